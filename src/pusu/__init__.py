@@ -1,0 +1,1 @@
+"""Fast, calibrated Naive Bayes for tables and text in any language."""

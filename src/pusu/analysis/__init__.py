@@ -1,0 +1,1 @@
+"""Explanations, metrics, summaries and SQL, as plain data."""

@@ -1,0 +1,1 @@
+"""Files and frames as batches of rows, and what their cells mean."""

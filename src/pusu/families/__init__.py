@@ -1,0 +1,1 @@
+"""The distributions, and the counts that they are estimated from."""

@@ -1,0 +1,1 @@
+"""Numba loops over plain arrays. They check no bounds: callers validate first."""

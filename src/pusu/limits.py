@@ -1,0 +1,6 @@
+"""Sizes past which input is refused. docs/files.md states them."""
+
+CELL_BYTES = 16 * 2**20
+COLUMNS = 100_000
+CLASSES = 10_000
+MODEL_FILE_BYTES = 2 * 2**30

@@ -1,0 +1,1 @@
+"""Analyses as terminal text or HTML."""

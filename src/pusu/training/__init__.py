@@ -1,0 +1,1 @@
+"""From batches to a model, on threads or on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Choices made from held-out scores: bins, pairs, weights and thresholds."""
