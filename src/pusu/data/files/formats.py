@@ -1,0 +1,97 @@
+"""Which reader a path needs. Content decides before the name, since pipes have none and names mislead."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pusu.data.files.base import FileSource
+from pusu.data.files.combined import Combined
+from pusu.data.files.delimited import Delimited, Sample, take_sample
+from pusu.data.files.documents import Documents
+from pusu.data.files.layout import named_row
+from pusu.data.files.lines import FastText, PlainLines, is_fasttext
+from pusu.data.files.paths import File, ending, expand, files_under
+from pusu.data.files.records import JsonArray, JsonLines
+from pusu.data.files.text import TextFile
+from pusu.data.source import ReadOptions, Source
+from pusu.errors import PusuError, plural
+
+_CSV = {".csv", ".tsv", ".tab"}
+_JSON = {".json", ".jsonl", ".ndjson"}
+_TABLES = _CSV | _JSON | {".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+
+
+def open_files(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> Source:
+    """Open files, patterns, folders and pipes ("-" is standard input) as one table."""
+    parts = []
+    for path in expand(paths):
+        parts += _open_folder(path, options) if os.path.isdir(path) else [_open_file(File(path), options)]
+    if not parts:
+        raise PusuError("There is no file to read. Give at least one.")
+    return parts[0] if len(parts) == 1 else Combined(parts)
+
+
+def _open_folder(folder: str, options: ReadOptions) -> list[FileSource]:
+    paths = files_under(folder)
+    if not paths:
+        raise PusuError(
+            f"The folder {folder} has no files. Give data files, or a subfolder of texts per class."
+        )
+    folders = {path: Path(path).relative_to(folder).parts[:-1] for path in paths}
+    tables = [path for path in paths if ending(path) in _TABLES]
+    texts = [path for path in paths if folders[path] and ending(path) not in _TABLES]
+    parts: list[FileSource]
+    if len(texts) > len(tables):
+        used, parts = texts, [Documents(folder, texts, options.encoding, labelled=True)]
+    elif options.lines and not tables:
+        used, parts = paths, [Documents(folder, paths, options.encoding, labelled=False)]
+    else:
+        used = tables or paths
+        parts = [_open_file(File(path), options, folders[path]) for path in used]
+    if skipped := sorted(set(paths) - set(used)):
+        for part in parts:
+            part.note(f"Left out {plural(len(skipped), 'other file')} in the folder, such as {skipped[0]}.")
+    return parts
+
+
+def _open_file(file: File, options: ReadOptions, folders: Sequence[str] = ()) -> FileSource:
+    start = file.start()
+    if start.startswith(b"PAR1\x15"):
+        from pusu.data.files.parquet import Parquet
+
+        return Parquet(file, folders)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from pusu.data.files.excel import Workbook
+
+        return Workbook(file, options)
+    return _open_text(file, options)
+
+
+def _open_text(file: File, options: ReadOptions) -> FileSource:
+    text = TextFile(file, options.encoding)
+    # A JSON array is often one line, far longer than a row may be.
+    opening = text.opening()
+    if not opening:
+        raise PusuError(f"{file.name} is empty. Give a file with rows of data.")
+    if re.match(r"\[\s*\{\s*\"", opening) or (file.ending in _JSON and opening.startswith("[")):
+        return JsonArray(text)
+    if re.match(r"\{\s*\"", opening) or file.ending in _JSON:
+        return JsonLines(text)
+    if is_fasttext(opening.splitlines()[0]) and not options.separator:
+        return FastText(text)
+    sample = take_sample(text, options)
+    if options.lines and file.ending not in _CSV and not _is_table(sample, options):
+        return PlainLines(text)
+    return Delimited(text, sample, options)
+
+
+def _is_table(sample: Sample, options: ReadOptions) -> bool:
+    """Whether a file that may hold a text on each line shows the columns that the caller expects."""
+    if options.separator or options.header or named_row(sample.rows[:1], options.expected) is not None:
+        return True
+    widths = {len(row) for row in sample.rows if row}
+    by_position = any(name.isdecimal() for name in options.expected)
+    return by_position and len(widths) == 1 and sample.dialect.separator in ",;\t|" and widths != {1}

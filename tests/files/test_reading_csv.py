@@ -1,0 +1,231 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pusu import limits
+from pusu.data.files import delimited, open_files
+from pusu.data.files.text import TextFile
+from pusu.data.source import ReadOptions
+from pusu.errors import PusuError
+
+HEADER = "id,city,age,label\n"
+BODY = "00001,Paris,31,yes\n00002,NA,45,no\n00003,Rome,,yes\n00004,Paris,28,no\n"
+ROWS = [line.split(",") for line in BODY.splitlines()]
+NAMES = ["id", "city", "age", "label"]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return open_files([tmp_path / name], ReadOptions(**options))
+
+    return load
+
+
+def use_small_blocks(monkeypatch, size=64):
+    blocks = TextFile.blocks
+    monkeypatch.setattr(TextFile, "blocks", lambda self, *_, **__: blocks(self, size))
+    monkeypatch.setattr(delimited, "_TAIL_BYTES", size // 2)
+
+
+def rows(source, columns=None):
+    return [list(row.values()) for chunk in source.chunks(columns) for row in chunk.cells.to_pylist()]
+
+
+def lines(source):
+    return [int(c.locate(row).rsplit(" ", 1)[1]) for c in source.chunks() for row in range(len(c.cells))]
+
+
+def test_clean_file_is_read_as_it_is_and_again(load):
+    source = load(HEADER + BODY)
+    assert rows(source) == rows(source) == ROWS
+    assert (source.names, source.notes, source.typed, source.positional) == (NAMES, [], False, False)
+    assert rows(source, ["label", "id"])[0] == ["yes", "00001"]
+    assert len(rows(source, [])) == 4
+
+
+@pytest.mark.parametrize("expected", [(), ("label",)])
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ((HEADER + BODY).replace("\n", "\r\n"), ""),
+        ((HEADER + BODY).replace("\n", "\r"), ""),
+        ((HEADER + BODY).rstrip(), ""),
+        ((HEADER + BODY).replace("\n", ",\n"), ""),
+        (HEADER + BODY.replace("\n", ",\n"), ""),
+        (HEADER.replace("\n", ",\n") + BODY, ""),
+        ("\ufeff" + HEADER + BODY, ""),
+        ("\n\n" + HEADER + "  \n" + BODY + "\n\n\x1a", ""),
+        ("".join(f",{line}\n" for line in (HEADER + BODY).splitlines()), ""),
+        ((HEADER + BODY).replace(",", ";"), "semicolons"),
+        ((HEADER + BODY).replace(",", "\t"), "tabs"),
+        ((HEADER + BODY).replace(",", "|"), "pipes"),
+        ((HEADER + BODY).replace(",", " "), "spaces"),
+        ("sep=:\n" + (HEADER + BODY).replace(",", ":"), "':'"),
+        ("Survey,,,\n,,,\n" + HEADER + BODY, "Survey"),
+        ("# Exported: today\n# By: a, b\n" + HEADER + BODY, "before line 3"),
+        ("Who,,How,\n" + HEADER + BODY, "line 1"),
+        (HEADER + ",,years,\n" + BODY, "units"),
+        (HEADER + BODY + "Total,,104,\n", "Total 104"),
+        (HEADER + BODY + "\nAsked in the street\n", "Asked in the street"),
+        ("```csv\n" + HEADER + BODY + "```\n", "below the table"),
+        (HEADER + BODY[:19] + ",,,\n" + BODY[19:], "empty"),
+        (HEADER + BODY[:19] + HEADER + BODY[19:], "repeat the header"),
+    ],
+)
+def test_untidy_files_give_the_same_rows(load, content, note, expected):
+    source = load(content, expected=expected)
+    assert (source.names, rows(source)) == (NAMES, ROWS)
+    assert note in " ".join(source.notes)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_compressed(load, compress):
+    packed = compress((HEADER + BODY).encode())
+    assert rows(load(packed)) == ROWS
+    with pytest.raises(PusuError, match="cut short"):
+        rows(load(packed[:-12]))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *[(name, "café 好吃") for name in ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32")],
+        ("gb18030", "这家餐厅的菜很好吃，服务也不错"),
+        ("big5", "這家餐廳的菜很好吃，服務也不錯"),
+        ("cp932", "この店の料理はとても美味しいです"),
+        ("cp949", "이 식당의 음식은 정말 맛있습니다"),
+        ("cp1251", "В этом ресторане очень вкусная еда"),
+        ("cp1252", "It’s a naïve café – €5"),
+    ],
+)
+def test_encodings(load, encoding, text):
+    assert rows(load(f"text,label\n{text},a\nplain,b\n".encode(encoding))) == [[text, "a"], ["plain", "b"]]
+
+
+def test_first_accent_far_down(load):
+    source = load(b"text,label\n" + b"plain words,a\n" * 400_000 + "un café à Genève,b\n".encode("cp1252"))
+    assert [*source.chunks()][-1].cells["text"][-1].as_py() == "un café à Genève"
+    assert "cp1252" in source.notes[0]
+
+
+def test_wrong_encoding_names_the_line(load):
+    with pytest.raises(PusuError, match=r"line 3 is not valid utf-8.*--encoding"):
+        rows(load(b"text,label\nfine,a\ncaf\xe9 noir,b\n", encoding="utf8"))
+
+
+@pytest.mark.parametrize("expected", [(), ("last",), ("4",), ("yes",)])
+def test_no_header(load, expected):
+    source = load(BODY, expected=expected)
+    assert (source.positional, source.names, rows(source)) == (True, ["1", "2", "3", "4"], ROWS)
+
+
+def test_header_is_found_whatever_the_caller_expects(load):
+    for expected in [("last",), ("no",), ("Rome",), ("LABEL",)]:
+        assert load(HEADER + BODY, expected=expected).names == NAMES
+    assert load("0,1,2\n5,3,1\n4,4,0\n").names == ["0", "1", "2"]
+    assert load("2019,2020,label\n5,3,1\n4,4,0\n", expected=("label",)).names == ["2019", "2020", "label"]
+    assert load(",text\n0,hello\n1,bye\n").names == ["column 1", "text"]
+
+
+def test_options_override(load):
+    assert rows(load(HEADER + BODY, header=False))[0] == NAMES
+    assert load(BODY, header=True).names == ROWS[0]
+    assert rows(load("a,b\tc\n1,2\t3\n", separator="tab")) == [["1,2", "3"]]
+
+
+def test_rows_that_only_look_like_clutter_are_kept(load):
+    assert rows(load("text,label\nhello,0\nbye,1\ntotal,1\n"))[-1] == ["total", "1"]
+    assert rows(load("a,b\nNA,NA\n1,2\n3,4\n"))[0] == ["NA", "NA"]
+    assert rows(load('a,b,c\n1,2,x\n3,4,"y\n\nNote: z"\n'))[-1] == ["3", "4", "y\n\nNote: z"]
+    assert rows(load(HEADER + BODY), ["age"]) == [["31"], ["45"], [""], ["28"]]
+
+
+def test_text_that_spills_is_joined(load):
+    source = load("label,text,,\n" + "a,one two three four,,\n" * 3 + "b,well, I never, did\n")
+    assert source.names == ["label", "text"]
+    assert [row[1] for row in rows(source)][-2:] == ["one two three four", "well, I never, did"]
+    assert "joined" in source.notes[0]
+
+
+def test_quotes_in_a_file_without_quoting_are_text(load):
+    source = load('label\ttext\na\t"Hi" she said\nb\t"never closed\na\tplain\nb\tthe "end\n')
+    assert [row[1] for row in rows(source)] == ['"Hi" she said', '"never closed', "plain", 'the "end']
+
+
+def test_one_column_keeps_its_commas(load):
+    source = load('text\nhello, you\n"quoted, too"\nplain\n', expected=("text",))
+    assert rows(source) == [["hello, you"], ["quoted, too"], ["plain"]]
+
+
+def test_other_quoting(load):
+    assert rows(load("'a','b'\n'x, y','1'\n'z','2'\n")) == [["x, y", "1"], ["z", "2"]]
+    assert rows(load('a,b\n"say \\"x, y\\"",1\n"z",2\n')) == [['say "x, y"', "1"], ["z", "2"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (HEADER + BODY + "5,Oslo,3\n" + BODY, {}, r"data.csv, line 6 has 3 cells.*'label'"),
+        (HEADER + BODY + "5,Oslo,3", {}, "line 6 has 3 cells"),
+        (HEADER + BODY + "5,Oslo, Norway,3,no\n", {}, r"line 6 has 5 cells.*quotes.*--separator"),
+        (HEADER + BODY + '5,Oslo,3,"no\n' + BODY, {}, "line 6: a quote"),
+        (HEADER + BODY + '5,Oslo,3,"no\n' + BODY + '6,Oslo,3,"yes"\n', {}, "line 6: a quote"),
+        ("a,b,a\n1,2,3\n", {}, "line 1: columns 1 and 3 are both named 'a'"),
+        ("", {}, "is empty"),
+        (" \n\n", {}, "is empty"),
+        (bytes(range(256)) * 9, {}, "is not text"),
+        (HEADER + BODY, {"encoding": "klingon"}, "no encoding 'klingon'"),
+        (HEADER + BODY, {"separator": "::"}, "--separator takes one"),
+    ],
+)
+def test_refusals(load, content, options, message):
+    with pytest.raises(PusuError, match=message):
+        rows(load(content, **options))
+
+
+def test_limits(load, monkeypatch):
+    assert len(rows(load(HEADER + BODY * 20 + f"1,{'x' * 9_000_000},2,no\n"))[-1][1]) == 9_000_000
+    with pytest.raises(PusuError, match="line 82 is longer than the limit of 16 MB"):
+        rows(load(HEADER + BODY * 20 + f"1,{'x' * limits.CELL_BYTES},2,no\n"))
+    monkeypatch.setattr(limits, "COLUMNS", 3)
+    with pytest.raises(PusuError, match="has 4 columns"):
+        load(HEADER + BODY)
+
+
+def test_header_alone_has_no_chunks(load):
+    source = load(HEADER)
+    assert (source.names, list(source.chunks())) == (NAMES, [])
+
+
+@pytest.mark.parametrize("size", [16, 64, 4096])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_rows_are_located(load, monkeypatch, size, end):
+    use_small_blocks(monkeypatch, size)
+    content = 'Title\n\ntext,label\n"two\nlines",a\n\n,\nplain,b\n \n"x\n\ny",a\nlast,b\n'
+    assert lines(load(content.replace("\n", end), expected=("label",))) == [4, 8, 10, 13]
+
+
+@settings(max_examples=60, deadline=None, database=None)
+@given(
+    cells=st.lists(st.text('ab "\n\r,\t好', max_size=30), min_size=1, max_size=20),
+    separator=st.sampled_from(",\t"),
+    size=st.integers(8, 200),
+)
+def test_blocks_may_end_anywhere(tmp_path_factory, cells, separator, size):
+    table = [[cell, str(row), cell] for row, cell in enumerate(cells)]
+    content = io.StringIO()
+    csv.writer(content, delimiter=separator).writerows([["first", "n", "last"], *table])
+    path = tmp_path_factory.getbasetemp() / "blocks.csv"
+    path.write_bytes(content.getvalue().encode())
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        use_small_blocks(monkeypatch, size)
+        options = ReadOptions(encoding="utf-8", separator=separator, expected=("first", "n"))
+        assert rows(open_files([path], options)) == table

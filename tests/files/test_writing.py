@@ -1,0 +1,120 @@
+import csv
+import io
+import json
+import sys
+from datetime import date
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from pusu.data import writers
+from pusu.data.writers import write_tables
+from pusu.errors import PusuError
+
+TABLE = pa.table(
+    {
+        "id": ["00001", "2", None],
+        "text": ['好, "好"\n\\\t', "\x1b[31m\x9b", "<r>x</r>"],
+        "p": [0.25, -1.0, float("nan")],
+        "day": [date(2024, 1, 31), None, None],
+        "words": [["a"], [], None],
+    }
+)
+FORMULAS = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "\t=1", " =1"]
+HARMLESS = ["-5", "-1,234.5", "+1e-3", "-5%", "-$3", "-", "a=b", "-inf"]
+
+
+def in_parts(table):
+    return [table.slice(0, 1), table.slice(1, 0), table.slice(1)]
+
+
+def read_csv(path, delimiter=","):
+    with open(path, encoding="utf-8-sig", newline="") as stream:
+        return list(csv.reader(stream, delimiter=delimiter))
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("out.CSV", ","), ("out.tsv", "\t")])
+def test_csv(tmp_path, name, delimiter):
+    write_tables(in_parts(TABLE), tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(b"\xef\xbb\xbfid")
+    assert read_csv(tmp_path / name, delimiter) == [
+        TABLE.column_names,
+        ["00001", '好, "好"\n\\\t', "0.25", "2024-01-31", '["a"]'],
+        ["2", "\x1b[31m\x9b", "-1", "", "[]"],
+        ["", "<r>x</r>", "nan", "", ""],
+    ]
+
+
+def test_json_lines(tmp_path):
+    write_tables(in_parts(TABLE), tmp_path / "out.jsonl")
+    expected = TABLE.to_pylist()
+    expected[0]["day"], expected[2]["p"] = "2024-01-31", None
+    assert list(map(json.loads, (tmp_path / "out.jsonl").read_bytes().splitlines())) == expected
+
+
+def test_parquet(tmp_path):
+    write_tables(in_parts(TABLE.drop_columns("p")), tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet").to_pydict() == TABLE.drop_columns("p").to_pydict()
+
+
+def test_excel(tmp_path):
+    columns = {"id": ["00001", "2"], "=n": ["-1.5", "30"], "text": ["=1+1", "<r>好</r>"], "big": [1, 2**60]}
+    write_tables([pa.table(columns)], tmp_path / "out.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert list(sheet.values) == [
+        tuple(columns),
+        ("00001", -1.5, "=1+1", 1),
+        ("2", 30, "<r>好</r>", str(2**60)),
+    ]
+    assert sheet["B1"].data_type == sheet["C2"].data_type == "s"
+    write_tables(in_parts(TABLE), tmp_path / "out.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["D2"].value.date() == date(2024, 1, 31)
+
+
+def test_excel_limits(tmp_path, monkeypatch):
+    with pytest.raises(PusuError, match=r"Row 1, column 1 .* 32,767"):
+        write_tables([pa.table({"a": ["x" * 40_000]})], tmp_path / "out.xlsx")
+    monkeypatch.setattr(writers, "_EXCEL_ROWS", 3)
+    with pytest.raises(PusuError, match="at most 3 rows"):
+        write_tables([TABLE], tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_formulas_stay_text(tmp_path):
+    write_tables([pa.table({"=name": FORMULAS + HARMLESS})], tmp_path / "out.csv")
+    cells = [cell for (cell,) in read_csv(tmp_path / "out.csv")]
+    assert cells == ["'=name", *(f"'{formula}" for formula in FORMULAS), *HARMLESS]
+
+
+def test_standard_output_has_no_bom_and_no_escapes(capsysbinary):
+    write_tables([pa.table({"\x1b]0;": ["\x1b[2J\x9b好\x07"], "p": [0.5]})], None)
+    assert capsysbinary.readouterr().out.decode() == "\\x1b]0;,p\n\\x1b[2J\\x9b好\\x07,0.5\n"
+
+
+def test_closed_pipe_is_left_to_the_caller(monkeypatch):
+    class Closed(io.BytesIO):
+        def write(self, data):
+            raise BrokenPipeError
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Closed()))
+    with pytest.raises(BrokenPipeError):
+        write_tables([TABLE], None)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.parquet", "out.xlsx"])
+def test_failure_leaves_the_old_file(tmp_path, name):
+    def failing():
+        yield TABLE
+        raise PusuError("broken row")
+
+    (tmp_path / name).write_text("old")
+    with pytest.raises(PusuError, match="broken row"):
+        write_tables(failing(), tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_unknown_ending_is_refused_before_any_work(tmp_path):
+    with pytest.raises(PusuError, match=r"End it in one of \.csv"):
+        write_tables((1 / 0 for _ in "x"), tmp_path / "out.pdf")
