@@ -71,6 +71,7 @@ def test_unlearning_restores_probabilities(kept, weighted):
     for seed in range(40):
         values, labels = sample(kept + 30, seed)
         values[:kept, 0] = [0, 0.1, 7][seed % 3]
+        values[:, 2] /= 1000 if weighted else 1
         weights = (
             np.random.default_rng(seed).uniform(0.5, 2, len(labels)) if weighted else np.ones(len(labels))
         )
@@ -134,7 +135,9 @@ def test_probabilities_match_exponentials(either_way):
     assert_allclose(np.exp(posterior.log_probabilities(scores, np.zeros(3))), expected, atol=1e-15)
 
 
-@pytest.mark.parametrize("scores", [[[-np.inf, -5], [-np.inf, -np.inf]], [[1j, -5], [2j, 1j]]])
+@pytest.mark.parametrize(
+    "scores", [[[-np.inf, -5], [-np.inf, -np.inf]], [[1j, -5], [2j, 1j]], [[0, -5 - 1j], [1j, 1j]]]
+)
 def test_impossible_rows_get_the_priors(either_way, scores):
     log_prior = np.log([0.25, 0.75])
     assert_allclose(posterior.probabilities(np.array(scores), log_prior), [[0, 1], [0.25, 0.75]])

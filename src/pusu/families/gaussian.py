@@ -95,7 +95,7 @@ class Moments:
         error += (2 * np.abs(gap) + slip) * slip * self.weight * np.where(left, leverage, 1.0)
         if (weight < 0).any() or (np.where(left, -spread, np.abs(spread)) > 16 * error).any():
             raise PusuError(
-                "These rows hold numbers that the model never learned. Take away only rows that it has learned."
+                "These rows hold numbers that the model never learned. Take away only learned rows."
             )
         mean = self.mean + gap * leverage
         mean[~left | (np.abs(mean) <= 4 * slip * (1 + leverage))] = 0.0
@@ -103,8 +103,8 @@ class Moments:
         rest = Moments(weight, mean, np.where(left & (spread > error), spread, 0.0), error)
         if not (rest._precise() | (other.weight == 0)).all():
             raise PusuError(
-                "These rows hold numbers so far from the rest that taking them away would leave only rounding "
-                "error. Train again without them."
+                "These rows hold numbers so far from the rest that taking them away would leave only "
+                "rounding error. Train again without them."
             )
         return rest
 
@@ -146,8 +146,8 @@ class Moments:
         # Differences below the rounding error look like a constant. Believe in one only where they would be
         # slight both beside the value and in the units that data is written in.
         doubt = _ratio(self.error, self.weight)
-        slight = (doubt <= 1e-2) & ((self.mean == 0) | (doubt <= 1e-10 * self.mean**2))
-        constant = (self.spread == 0) & (slight | (self.weight == 1) & (doubt <= _TOLERANCE * self.mean**2))
+        slight = (self.mean == 0) | (doubt <= _TOLERANCE * self.mean**2)
+        constant = (self.spread == 0) & slight & ((doubt <= 1e-2) | (self.weight == 1))
         return (self.error <= _TOLERANCE * self.spread) | floored | constant
 
 

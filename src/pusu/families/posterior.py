@@ -42,4 +42,5 @@ def log_probabilities(scores: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
 def _real(scores: np.ndarray) -> np.ndarray:
     if scores.dtype.kind != "c":
         return scores
-    return np.where(scores.imag < _NO_ZEROS, scores.real, -np.inf)
+    least = scores.imag.min(axis=1, keepdims=True, initial=0.0)
+    return np.where(scores.imag < least + _NO_ZEROS, scores.real, -np.inf)
