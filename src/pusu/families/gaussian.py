@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pusu.errors import PusuError
-from pusu.kernels.gaussian import add_deviations, add_log_densities
+from pusu.kernels.gaussian import add_deviations, add_log_densities, centre_sums, merge
+from pusu.kernels.matrices import UNWEIGHTED, most_runs
 from pusu.kernels.threads import over_rows
 
 # No class's variance is estimated below this share of its column's.
@@ -17,7 +18,7 @@ VARIANCE_FLOOR = 1e-3
 _ROUNDING = 2 * float(np.finfo(np.float64).eps)
 # The share of a variance that a subtraction may leave in doubt.
 _TOLERANCE = 1e-6
-_UNWEIGHTED = np.empty(0)
+_LARGEST = 1e140
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,47 +40,46 @@ class Moments:
     ) -> "Moments":
         """`labels` are positions below `classes`. NaN is missing, and a row of weight 0 is absent."""
         shape = (classes, values.shape[1])
-        row_weights = _UNWEIGHTED if weights is None else weights
+        row_weights = UNWEIGHTED if weights is None else weights
         accumulate = add_deviations.sized(values.size * 3)
 
-        def about(centre: np.ndarray, start: int, stop: int) -> tuple[Moments, np.ndarray]:
-            sums = np.zeros((3, *shape))
-            accumulate(values, labels, row_weights, start, stop, centre, sums)
-            weight, first, second = sums
-            shift = _ratio(first, weight)
-            spread = np.maximum(second - first * shift, 0.0)
-            error = second * (_ROUNDING * (2 + ((stop - start) / classes) ** 0.5))
-            return cls(weight, np.where(weight > 0, centre + shift, 0.0), spread, error), second
-
         def count_run(start: int, stop: int) -> Moments:
-            with np.errstate(over="ignore", invalid="ignore"):
-                moments, second = about(np.full(shape, np.nan), start, stop)
-                # Digits cancel if the first value was far from the mean, which is now known.
-                if (second > 100 * moments.spread).any():
-                    moments, _ = about(moments.mean, start, stop)
-            return moments
+            rounding = _ROUNDING * (2 + ((stop - start) / max(classes, 1)) ** 0.5)
+            centre = np.full(shape, np.nan)
+            # A second pass, about the mean, is needed only if the first value was far from it.
+            for _ in range(2):
+                sums = np.zeros((3, *shape))
+                with np.errstate(over="ignore", invalid="ignore"):
+                    accumulate(values, labels, row_weights, start, stop, centre, sums)
+                    if not centre_sums.sized(centre.size * 3)(centre, sums, rounding):
+                        break
+            # Within these limits, no later sum can overflow.
+            if centre.size and not (
+                sums[1].max() < _LARGEST**2 and max(centre.max(), -centre.min()) < _LARGEST
+            ):
+                raise PusuError(
+                    f"The input contains infinity or a value too large to square (over {_LARGEST:.0e}). "
+                    "Remove or rescale it."
+                )
+            return cls(sums[0], centre, sums[1], sums[2])
 
-        # Each run has its own sums, which must stay small beside its rows.
-        runs = over_rows(count_run, len(values), values.size, most=min(8, len(values) // (32 * classes)))
-        return reduce(add, runs)._finite()
+        return reduce(add, over_rows(count_run, len(values), values.size, most_runs(len(values), classes)))
 
     @property
     def variance(self) -> np.ndarray:
         return _ratio(self.spread, self.weight)
 
     def __add__(self, other: "Moments") -> "Moments":
-        weight = self.weight + other.weight
-        share = _ratio(other.weight, weight)
-        with np.errstate(over="ignore", invalid="ignore"):
-            gap = other.mean - self.mean
-            pull = np.abs(gap) * self.weight * share
-            spread = self.spread + other.spread + pull * np.abs(gap)
-            # Moving from the heavier side keeps a light, distant value from rounding the mean away.
-            mean = np.where(
-                share > 0.5, other.mean - gap * _ratio(self.weight, weight), self.mean + gap * share
-            )
-            rounding = _ROUNDING * (spread + pull * (np.abs(self.mean) + np.abs(other.mean)))
-        return Moments(weight, mean, spread, self.error + other.error + rounding)._finite()
+        if other.weight.shape != self.weight.shape:
+            raise ValueError(f"Cannot add moments of shapes {self.weight.shape} and {other.weight.shape}.")
+        return Moments(*np.array(self._arrays)).absorb(other, np.arange(len(self.weight)))
+
+    def absorb(self, other: "Moments", positions: np.ndarray) -> "Moments":
+        """Add `other`'s row i to row `positions[i]`, in place unless these arrays are read-only."""
+        ours = tuple(array if array.flags.carray else array.copy() for array in self._arrays)
+        theirs = tuple(array if array.flags.carray else array.copy() for array in other._arrays)
+        merge.sized(other.weight.size * 6)(ours, positions, theirs, _ROUNDING)
+        return Moments(*ours)
 
     def __sub__(self, other: "Moments") -> "Moments":
         weight = self.weight - other.weight
@@ -98,7 +98,8 @@ class Moments:
                 "These rows hold numbers that the model never learned. Take away only learned rows."
             )
         mean = self.mean + gap * leverage
-        mean[~left | (np.abs(mean) <= 4 * slip * (1 + leverage))] = 0.0
+        # A remainder of zeros must not keep a trace of what was taken away.
+        mean[~left | ((spread <= error) & (weight * mean**2 <= 1e-12 * error))] = 0.0
         error = np.where(left, np.maximum(error, -spread), 0.0)
         rest = Moments(weight, mean, np.where(left & (spread > error), spread, 0.0), error)
         if not (rest._precise() | (other.weight == 0)).all():
@@ -113,7 +114,7 @@ class Moments:
         positions = np.asarray(positions, dtype=np.intp)
         kept = positions >= 0
         arrays = np.zeros((4, classes, self.weight.shape[1]))
-        arrays[:, positions[kept]] = np.stack([self.weight, self.mean, self.spread, self.error])[:, kept]
+        arrays[:, positions[kept]] = np.stack(self._arrays)[:, kept]
         return Moments(*arrays)
 
     def pooled(self) -> "Moments":
@@ -131,12 +132,9 @@ class Moments:
         error = (self.error + _ROUNDING * pull * np.abs(self.mean)).sum(axis=0, keepdims=True)
         return Moments(weight, mean, spread, error + _ROUNDING * spread)
 
-    def _finite(self) -> "Moments":
-        if not np.isfinite(self.error).all():
-            raise PusuError(
-                "The input contains infinity or a value too large to square. Remove or rescale it."
-            )
-        return self
+    @property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return self.weight, self.mean, self.spread, self.error
 
     def _precise(self) -> np.ndarray:
         """Where rounding error cannot have changed the estimated distribution."""
@@ -147,7 +145,8 @@ class Moments:
         # slight both beside the value and in the units that data is written in.
         doubt = _ratio(self.error, self.weight)
         slight = (self.mean == 0) | (doubt <= _TOLERANCE * self.mean**2)
-        constant = (self.spread == 0) & slight & ((doubt <= 1e-2) | (self.weight == 1))
+        lone = (self.weight == 1) & ((self.mean != 0) | (doubt <= 1e6))
+        constant = (self.spread == 0) & slight & ((doubt <= 1e-2) | lone)
         return (self.error <= _TOLERANCE * self.spread) | floored | constant
 
 
@@ -201,6 +200,22 @@ def estimate(moments: Moments, weights: ArrayLike | None = None) -> Normal:
         np.where(varies, variance, 1.0),
         varies * (1.0 if weights is None else np.asarray(weights, dtype=np.float64)),
     )
+
+
+def telling_and_whole(mean: np.ndarray, variance: np.ndarray, live: np.ndarray) -> tuple[Normal, Normal]:
+    """Densities from given parameters: of the columns in which the `live` classes differ, and of all.
+
+    A term that all classes share cannot change a probability, but a large one rounds the others away.
+    """
+    mean, variance = np.asarray(mean, np.float64), np.asarray(variance, np.float64)
+    means, variances = mean[live], variance[live]
+    telling = ((means != means[0]) | (variances != variances[0])).any(axis=0)
+    # A variance of zero has no density. A tiny one, in the column's own units, gives the limit.
+    if not variance.all():
+        scale = variances.max(axis=0) + np.ptp(means, axis=0) ** 2
+        variance = np.where(variance > 0, variance, np.where(scale > 0, 1e-9 * scale, 1.0))
+    whole = Normal(mean, variance, telling | (variances[0] > 0))
+    return whole if telling.all() else Normal(mean, variance, telling), whole
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

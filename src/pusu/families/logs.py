@@ -22,3 +22,11 @@ def real_log(logs: np.ndarray) -> np.ndarray:
     if not np.iscomplexobj(logs):
         return logs
     return np.where(np.abs(logs.imag) < 1e-9, logs.real, np.copysign(np.inf, -logs.imag))
+
+
+def exact_form(logs: np.ndarray) -> np.ndarray:
+    """The inverse of `real_log`."""
+    infinite = np.isinf(logs)
+    if not infinite.any():
+        return logs
+    return np.where(infinite, -1j * np.sign(logs), logs)
