@@ -5,7 +5,7 @@ import io
 import lzma
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pusu import limits
@@ -67,7 +67,6 @@ def test_clean_file_is_read_as_it_is_and_again(load):
         ((HEADER + BODY).replace(",", ";"), "semicolons"),
         ((HEADER + BODY).replace(",", "\t"), "tabs"),
         ((HEADER + BODY).replace(",", "|"), "pipes"),
-        ((HEADER + BODY).replace(",", " "), "spaces"),
         ("sep=:\n" + (HEADER + BODY).replace(",", ":"), "':'"),
         ("Survey,,,\n,,,\n" + HEADER + BODY, "Survey"),
         ("# Exported: today\n# By: a, b\n" + HEADER + BODY, "before line 3"),
@@ -102,6 +101,7 @@ def test_compressed(load, compress):
         ("big5", "這家餐廳的菜很好吃，服務也不錯"),
         ("cp932", "この店の料理はとても美味しいです"),
         ("cp949", "이 식당의 음식은 정말 맛있습니다"),
+        ("cp874", "อาหารอร่อยมาก"),
         ("cp1251", "В этом ресторане очень вкусная еда"),
         ("cp1252", "It’s a naïve café – €5"),
     ],
@@ -165,6 +165,27 @@ def test_one_column_keeps_its_commas(load):
     assert rows(source) == [["hello, you"], ["quoted, too"], ["plain"]]
 
 
+def test_long_texts_do_not_hide_the_separator(load):
+    text = "A line of prose, with a comma\n" * 150
+    assert rows(load(f'"{text}";a\n' * 20, expected=("last",))) == [[text, "a"]] * 20
+
+
+def test_nul_in_a_cell(load):
+    assert rows(load(HEADER + BODY * 20 + "5,Oslo\0,3,no\n"))[-1][1] == "Oslo\0"
+
+
+def test_spaces_that_line_cells_up(load):
+    source = load('n, text, label\n1, "x, ""y""", a\n2, "z", b\n', expected=("label",))
+    assert [row[1] for row in rows(source)] == ['x, "y"', "z"]
+    source = load(" 1   2.5  a \n10  20.5  b\n")
+    assert (rows(source), lines(source)) == ([["1", "2.5", "a"], ["10", "20.5", "b"]], [1, 2])
+
+
+def test_one_row_of_numbers_is_not_a_header(load):
+    assert rows(load("5.1,3.5,1.4\n")) == [["5.1", "3.5", "1.4"]]
+    assert len(rows(load("1,2,3\n4,5,6\n"))) == 2
+
+
 def test_other_quoting(load):
     assert rows(load("'a','b'\n'x, y','1'\n'z','2'\n")) == [["x, y", "1"], ["z", "2"]]
     assert rows(load('a,b\n"say \\"x, y\\"",1\n"z",2\n')) == [['say "x, y"', "1"], ["z", "2"]]
@@ -213,12 +234,13 @@ def test_rows_are_located(load, monkeypatch, size, end):
     assert lines(load(content.replace("\n", end), expected=("label",))) == [4, 8, 10, 13]
 
 
-@settings(max_examples=60, deadline=None, database=None)
+@settings(max_examples=60, deadline=None, database=None, derandomize=True)
 @given(
     cells=st.lists(st.text('ab "\n\r,\t好', max_size=30), min_size=1, max_size=20),
     separator=st.sampled_from(",\t"),
     size=st.integers(8, 200),
 )
+@example(cells=["", "\r"], separator=",", size=24)
 def test_blocks_may_end_anywhere(tmp_path_factory, cells, separator, size):
     table = [[cell, str(row), cell] for row, cell in enumerate(cells)]
     content = io.StringIO()

@@ -174,6 +174,7 @@ def test_one_text_per_line():
     source = load(save("a.txt", 'Hello, you\n\n"bye, now\n'), **options)
     assert cells(source) == {"text": ["Hello, you", "", '"bye, now']}
     assert places(source)[-1] == "a.txt, line 3"
+    assert cells(load(save("c.txt", "text, me\nlater\n"), **options)) == {"text": ["text, me", "later"]}
     assert cells(load(save("b.txt", "id,text\n1,hi\n"), **options)) == {"id": ["1"], "text": ["hi"]}
 
 

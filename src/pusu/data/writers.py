@@ -207,9 +207,10 @@ def _content(column: pa.Array | pa.ChunkedArray) -> bytes:
 
 
 def _present(column: pa.Array, characters: Iterable[str]) -> list[str]:
-    """Those of the characters that occur in a column. Far quicker than a regex on each cell."""
+    """Which of these ASCII or control characters a column holds. Far quicker than a regex on each cell."""
     content = _content(column)
-    return [one for one in characters if (code := one.encode())[0] in content and code in content]
+    wide = set(re.findall(rb"\xc2[\x80-\x9f]", content)) if b"\xc2" in content else set()
+    return [one for one in characters if (ord(one) in content if one.isascii() else one.encode() in wide)]
 
 
 _WRITERS: dict[str, Callable[[Iterator[pa.Table], BinaryIO], None]] = {

@@ -40,7 +40,7 @@ def take_sample(text: TextFile, options: ReadOptions) -> Sample:
     declared = declared_separator(text.head[0])
     first = 2 if declared else 1
     head = text.head[first - 1 :]
-    dialect = find_dialect(head, options.separator or declared)
+    dialect = find_dialect(head, options.separator or declared, options.expected)
     quoting = _quoting(dialect, "".join(head).encode() + b"\n", last=False)
     records = list(islice(quoting.records([*head, ""]), SAMPLE_ROWS + 1))
     if records[-1][1] and len(records) <= SAMPLE_ROWS:  # the head ends inside a quoted cell
@@ -60,6 +60,7 @@ class Delimited(FileSource):
         self._nameless = sorted(set(range(layout.width)) - set(layout.columns.values()))
         if layout.width == 1 and not options.separator:
             self._dialect = replace(self._dialect, separator=NO_SEPARATOR)
+            self.note("Found only one column (--separator overrides).")
         elif self._dialect.separator != "," and not options.separator:
             self.note(f"Cells are separated by {self._dialect.describe()}.")
         self.notes += layout.notes
@@ -69,7 +70,7 @@ class Delimited(FileSource):
         places = [self._layout.columns[name] for name in names] + self._nameless
         dialect, unfinished = self._dialect, b""
         for block, last in self._blocks():
-            data, line = unfinished + block.data, block.line - count_lines(unfinished)
+            data, line = dialect.unpad(unfinished + block.data), block.line - count_lines(unfinished)
             dialect = _quoting(dialect, data, last)
             table, unfinished = self._parse(data, line, dialect, places)
             self._check_quotes(data[: len(data) - len(unfinished)], line, dialect, len(table))
@@ -111,12 +112,12 @@ class Delimited(FileSource):
         lines = data[-_TAIL_BYTES:].splitlines(keepends=True)[-_TAIL_LINES:]
         rows = [next(self._dialect.records([line.decode(errors="replace")]))[1] for line in lines]
         start = find_footer(rows, self._layout.width)
-        footer = b"".join(lines[start:])
-        if footer.count(self._dialect.quote.encode()) % 2:  # these lines are the end of a quoted cell
-            return data
+        # A line with an odd quote belongs to a cell of several lines, whatever it looks like alone.
+        quote = self._dialect.quote.encode()
+        start = max([start, *(after for after, line in enumerate(lines, 1) if line.count(quote) % 2)])
         for note in footer_notes(rows[start:]):
             self.note(note)
-        return data[: len(data) - len(footer)]
+        return data[: len(data) - sum(map(len, lines[start:]))]
 
     def _parse(
         self, data: bytes, line: int, dialect: Dialect, places: Sequence[int]

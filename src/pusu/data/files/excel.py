@@ -76,7 +76,7 @@ def _open_sheet(file: File, options: ReadOptions) -> tuple[calamine.CalamineShee
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise PusuError(
             f"Cannot read {file.name} as a workbook ({error}). "
-            "Unpack it if it is an archive; otherwise save it again, with no password, as .xlsx or CSV."
+            "Unpack an archive; save a workbook again, with no password or stray cells, as .xlsx or CSV."
         ) from error
 
 

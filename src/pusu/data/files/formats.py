@@ -10,6 +10,7 @@ from pathlib import Path
 from pusu.data.files.base import FileSource
 from pusu.data.files.combined import Combined
 from pusu.data.files.delimited import Delimited, Sample, take_sample
+from pusu.data.files.dialect import SEPARATORS
 from pusu.data.files.documents import Documents
 from pusu.data.files.layout import named_row
 from pusu.data.files.lines import FastText, PlainLines, is_fasttext
@@ -90,8 +91,10 @@ def _open_text(file: File, options: ReadOptions) -> FileSource:
 
 def _is_table(sample: Sample, options: ReadOptions) -> bool:
     """Whether a file that may hold a text on each line shows the columns that the caller expects."""
-    if options.separator or options.header or named_row(sample.rows[:1], options.expected) is not None:
+    if options.separator or options.header:
         return True
-    widths = {len(row) for row in sample.rows if row}
-    by_position = any(name.isdecimal() for name in options.expected)
-    return by_position and len(widths) == 1 and sample.dialect.separator in ",;\t|" and widths != {1}
+    widths = [len(row) for row in sample.rows if row] or [1]
+    columns = sample.dialect.separator in SEPARATORS and 2 * widths.count(widths[0]) > len(widths)
+    if named_row(sample.rows[:1], options.expected) is not None:
+        return columns or widths[0] == 1
+    return columns and min(widths) == max(widths) > 1 and any(map(str.isdecimal, options.expected))

@@ -56,6 +56,8 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Cal
     if top > used[0]:
         span = place(used[0]) if top == used[1] else f"everything before {place(top)}"
         notes.append(f"Skipped {span}, above the table: {_quote(rows[used[0]])}.")
+    if has_header and named is None and not options.header and any(map(_is_number, rows[top])):
+        notes.append(f"Took {place(top)} for the header (--no-header overrides).")
     start = top + has_header
     if has_header and body and _is_units(body[0], body[1:]):
         start = next(index for index in used if index > top) + 1
@@ -138,16 +140,17 @@ def _first_record(rows: Sequence[Row], used: list[int], top: int) -> int:
 
 
 def _is_header(top: Row, body: Sequence[Row], expected: Sequence[str]) -> bool:
-    lead = [cell.strip() for cell in top[: max(3, len(top) - 1)]]
-    if len(lead) >= 3 and any(lead == [str(first + at) for at in range(len(lead))] for first in (0, 1)):
-        return True  # numbered columns
+    if len(top) > 2 and list(top) == [str(at) for at in range(len(top))]:
+        return True  # as pandas numbers columns
     body = [row for row in body if row != top]  # joined files repeat their header
     votes = 0
     for at, cell in enumerate(cell.strip() for cell in top[:100]):
         values = _column(body, at)
         if cell.casefold() in MISSING:
             continue
-        if _is_numeric(values):
+        if not values:
+            votes -= _is_number(cell)
+        elif _is_numeric(values):
             votes += 2 if parse_number(cell) is None else -1
         elif cell in values or len(cell) > 80:
             votes -= 1
@@ -160,7 +163,7 @@ def _is_header(top: Row, body: Sequence[Row], expected: Sequence[str]) -> bool:
 def _is_units(row: Row, body: Sequence[Row]) -> bool:
     """Whether a row has short words above numbers, and nothing much elsewhere."""
     cells = {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
-    if any(_is_number(cell) or len(cell) > 20 for cell in cells.values()):
+    if len(row) == 1 or any(_is_number(cell) or len(cell) > 20 for cell in cells.values()):
         return False
     above_numbers = [
         at for at in cells if cells[at].casefold() not in MISSING and _is_numeric(_column(body, at))

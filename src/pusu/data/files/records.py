@@ -16,7 +16,7 @@ from pusu.data.files.arrays import array, common_type, type_of
 from pusu.data.files.base import FileSource, check_width
 from pusu.data.files.text import Block, TextFile
 from pusu.data.source import CHUNK_BYTES, Chunk
-from pusu.errors import PusuError
+from pusu.errors import PusuError, shorten
 
 _ARRAY_BYTES = 256 * 2**20
 # Records with ever new keys would fill a block with empty cells.
@@ -125,7 +125,10 @@ def _schema(fields: Iterable[tuple[str, pa.DataType]], name: str) -> pa.Schema:
         check_width(len(types), name)
     if not types:
         raise PusuError(f"{name} holds no records. {_SHAPE}")
-    return pa.schema([(key, common_type(kinds)) for key, kinds in types.items()])
+    try:
+        return pa.schema([(key, common_type(kinds)) for key, kinds in types.items()])
+    except UnicodeEncodeError as error:
+        raise PusuError(f"{name}: the key {shorten(error.object)} is not valid text. Rename it.") from error
 
 
 def _parse(data: bytes, schema: pa.Schema, unexpected: str = "ignore") -> pa.Table | None:

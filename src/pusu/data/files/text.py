@@ -19,10 +19,11 @@ from pusu.data.files.paths import File
 from pusu.data.source import CHUNK_BYTES
 from pusu.errors import PusuError
 
-# Left to choose among all that it knows, chardet takes Western text for rare code pages.
+# Left to choose among all that it knows, chardet takes Western text for cp850, cp1250 and others.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("gb18030", "big5", "cp932", "euc-jp", "cp949", "cp1251", "cp1252"),
+    *("gb18030", "big5", "cp932", "euc-jp", "cp949", "cp874"),
+    *("cp1251", "cp1252", "cp1256"),
 )
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 50
@@ -139,11 +140,10 @@ class TextFile:
 def count_lines(data: bytes) -> int:
     """The number of line ends of any kind. NumPy counts several times faster than bytes.count."""
     codes = np.frombuffer(data, np.uint8)
-    feeds = codes == 10
-    if b"\r" not in data:
-        return int(np.count_nonzero(feeds))
-    returns = codes == 13
-    return int(np.count_nonzero(feeds | returns) - np.count_nonzero(returns[:-1] & feeds[1:]))
+    count = np.count_nonzero(codes == 10)
+    if b"\r" in data:
+        count += np.count_nonzero(codes.take(np.flatnonzero(codes == 13) + 1, mode="clip") != 10)
+    return int(count)
 
 
 def too_long(where: str, limit: int = limits.CELL_BYTES) -> PusuError:
