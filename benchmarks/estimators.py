@@ -76,6 +76,9 @@ def large_sparse() -> Iterator[bool]:
     X, y = words(300_000, 100_000, 60, 20)
     for name in COUNTING:
         yield from fit_and_predict(name, "CSR 300,000 × 100,000", X, y, (4, 2.5))
+        # pusu leaves the logarithms until the first prediction, so time that as well.
+        peer, ours = (lambda model=model: model.fit(X, y).predict(X[:1]) for model in pair(name))
+        yield timing.compare(f"{name}, the same: fit, then predict one row", peer, ours, runs=2)
 
 
 def large_dense() -> Iterator[bool]:

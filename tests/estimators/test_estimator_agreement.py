@@ -151,3 +151,11 @@ def test_parameters_set_after_a_fit_wait_for_the_next(name):
         {"var_smoothing": 1.0} if name == "GaussianNB" else {"alpha": 9.0, "class_prior": [0.1, 0.1, 0.8]}
     )
     assert_same_answers(*(model.fit(X, y).set_params(**change) for model in pair(name)), X)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("name", ["BernoulliNB", "CategoricalNB"])
+def test_booleans(name, form):
+    X, y = sample(600)
+    ours, peer = pair(name)
+    assert_same_answers(ours.fit(form(X > 1), y), peer.fit(X > 1, y), form(X > 1), X > 1)

@@ -8,7 +8,7 @@ RUN = """
 import sys, pytest, sklearn.naive_bayes, pusu.sklearn
 for name in sklearn.naive_bayes.__all__:
     setattr(sklearn.naive_bayes, name, getattr(pusu.sklearn, name))
-pytest.main(["--pyargs", "sklearn.tests.test_naive_bayes", "-p", "no:cacheprovider", "--junitxml", sys.argv[1]])
+pytest.main(["--pyargs", "sklearn.tests.test_naive_bayes", "-pno:cacheprovider", "--junitxml", sys.argv[1]])
 """
 
 # Each is listed in docs/scikit-learn.md.

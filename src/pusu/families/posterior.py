@@ -26,6 +26,8 @@ def probabilities(scores: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
     """The rows of `possible`, as probabilities that sum to 1."""
     scores = np.ascontiguousarray(_real(scores), np.float64)
     fallback = np.ascontiguousarray(real_log(log_prior), np.float64)
+    if fallback.shape != scores.shape[1:]:
+        raise ValueError("Number of priors must match number of classes.")
     normalise = softmax.sized(scores.size * 8)
     over_rows(lambda start, stop: normalise(scores, start, stop, fallback), len(scores), scores.size * 4)
     return scores

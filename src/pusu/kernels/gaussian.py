@@ -96,7 +96,8 @@ def add_log_densities(
     classes, columns = mean.shape
     # A block of rows is transposed, so that the innermost loop is long however few the columns are.
     step = max(1, min(stop - start, 16 * max(1, _BLOCK_CELLS // 16 // max(columns, 32))))
-    cells, totals = np.empty((columns, step)), np.empty((classes, step))
+    # The padding keeps a row's cells from competing for one set of the cache.
+    cells, totals = np.empty((columns, step + 8)), np.empty((classes, step + 8))
     infinite = False
     for top in range(start, stop, step):
         rows = min(step, stop - top)

@@ -1,7 +1,7 @@
 """Count and score matrices of counts, dense or CSR, and matrices of category codes.
 
-A cell's amount is its value or, given a threshold that is not NaN, whether it exceeds that. A NaN cell's is 0.
-So that checking costs no pass of its own, kernels say whether they met an odd cell, for the caller to judge.
+A cell's amount is its value or, given a threshold other than NaN, whether it exceeds that. NaN's amount is 0.
+So that checking costs no pass of its own, kernels say whether they met an odd cell, and the caller judges.
 """
 
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pusu.kernels.compiled import inlined, kernel, vectorised_kernel
-from pusu.kernels.threads import over_rows
+from pusu.kernels.threads import over_rows, thread_count
 
 UNWEIGHTED = np.empty(0)
 
@@ -22,7 +22,7 @@ def count(
     rows, columns = matrix.shape
     weights = UNWEIGHTED if weights is None else weights
     if isinstance(matrix, np.ndarray):
-        dense = _count_dense.sized(matrix.size)
+        dense = (_count_rows if matrix.flags.c_contiguous else _count_columns).sized(matrix.size)
 
         def count_run(start: int, stop: int) -> tuple[np.ndarray, bool]:
             counts = np.zeros((classes, columns))
@@ -40,6 +40,7 @@ def count(
         lambda first, last: sparse(*arrays, labels, weights, first, last, threshold, counts),
         classes,
         len(matrix.data),
+        most=thread_count(),
     )
     return counts, any(odd)
 
@@ -64,6 +65,7 @@ class Table:
 
     def scores(self, matrix: Any, base: np.ndarray, threshold: float = np.nan) -> tuple[np.ndarray, bool]:
         """`base` plus each row's terms, and whether any cell was NaN or infinite."""
+        _check_width(matrix, self._by_class.shape[1])
         if isinstance(matrix, np.ndarray):
             return self._run(
                 _score_dense, (matrix, threshold, self._by_class), matrix, matrix.size // 2, base
@@ -76,6 +78,7 @@ class Table:
 
         A code that reaches `edges[j + 1]` is skipped, as is NaN. Odd cells are those that are no code at all.
         """
+        _check_width(codes, len(edges) - 1)
         return self._run(_score_codes, (codes, edges, self._by_column), codes, codes.size, base)
 
     def _run(
@@ -139,6 +142,11 @@ def has_repeats(matrix: Any) -> bool:
     )
 
 
+def _check_width(matrix: Any, columns: int) -> None:
+    if matrix.shape[1] != columns:
+        raise ValueError(f"Expected input with {columns} features, got {matrix.shape[1]} instead.")
+
+
 def _total(parts: list[np.ndarray]) -> np.ndarray:
     for part in parts[1:]:
         parts[0] += part
@@ -159,26 +167,24 @@ def _is_code(value: Any) -> bool:
 
 @inlined
 def _add_terms(
-    table: np.ndarray, columns: np.ndarray, amounts: np.ndarray, used: int, base: np.ndarray, out: np.ndarray
+    table: np.ndarray, places: np.ndarray, amounts: np.ndarray, used: int, totals: np.ndarray
 ) -> None:
-    for label in range(len(out)):
-        out[label] = base[label]
-    # Four at a time, so that their cache misses overlap and `out` is stored less often.
-    for group in range(used // 4):
+    """Add `amounts` of the table's rows at `places`. Both need room for three more than `used`."""
+    for at in range(used, used + 3):
+        places[at], amounts[at] = 0, 0.0
+    # Four at a time, so that their cache misses overlap and `totals` is stored less often.
+    for group in range((used + 3) // 4):
         at = 4 * group
-        a, b = table[np.uint64(columns[at])], table[np.uint64(columns[at + 1])]
-        c, d = table[np.uint64(columns[at + 2])], table[np.uint64(columns[at + 3])]
+        a, b, c, d = places[at], places[at + 1], places[at + 2], places[at + 3]
         p, q, r, s = amounts[at], amounts[at + 1], amounts[at + 2], amounts[at + 3]
-        for label in range(len(out)):
-            out[label] += p * a[label] + q * b[label] + r * c[label] + s * d[label]
-    for at in range(used - used % 4, used):
-        a, p = table[np.uint64(columns[at])], amounts[at]
-        for label in range(len(out)):
-            out[label] += p * a[label]
+        for label in range(len(totals)):
+            totals[label] += (
+                p * table[a, label] + q * table[b, label] + r * table[c, label] + s * table[d, label]
+            )
 
 
 @kernel
-def _count_dense(
+def _count_rows(
     values: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
@@ -195,6 +201,32 @@ def _count_dense(
             value = np.float64(values[np.uint64(row), column])
             odd += not (value >= 0) & (value < np.inf)
             counts[label, column] += weight * _amount(value, threshold)
+    return odd > 0
+
+
+@kernel
+def _count_columns(
+    values: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    start: int,
+    stop: int,
+    threshold: float,
+    counts: np.ndarray,
+) -> bool:
+    """`_count_rows` for Fortran order."""
+    odd = 0
+    amounts = np.empty(min(stop - start, 2048))
+    for top in range(start, stop, 2048):
+        rows, first = min(2048, stop - top), np.uint64(top)
+        for column in range(values.shape[1]):
+            for row in range(rows):
+                value = np.float64(values[first + np.uint64(row), column])
+                odd += not (value >= 0) & (value < np.inf)
+                weight = weights[first + np.uint64(row)] if len(weights) else 1.0
+                amounts[row] = weight * _amount(value, threshold)
+            for row in range(rows):
+                counts[np.uint32(labels[first + np.uint64(row)]), column] += amounts[row]
     return odd > 0
 
 
@@ -216,10 +248,17 @@ def _count_sparse(
             continue
         weight = weights[row] if len(weights) else 1.0
         label = np.uint32(labels[row])
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            value = np.float64(data[at])
-            odd += not (value >= 0) & (value < np.inf)
-            counts[label, np.uint64(indices[at])] += weight * _amount(value, threshold)
+        begin, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        # Checking apart keeps the scattering loops short, so that more of their cache misses overlap.
+        before = odd
+        for at in range(begin, end):
+            odd += not (data[at] >= 0) & (data[at] < np.inf)
+        if odd == before and threshold != threshold:
+            for at in range(begin, end):
+                counts[label, np.uint64(indices[at])] += weight * np.float64(data[at])
+        else:
+            for at in range(begin, end):
+                counts[label, np.uint64(indices[at])] += weight * _amount(np.float64(data[at]), threshold)
     return odd > 0
 
 
@@ -274,15 +313,19 @@ def _score_sparse(
     longest = 0
     for row in range(start, stop):
         longest = max(longest, indptr[row + 1] - indptr[row])
-    amounts = np.empty(longest)
+    places, amounts, totals = np.empty(longest + 3, np.uint64), np.empty(longest + 3), np.empty(len(base))
     odd = 0
     for row in range(start, stop):
-        cells = data[indptr[row] : indptr[row + 1]]
-        for at in range(len(cells)):
-            value = np.float64(cells[at])
+        first, used = np.uint64(indptr[row]), indptr[row + 1] - indptr[row]
+        for at in range(used):
+            value = np.float64(data[first + np.uint64(at)])
             odd += not abs(value) < np.inf
-            amounts[at] = _amount(value, threshold)
-        _add_terms(table, indices[indptr[row] :], amounts, len(cells), base, out[row])
+            places[at], amounts[at] = indices[first + np.uint64(at)], _amount(value, threshold)
+        for label in range(len(base)):
+            totals[label] = base[label]
+        _add_terms(table, places, amounts, used, totals)
+        for label in range(len(base)):
+            out[row, label] = totals[label]
     return odd > 0
 
 
@@ -296,19 +339,22 @@ def _score_codes(
     stop: int,
     out: np.ndarray,
 ) -> bool:
-    places, ones = np.empty(codes.shape[1], np.int64), np.ones(codes.shape[1])
-    odd = False
+    room = codes.shape[1] + 3
+    places, amounts, totals = np.empty(room, np.uint64), np.empty(room), np.empty(len(base))
+    odd = 0
     for row in range(start, stop):
-        used = 0
         for column in range(codes.shape[1]):
             code = codes[np.uint64(row), column]
-            if not _is_code(code):
-                odd |= code == code
-            elif code < edges[column + 1] - edges[column]:
-                places[np.uint64(used)] = edges[column] + np.int64(code)
-                used += 1
-        _add_terms(table, places, ones, used, base, out[row])
-    return odd
+            odd += (code == code) & (not _is_code(code))
+            known = (code >= 0) & (code < edges[column + 1] - edges[column])
+            places[column] = edges[column] + (np.int64(code) if known else 0)
+            amounts[column] = known
+        for label in range(len(base)):
+            totals[label] = base[label]
+        _add_terms(table, places, amounts, codes.shape[1], totals)
+        for label in range(len(base)):
+            out[row, label] = totals[label]
+    return odd > 0
 
 
 @kernel

@@ -80,7 +80,7 @@ class CategoricalNB(DiscreteNB):
         sizes = np.maximum(self.n_categories_, self._reserved())
         if (huge := largest >= np.maximum(sizes, max(_MOST_CODES, 2 * self._rows))).any():
             raise PusuError(
-                f"The code {largest[huge][0]} in column {huge.argmax()} is too large to be a category's index. "
+                f"The code {largest[huge][0]} in column {huge.argmax()} is too large for an index. "
                 f"{_REMEDY} If there are that many categories, set min_categories."
             )
         sizes = np.maximum(sizes, largest.astype(np.int64) + 1)
@@ -97,8 +97,8 @@ class CategoricalNB(DiscreteNB):
             raise ValueError(f"'min_categories' should have integral type. Got {least.dtype} instead.")
         if least.shape not in ((), (1,), (self.n_features_in_,)):
             raise ValueError(
-                f"'min_categories' should have shape ({self.n_features_in_},) when an array-like is provided. "
-                f"Got {least.shape} instead."
+                f"'min_categories' should have shape ({self.n_features_in_},) when an array-like is "
+                f"provided. Got {least.shape} instead."
             )
         return least
 
