@@ -26,7 +26,8 @@ def count(
 
         def count_run(start: int, stop: int) -> tuple[np.ndarray, bool]:
             counts = np.zeros((classes, columns))
-            return counts, dense(matrix, labels, weights, start, stop, threshold, counts)
+            with np.errstate(invalid="ignore"):
+                return counts, dense(matrix, labels, weights, start, stop, threshold, counts)
 
         runs = over_rows(count_run, rows, matrix.size // 2, most_runs(rows, classes))
         return _total([counts for counts, _ in runs]), any(odd for _, odd in runs)
@@ -194,6 +195,18 @@ def _count_rows(
     counts: np.ndarray,
 ) -> bool:
     odd = 0
+    # Adding values unexamined keeps up with memory. NaN or infinity shows in the sums, and means a recount.
+    if threshold != threshold:
+        for row in range(start, stop):
+            weight = weights[row] if len(weights) else 1.0
+            label = np.uint32(labels[row])
+            for column in range(values.shape[1]):
+                value = np.float64(values[np.uint64(row), column])
+                odd += value < 0
+                counts[label, column] += weight * value
+        if np.isfinite(counts).all():
+            return odd > 0
+        counts[:] = 0.0
     for row in range(start, stop):
         weight = weights[row] if len(weights) else 1.0
         label = np.uint32(labels[row])
