@@ -111,6 +111,8 @@ def classes() -> Iterator[bool]:
     for count, rows in (2, 100_000), (500, 10_000):
         for name in ALL:
             yield from fit_and_predict(name, f"{rows:,} × 50, {count} classes", *dense(name, rows, 50, count))
+        X, y = dense("MultinomialNB", 2000, 2000, count)
+        yield from fit_and_predict("MultinomialNB", f"2,000 × 2,000, {count} classes", X, y)
         X, y = words(rows, 20_000, 40, count)
         for name in COUNTING:
             yield from fit_and_predict(name, f"CSR {rows:,} × 20,000, {count} classes", X, y)

@@ -159,3 +159,15 @@ def test_booleans(name, form):
     X, y = sample(600)
     ours, peer = pair(name)
     assert_same_answers(ours.fit(form(X > 1), y), peer.fit(X > 1, y), form(X > 1), X > 1)
+
+
+@pytest.mark.parametrize("name", NAMES[2:])
+def test_wide_dense_input(name):
+    X, y = sample(20, 9000, 5)
+    ours, peer = (model.fit(X, y) for model in pair(name))
+    assert_allclose(ours.predict_joint_log_proba(X), peer.predict_joint_log_proba(X), rtol=1e-12)
+    X[0, 0] = np.nan
+    assert_allclose(ours.predict_joint_log_proba(X)[:1], ours.predict_joint_log_proba(X[:1]), rtol=1e-12)
+    X[0, 0] = np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        ours.predict(X)

@@ -13,6 +13,8 @@ from pusu.kernels.compiled import inlined, kernel, vectorised_kernel
 from pusu.kernels.threads import over_rows, thread_count
 
 UNWEIGHTED = np.empty(0)
+# A table this large overflows a core's own cache. BLAS, which works in tiles, is then the faster.
+_CACHED_CELLS = 40_000
 
 
 def count(
@@ -68,6 +70,10 @@ class Table:
         """`base` plus each row's terms, and whether any cell was NaN or infinite."""
         _check_width(matrix, self._by_class.shape[1])
         if isinstance(matrix, np.ndarray):
+            large = self._by_class.size > _CACHED_CELLS and len(matrix) >= 8 and not self._complex
+            if large and (product := _finite_product(matrix, threshold, self._by_class)) is not None:
+                product += base
+                return product, False
             return self._run(
                 _score_dense, (matrix, threshold, self._by_class), matrix, matrix.size // 2, base
             )
@@ -141,6 +147,21 @@ def has_repeats(matrix: Any) -> bool:
     return any(
         over_rows(lambda a, b: scan(matrix.indptr, matrix.indices, columns, a, b), rows, len(matrix.indices))
     )
+
+
+def _finite_product(values: np.ndarray, threshold: float, table: np.ndarray) -> np.ndarray | None:
+    """Amounts times `table.T`, or None if a value may be NaN or infinite."""
+    out = np.empty((len(values), len(table)))
+    step = max(256, (1 << 22) // values.shape[1])
+    with np.errstate(invalid="ignore", over="ignore"):
+        for start in range(0, len(values), step):
+            block = values[start : start + step]
+            if threshold == threshold:
+                if not np.isfinite(block).all():
+                    return None
+                block = block > threshold
+            np.matmul(block.astype(np.float64, copy=False), table.T, out=out[start : start + step])
+    return out if np.isfinite(out).all() else None
 
 
 def _check_width(matrix: Any, columns: int) -> None:
