@@ -1,7 +1,8 @@
 """What the five estimators share: the course of a fit, and predictions from one scoring hook."""
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -111,8 +112,7 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return state
 
     def _learn(self, X: Any, y: Any, weights: Any, classes: Any, afresh: bool) -> Self:
-        before = dict(vars(self))
-        try:
+        with unchanged_on_failure(self):
             first = afresh or _check_partial_fit_first_call(self, classes)
             X = inputs.matrix(self, X, reset=first, dense=self._dense)
             found, labels = inputs.targets(self, y, X.shape[0])
@@ -121,7 +121,7 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             if afresh:
                 self.classes_ = found
             else:
-                labels = self._positions(found)[labels]
+                labels = inputs.positions(found, self.classes_)[labels]
             if first:
                 self._classes_declared = not afresh
                 self.class_count_ = np.zeros(len(self.classes_))
@@ -130,20 +130,7 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             self.class_count_ = summed(self.class_count_, added, weights)
             self._cache = {}
             self._count(X, labels, weights)
-        except BaseException:
-            self.__dict__ = before
-            raise
         return self
-
-    def _positions(self, found: np.ndarray) -> np.ndarray:
-        known = {label: index for index, label in enumerate(self.classes_.tolist())}
-        positions = np.array([known.get(label, -1) for label in found.tolist()], np.int32)
-        if positions.min() < 0:
-            raise ValueError(
-                f"The target label(s) {found[positions < 0]} in y do not exist in the initial classes "
-                f"{self.classes_}"
-            )
-        return positions
 
     def _frequencies(self) -> np.ndarray:
         total = self.class_count_.sum()
@@ -172,6 +159,16 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         X = self._checked(X)
         log_prior = self._log_prior()
         return self._scores(X, log_prior), log_prior
+
+
+@contextmanager
+def unchanged_on_failure(estimator: BaseEstimator) -> Iterator[None]:
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
 
 
 def summed(counts: np.ndarray, batch: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

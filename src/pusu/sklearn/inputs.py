@@ -60,19 +60,30 @@ def targets(estimator: Any, y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     # Small whole numbers are the usual labels, and need no sorting.
     if y.dtype.kind == "i" and y.min() >= 0 and y.max() < rows + 1000:
         present = np.bincount(y) > 0
-        positions = y if present.all() else (np.cumsum(present) - 1)[y]
-        return np.flatnonzero(present).astype(y.dtype), positions.astype(np.int32)
+        places = y if present.all() else (np.cumsum(present) - 1)[y]
+        return np.flatnonzero(present).astype(y.dtype), places.astype(np.int32)
     if y.dtype.kind == "O":
         distinct = np.fromiter(set(y), object)
         assert_all_finite(distinct, input_name="y")
         found = unique_labels(np.sort(distinct)).astype(object)
-        position = {label: index for index, label in enumerate(found)}
-        return found, np.fromiter(map(position.__getitem__, y), np.int32, rows)
+        place = {label: index for index, label in enumerate(found)}
+        return found, np.fromiter(map(place.__getitem__, y), np.int32, rows)
     found = np.unique(y)
     if y.dtype.kind not in "iubU":
         assert_all_finite(found, input_name="y")
         unique_labels(found)
     return found, np.searchsorted(found, y).astype(np.int32)
+
+
+def positions(found: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Where each of the labels `found` is among `classes`."""
+    known = {label: index for index, label in enumerate(classes.tolist())}
+    places = np.array([known.get(label, -1) for label in found.tolist()], np.int32)
+    if places.min() < 0:
+        raise ValueError(
+            f"The target label(s) {found[places < 0]} in y do not exist in the initial classes {classes}"
+        )
+    return places
 
 
 def _check_structure(X: Any) -> None:

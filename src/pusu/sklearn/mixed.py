@@ -1,0 +1,130 @@
+"""The estimator for mixed dataframes and raw text."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Number
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import _check_partial_fit_first_call
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+import pusu
+from pusu.errors import PusuError
+from pusu.sklearn import inputs
+from pusu.sklearn.base import unchanged_on_failure
+
+
+class NaiveBayes(ClassifierMixin, BaseEstimator):
+    """`pusu.train` as an estimator: it takes columns of any kind, or a list of texts.
+
+    The parameters are those of `pusu.train`. After a fit, `model_` is the `pusu.Model`, which can explain a
+    prediction or be saved.
+    """
+
+    def __init__(
+        self,
+        *,
+        plain: bool = False,
+        columns: Any = None,
+        smoothing: float | None = None,
+        prior: Any = None,
+        weight: str | None = None,
+        min_count: int | None = None,
+        max_words: int | None = None,
+        like: Any = None,
+    ) -> None:
+        self.plain = plain
+        self.columns = columns
+        self.smoothing = smoothing
+        self.prior = prior
+        self.weight = weight
+        self.min_count = min_count
+        self.max_words = max_words
+        self.like = like
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from these rows alone."""
+        with unchanged_on_failure(self):
+            X, self.classes_, labels, weight = self._labelled(X, y, sample_weight, reset=True)
+            self._train(X, labels, weight)
+        return self
+
+    def partial_fit(
+        self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Learn from these rows too. The first call must list all `classes`, and it alone does the tuning."""
+        with unchanged_on_failure(self):
+            first = _check_partial_fit_first_call(self, classes)
+            X, found, labels, weight = self._labelled(X, y, sample_weight, reset=first)
+            inputs.positions(found, self.classes_)
+            if first:
+                self._train(X, labels, weight)
+            else:
+                self.model_.learn(X, labels, weight=weight)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row."""
+        check_is_fitted(self)
+        verdicts = self.model_.predict(self._checked(X, reset=False))
+        return verdicts.astype(self.classes_.dtype)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """P(class | row), with columns in the order of `classes_`."""
+        check_is_fitted(self)
+        known = self.model_.predict_proba(self._checked(X, reset=False))
+        # The model holds only the classes that have had rows.
+        probabilities = np.zeros((len(known), len(self.classes_)))
+        probabilities[:, inputs.positions(np.array(self.model_.classes, object), self.classes_)] = known
+        return probabilities
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _train(self, X: Any, labels: np.ndarray, weight: Any) -> None:
+        self.model_ = pusu.train(X, labels, **{**self.get_params(deep=False), "weight": weight})
+
+    def _labelled(self, X: Any, y: Any, weights: Any, reset: bool) -> tuple[Any, np.ndarray, np.ndarray, Any]:
+        X = self._checked(X, reset)
+        rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        found, positions = inputs.targets(self, y, rows)
+        if weights is None:
+            return X, found, found[positions], self.weight
+        if self.weight is not None:
+            raise PusuError("Give the column `weight` or `sample_weight`, not both.")
+        return X, found, found[positions], _check_sample_weight(weights, positions, dtype=np.float64)
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """Tables are held to scikit-learn's rules on width and names. Texts and dicts go to pusu as given."""
+        if isinstance(X, str | bytes | Mapping) and not sparse.issparse(X):
+            raise PusuError("X must be a dataframe, an array or a list with one item for each row.")
+        if isinstance(X, Iterable) and not hasattr(X, "shape"):
+            X = list(X)
+        if _is_numeric(X):
+            return inputs.matrix(self, X, reset, dense=False)
+        if len(getattr(X, "shape", ())) == 2:
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset:
+            for name in "n_features_in_", "feature_names_in_":
+                self.__dict__.pop(name, None)
+        return X
+
+
+def _is_numeric(X: Any) -> bool:
+    if isinstance(X, list):
+        rows = (row if isinstance(row, list | tuple | np.ndarray) else [row] for row in X)
+        return all(len(row) and all(isinstance(cell, Number) for cell in row) for row in rows)
+    if isinstance(X, np.ndarray):
+        return X.dtype.kind in "biufc"
+    return sparse.issparse(X) or not hasattr(X, "shape")
