@@ -1,6 +1,9 @@
 """The error that users see."""
 
+import re
 from collections.abc import Iterable
+
+_STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class PusuError(ValueError):
@@ -30,3 +33,8 @@ def shorten(value: object, most: int = 40) -> str:
 def plural(count: float, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,.0f} {noun}{ending}"
+
+
+def printable(text: str) -> str:
+    """The text with anything that could steer a terminal written as an escape, as JSON would write it."""
+    return _STEERING.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -4,3 +4,6 @@ CELL_BYTES = 16 * 2**20
 COLUMNS = 100_000
 CLASSES = 10_000
 MODEL_FILE_BYTES = 2 * 2**30
+
+# Past this many different terms in one text column, the rarest are pruned.
+TERMS = 4_000_000

@@ -1,0 +1,3 @@
+from pusu.cli import main
+
+main()

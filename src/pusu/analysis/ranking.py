@@ -1,0 +1,54 @@
+"""How well each class's probability ranks its own rows above the others, in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+# Up to this many different scores are kept exactly. Past it, the nearest are rounded together.
+_MOST_SCORES = 2**19
+
+
+@dataclass
+class Ranking:
+    keys: np.ndarray  # a class << 32 | the bits of a float32 that rises with the score
+    weights: np.ndarray  # of rows of that class (real part), and of other rows (imaginary part)
+    rounding: int = 0  # low bits of the keys that have been dropped
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Ranking:
+        classes = np.arange(probabilities.shape[1])[1 if probabilities.shape[1] == 2 else 0 :]
+        rest = probabilities[:, :1] if probabilities.shape[1] == 2 else 1 - probabilities
+        odds = np.log(probabilities[:, classes] + 1e-300) - np.log(np.maximum(rest, 1e-300))
+        bits = odds.astype(np.float32).view(np.int32).astype(np.int64)
+        keys = classes << 32 | np.where(bits < 0, ~bits, bits + 2**31)
+        own = np.where(labels[:, None] == classes, 1, 1j) * weights[:, None]
+        return cls(keys.reshape(-1), own.reshape(-1))._merged()
+
+    def __iadd__(self, other: Ranking) -> Ranking:
+        both = Ranking(
+            np.append(self.keys, other.keys),
+            np.append(self.weights, other.weights),
+            max(self.rounding, other.rounding),
+        )
+        return both._merged() if len(both.keys) > 2 * _MOST_SCORES else both
+
+    def _merged(self) -> Ranking:
+        order = np.argsort(self.keys)
+        keys, rounding = self.keys[order], self.rounding
+        while len(starts := np.flatnonzero(np.diff(keys >> rounding, prepend=-1))) > _MOST_SCORES:
+            rounding += 1
+        return Ranking(
+            keys[starts] >> rounding << rounding, np.add.reduceat(self.weights[order], starts), rounding
+        )
+
+    def curves(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """For each class with rows on both sides: true and false positives as its threshold falls."""
+        merged = self._merged()
+        classes, starts = np.unique(merged.keys >> 32, return_index=True)
+        for label, weights in zip(classes.tolist(), np.split(merged.weights, starts[1:]), strict=True):
+            running = np.append(0, np.cumsum(weights[::-1]))
+            if running[-1].real and running[-1].imag:
+                yield label, running.real, running.imag

@@ -1,0 +1,7 @@
+from typing import Any
+
+
+def strongest_reasons(
+    scorer: Any, batch: Any, scored: Any, verdicts: Any, probabilities: Any, count: int
+) -> dict[str, Any]:
+    raise NotImplementedError

@@ -1,0 +1,162 @@
+"""Options and habits that the verbs share. Results go to stdout; progress and remarks go to stderr."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from pusu.errors import PusuError, listing, printable, suggest
+
+if TYPE_CHECKING:
+    from pusu.api import Model
+    from pusu.data.source import Source
+
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
+Data = Annotated[
+    list[str], Argument(metavar="DATA...", help="Files, patterns or folders; - is standard input.")
+]
+SomeData = Annotated[
+    list[str] | None, Argument(metavar="[DATA]...", help="Files, patterns or folders; - is standard input.")
+]
+Target = Annotated[
+    str | None, Option(metavar="COL", help="The labels' column, if not the one used in training.")
+]
+Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
+OneText = Annotated[str | None, Option("--text", help="One text, in place of DATA.")]
+Cells = Annotated[
+    list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of a row, in place of DATA.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's encoding, if the guess is wrong.")]
+Separator = Annotated[
+    str | None, Option(metavar="CHAR", help="The separator between cells, if the guess is wrong.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+]
+
+
+def say(*notes: str) -> None:
+    for note in notes:
+        print(printable(note), file=sys.stderr)
+
+
+def show(parts: Iterable[Any]) -> None:
+    from rich.console import Console
+
+    console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 160)
+    for part in parts:
+        console.print(part)
+
+
+def print_json(value: object) -> None:
+    import json
+
+    print(printable(json.dumps(value, ensure_ascii=False, indent=2)))
+
+
+def open_for(
+    model: Model, data: Sequence[str], reading: tuple[Any, ...], labelled: bool, target: str | None = None
+) -> Source:
+    """`reading` is the encoding, separator, sheet and header options."""
+    from pusu.data.files import open_files
+    from pusu.data.source import ReadOptions
+
+    return open_files(data, model.reading(ReadOptions(*reading), labelled, target))
+
+
+def require_one_input(data: Sequence[str] | None, text: str | None, cells: Sequence[str] | None) -> None:
+    if bool(data) == (text is not None or bool(cells)):
+        raise PusuError('Give either DATA, or one row with --text "…" or --set COL=VALUE.')
+
+
+def split_pair(pair: str, option: str, names: Iterable[str] = ()) -> tuple[str, str]:
+    """A name and a value. A name may hold an equals sign if it is one of `names`."""
+    name = next(
+        (name for name in names if "=" in name and pair.startswith(f"{name}=")), pair.partition("=")[0]
+    )
+    if "=" not in pair:
+        raise PusuError(f"{option} takes a name, an equals sign and a value, not {pair!r}.")
+    return name, pair[len(name) + 1 :]
+
+
+def typed_row(model: Model, text: str | None, cells: Sequence[str] | None) -> dict[str, str]:
+    """The row given by --text and --set. Columns that were left out are missing."""
+    from pusu.data.batches import find_column
+
+    plan, row = model.plan, {}
+    if text is not None:
+        if len(plan.texts) != 1:
+            raise PusuError(
+                f"--text needs a model with one text column. Use --set COL=VALUE for {listing(column.name for column in plan.used)}."
+            )
+        row[plan.texts[0].name] = text
+    for pair in cells or ():
+        name, value = split_pair(pair, "--set", plan.by_name)
+        if (known := find_column(name, list(plan.by_name))) is None:
+            raise PusuError(f"The model has no column {name!r}. {suggest(name, plan.by_name)}")
+        row[known] = value
+    if absent := [
+        column.name for column in plan.columns if column.kind != "ignore" and column.name not in row
+    ]:
+        say(f"Not given, so taken as missing: {listing(absent)}.")
+    return row | dict.fromkeys(absent, "")
+
+
+def protect_inputs(output: str | None, inputs: Sequence[str] | None) -> None:
+    """Refuse to write over a file that is being read, under whatever name."""
+    if output is not None and not os.path.isdir(os.path.dirname(output) or "."):
+        raise PusuError(f"Cannot write {output}: there is no such folder.")
+    if output is None or not inputs or not os.path.exists(output):
+        return
+    from pusu.data.files.paths import expand, files_under
+
+    written = os.stat(output)
+    for path in expand(inputs):
+        for file in files_under(path) if os.path.isdir(path) else [path]:
+            if os.path.samestat(written, os.fstat(0) if file == "-" else os.stat(file)):
+                raise PusuError(
+                    f"{output} is also an input, and writing to it would destroy it. Choose another name for -o."
+                )
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Keep other commands from changing a model between our reading and our writing of it."""
+    from filelock import FileLock
+
+    folder, name = os.path.split(os.path.realpath(path))
+    with FileLock(os.path.join(folder, f".{name[:200]}.lock")):
+        yield
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Shown on a terminal once work has taken a second. Skipped rows are left to the model's notes."""
+    from pusu.api import SkippedRows
+
+    warnings.simplefilter("ignore", SkippedRows)
+    started, shown = time.monotonic(), []
+    with ExitStack() as stack:
+
+        def advance(doing: str, share: float) -> None:
+            if not shown and sys.stderr.isatty() and time.monotonic() - started > 1:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = stack.enter_context(
+                    Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+                )
+                shown.append((bar, bar.add_task(doing, total=1)))
+            for bar, task in shown:
+                bar.update(task, description=doing, completed=share)
+
+        yield advance

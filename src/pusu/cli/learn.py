@@ -1,0 +1,116 @@
+"""`learn` and its opposite, which take the same input."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from pusu.cli import common
+from pusu.errors import PusuError, listing, plural, suggest
+
+if TYPE_CHECKING:
+    from pusu.api import Model
+
+Label = Annotated[str | None, Option(metavar="CLASS", help="The class of the row given by --text or --set.")]
+
+
+def learn(
+    model_file: common.ModelFile,
+    data: common.SomeData = None,
+    text: common.OneText = None,
+    cells: common.Cells = None,
+    label: Label = None,
+    new_class: Annotated[
+        bool, Option("--new-class", help="Allow --label to be a class that the model lacks.")
+    ] = False,
+    target: common.Target = None,
+    weight: common.Weight = None,
+    encoding: common.Encoding = None,
+    separator: common.Separator = None,
+    sheet: common.Sheet = None,
+    header: common.Header = None,
+) -> None:
+    """Add labelled rows to a model, in place."""
+    from pusu.analysis.summary import is_stale
+
+    with common.locked(_existing(model_file)), common.progress_bar() as progress:
+        model, rows, labels = _open(
+            model_file, data, text, cells, label, target, (encoding, separator, sheet, header)
+        )
+        if label is not None and not new_class and model.plan.labels.key(label) not in model.counts.classes:
+            raise PusuError(
+                f"The model has no class {label!r}. {suggest(label, map(str, model.classes))} To add it, pass --new-class."
+            )
+        classes, before, terms = model.classes, model.rows, _terms(model)
+        notes = model.learn(rows, labels, weight=weight, progress=progress).notes
+        result = model.evaluate(rows, labels, weight=weight, progress=progress)
+        model.save(model_file)
+    common.say(*notes)
+    added = [plural(model.rows - before, "row"), plural(max(0, _terms(model) - terms), "new term")]
+    if fresh := [label for label in model.classes if label not in classes]:
+        added.append(f"the new {'class' if len(fresh) == 1 else 'classes'} {listing(fresh)}")
+    print(f"Learned {', '.join(added)}. The model has {plural(model.rows, 'row')}.")
+    print(f"It now gets {round(result.accuracy * result.rows):,} of {result.rows:,} of them right.")
+    if is_stale(model.scorer):
+        common.say(
+            f"The model has outgrown the {plural(model.settings.rows, 'row')} that it was tuned on. Train it afresh on all the rows."
+        )
+
+
+def unlearn(
+    model_file: common.ModelFile,
+    data: common.SomeData = None,
+    text: common.OneText = None,
+    cells: common.Cells = None,
+    label: Label = None,
+    target: common.Target = None,
+    weight: common.Weight = None,
+    encoding: common.Encoding = None,
+    separator: common.Separator = None,
+    sheet: common.Sheet = None,
+    header: common.Header = None,
+) -> None:
+    """Take rows that were learned out of a model, in place."""
+    with common.locked(_existing(model_file)), common.progress_bar() as progress:
+        model, rows, labels = _open(
+            model_file, data, text, cells, label, target, (encoding, separator, sheet, header)
+        )
+        before, terms = model.rows, _terms(model)
+        model.unlearn(rows, labels, weight=weight, progress=progress).save(model_file)
+    common.say(*model.notes)
+    print(
+        f"Took out {plural(before - model.rows, 'row')} and {plural(terms - _terms(model), 'term')}. The model has {plural(model.rows, 'row')}."
+    )
+
+
+def _existing(model_file: str) -> str:
+    if not os.path.isfile(model_file):
+        raise PusuError(f"There is no model {model_file}. Make one with `pusu train`.")
+    return model_file
+
+
+def _open(
+    model_file: str,
+    data: list[str] | None,
+    text: str | None,
+    cells: list[str] | None,
+    label: str | None,
+    target: str | None,
+    reading: tuple[Any, ...],
+) -> tuple[Model, Any, Any]:
+    """The model, the rows, and their labels or the labels' column."""
+    from pusu.api import load
+
+    common.require_one_input(data, text, cells)
+    if bool(data) != (label is None):
+        raise PusuError("--label goes with --text or --set, and they need it. DATA holds its own labels.")
+    model = load(model_file)
+    if data:
+        return model, common.open_for(model, data, reading, True, target), target
+    return model, [common.typed_row(model, text, cells)], [label]
+
+
+def _terms(model: Model) -> int:
+    return sum(tally.vocabulary.size for tally in model.counts.tallies.values() if tally.vocabulary)

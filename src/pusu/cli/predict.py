@@ -1,0 +1,75 @@
+import sys
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from typer import Option
+
+from pusu.cli import common
+
+_ROWS_ON_SCREEN = 30
+
+
+def predict(
+    model_file: common.ModelFile,
+    data: common.SomeData = None,
+    text: common.OneText = None,
+    cells: common.Cells = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="OUT", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file."),
+    ] = None,
+    min_confidence: Annotated[
+        float | None, Option(metavar="P", help="Leave rows undecided below this probability.")
+    ] = None,
+    reasons: Annotated[int, Option(metavar="N", min=0, max=50, help="Add each row's strongest reasons.")] = 0,
+    encoding: common.Encoding = None,
+    separator: common.Separator = None,
+    sheet: common.Sheet = None,
+    header: common.Header = None,
+) -> None:
+    """Add a verdict and each class's probability to rows."""
+    from dataclasses import replace
+
+    from pusu.analysis.predictions import Blanks, predicted
+    from pusu.api import load
+    from pusu.data.writers import write_tables
+    from pusu.kernels.threads import in_order
+    from pusu.training.passes import reported
+
+    common.require_one_input(data, text, cells)
+    output = None if output == "-" else output
+    model = load(model_file)
+    common.protect_inputs(output, [model_file, *(data or ())])
+    source = (
+        common.open_for(model, data, (encoding, separator, sheet, header), False)
+        if data
+        else [common.typed_row(model, text, cells)]
+    )
+    rows, scorer, blanks = replace(model.read(source), whole=True), model.scorer, Blanks()
+
+    def tables(progress: Any) -> Iterator[Any]:
+        nonlocal blanks
+        pieces = (piece for batch in reported(rows, progress, "Scoring") for piece in scorer.pieces(batch))
+        for table, own in in_order(lambda batch: predicted(scorer, batch, min_confidence, reasons), pieces):
+            blanks += own
+            yield table
+        if not blanks.rows:
+            raise common.PusuError("The data has no rows.")
+
+    with common.progress_bar() as progress:
+        if output is None and sys.stdout.isatty():
+            _on_screen(next(tables(progress)), len(rows.source.names), scorer.labels)
+        else:
+            write_tables(tables(progress), output)
+    common.say(*rows.source.notes, *blanks.notes(), *([f"Saved {output}."] if output else []))
+
+
+def _on_screen(table: Any, inputs: int, labels: list[Any]) -> None:
+    from pusu.render.views import predictions_view, verdict_view
+
+    if table.num_rows == 1 and table.num_columns == inputs + 1 + len(labels):
+        verdict, *shares = (column[0].as_py() for column in table.columns[inputs:])
+        common.show([verdict_view(verdict, dict(zip(labels, shares, strict=True)))])
+    else:
+        common.show([predictions_view(table.slice(0, _ROWS_ON_SCREEN), inputs)])
+        common.say("This is a preview. For every row and column, add -o FILE or pipe the output.")

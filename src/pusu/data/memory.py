@@ -1,0 +1,177 @@
+"""Frames, arrays and Python collections as sources."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pusu import limits
+from pusu.data.batches import MATRIX
+from pusu.data.columns import Cells, form_of, size_of, sliced
+from pusu.data.source import CHUNK_BYTES, Chunk, ReadOptions, Source, positions
+from pusu.errors import PusuError, listing
+
+TEXT = "text"
+
+
+class InMemory(Source):
+    def __init__(self, cells: Any, positional: bool = False, texts: bool = False) -> None:
+        self.cells = cells
+        self.positional = positional
+        self.texts = texts  # a bare list of texts or of token lists
+        if isinstance(cells, dict):
+            self.names = list(cells)
+            lengths = {part.shape[0] if hasattr(part, "indptr") else len(part) for part in cells.values()}
+            if len(lengths) > 1:
+                raise PusuError(f"The columns have different lengths: {listing(sorted(lengths))}.")
+            self.size = max(lengths, default=0)
+        else:
+            self.names, self.size = positions(cells.shape[1]), len(cells)
+        if len(self.names) > limits.COLUMNS:
+            raise PusuError(f"The data has over {limits.COLUMNS:,} columns. Pass it as a sparse matrix.")
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+        cells = self.cells
+        if isinstance(cells, dict) and columns is not None:
+            cells = {name: cells[name] for name in columns}
+        step = self.size or 1
+        if self.size > 8:
+            size = size_of(cells)
+            # Each column costs some Python time in each chunk, and so does each of a sparse matrix's terms.
+            least = CHUNK_BYTES // 16 + 2**13 * len(self.names)
+            most = CHUNK_BYTES * (1 if self.texts else 16 if self.names == [MATRIX] else 2)
+            parts = max(1, min(2, int(size // least)), 2 * round(size / max(least, most) / 2))
+            step = -(-self.size // parts)
+        for start in range(0, self.size, step):
+            rows = slice(start, start + step)
+            part = cells if step == self.size else sliced(cells, rows)
+            yield Chunk(part, partial(_locate, start), min(1.0, rows.stop / self.size))
+
+
+def _locate(start: int, row: int) -> str:
+    return f"Row {start + row + 1:,}"
+
+
+def column_of(values: Any, what: str) -> Cells:
+    """Any sequence of cells, in one of the forms that `columns` reads."""
+    if isinstance(values, list):
+        return values
+    if isinstance(values, str | bytes | Mapping) or not (
+        isinstance(values, Iterable) or hasattr(values, "__array__")
+    ):
+        raise PusuError(f"Give {what} as a list with one value for each row, not {type(values).__name__}.")
+    if getattr(values, "ndim", 1) != 1 or (hasattr(values, "shape") and len(values.shape) != 1):
+        if len(values.shape) != 2 or values.shape[1] != 1:
+            raise PusuError(f"Give {what} as one value for each row, not an array of shape {values.shape}.")
+        return column_of(np.asarray(values)[:, 0], what)
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind not in "Mm":
+        if dtype.kind == "c":
+            raise PusuError("Complex data not supported.")
+        if np.ma.isMaskedArray(values) or dtype.kind not in "biuf":
+            return values.tolist()
+        return np.asarray(values)
+    if (
+        dtype is None
+        and not hasattr(values, "__arrow_c_stream__")
+        and not hasattr(values, "__arrow_c_array__")
+    ):
+        return list(values) if isinstance(values, Iterable) else column_of(np.asarray(values), what)
+    import pyarrow as pa
+
+    try:
+        return pa.chunked_array([values] if isinstance(values, np.ndarray | pa.Array) else values)
+    except (pa.ArrowException, TypeError):
+        return list(values)
+
+
+def _named(pairs: Iterable[tuple[object, Any]], positional: bool = False) -> InMemory:
+    cells: dict[str, Cells] = {}
+    for name, values in pairs:
+        if str(name) in cells:
+            raise PusuError(f"Two columns are named {str(name)!r}. Rename one.")
+        cells[str(name)] = column_of(values, f"column {name!r}")
+    return InMemory(cells, positional)
+
+
+def _sparse(matrix: Any) -> InMemory:
+    try:
+        if hasattr(matrix, "check_format"):
+            # On a new object, since the check may replace the arrays; the kernels trust these indices.
+            type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape).check_format()
+        matrix = matrix.reshape(1, -1).tocsr() if matrix.ndim == 1 else matrix.tocsr()
+    except ValueError as error:
+        raise PusuError(f"The sparse matrix is corrupt: {error}.") from error
+    return InMemory({MATRIX: matrix})
+
+
+def _listed(rows: list[Any], tokens: bool | None) -> InMemory:
+    first = next((row for row in rows if row is not None), None)
+    if isinstance(first, Mapping):
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise PusuError("Some rows are dicts and some are not. Give every row in the same form.")
+        names = dict.fromkeys(name for row in rows for name in row)
+        return _named((name, [row.get(name) for row in rows]) for name in names)
+    if not isinstance(first, list | tuple | np.ndarray):
+        return (
+            InMemory({"1": rows}, True)
+            if form_of(rows[:100]) == "numbers"
+            else InMemory({TEXT: rows}, True, True)
+        )
+    if tokens is None:
+        tokens = all(isinstance(cell, str) for row in rows[:100] if row is not None for cell in row)
+    if tokens:
+        return InMemory({TEXT: rows}, True, True)
+    if len({len(row) if isinstance(row, list | tuple | np.ndarray) else -1 for row in rows}) > 1:
+        raise PusuError("The rows have different lengths. Give each the same columns, or tokens as strings.")
+    return _named(zip(positions(len(first)), map(list, zip(*rows, strict=True)), strict=True), True)
+
+
+def paths_in(data: Any, texts: bool) -> list[Any] | None:
+    """The files that `data` names, if it does. Where `texts` may be meant, a list of strings is not files."""
+    if isinstance(data, str | os.PathLike):
+        return [data]
+    if isinstance(data, list | tuple) and data:
+        kind = os.PathLike if texts else str | os.PathLike
+        if all(isinstance(item, kind) for item in data):
+            return list(data)
+    return None
+
+
+def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None = None) -> Source:
+    """Any supported input as a source. `tokens` says whether a list of lists holds tokens, where known."""
+    if isinstance(data, Source):
+        return data
+    if paths := paths_in(data, texts):
+        from pusu.data.files import open_files
+
+        return open_files(paths, options)
+    if isinstance(data, Mapping):
+        return _named(data.items())
+    if hasattr(data, "tocsr"):
+        return _sparse(data)
+    if (
+        hasattr(data, "iloc") and data.ndim == 2
+    ):  # pandas: its mixed columns and its index would trouble Arrow
+        return _named(data.items())
+    if hasattr(data, "collect") and hasattr(data, "collect_schema") and not hasattr(data, "height"):
+        data = data.collect()
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") and not hasattr(data, "type"):
+        import pyarrow as pa
+
+        table = pa.table(data)
+        return _named(zip(table.column_names, table.columns, strict=True))
+    if getattr(getattr(data, "dtype", None), "names", None):
+        return _named((name, data[name]) for name in data.dtype.names)
+    if getattr(data, "ndim", 1) == 2:
+        if data.dtype.kind in "biuf" and not np.ma.isMaskedArray(data):
+            return InMemory(np.asarray(data), positional=True)
+        return _named(zip(positions(data.shape[1]), np.asanyarray(data).T, strict=True), positional=True)
+    cells = column_of(data, "the data")
+    if isinstance(cells, list):
+        return _listed(cells, tokens)
+    wordy = form_of(cells) in ("strings", "tokens")
+    name = getattr(data, "name", None)
+    return InMemory({name if isinstance(name, str) and name else TEXT if wordy else "1": cells}, True, wordy)

@@ -1,0 +1,46 @@
+"""Many strings as one run of UTF-8 bytes, the form that the kernels read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from pusu.kernels.lookup import PADDING
+
+
+class Strings(NamedTuple):
+    data: np.ndarray  # read-only bytes; writable ones would make each kernel compile a second time
+    offsets: np.ndarray  # string i is data[offsets[i]:offsets[i + 1]]
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Strings:
+        return cls.of_bytes([text.encode("utf-8", "replace") for text in texts])
+
+    @classmethod
+    def of_bytes(cls, encoded: list[bytes]) -> Strings:
+        lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+        return cls(np.frombuffer(b"".join([*encoded, bytes(PADDING)]), np.uint8), pointers_of(lengths))
+
+    def padded(self) -> np.ndarray:
+        """A writable copy of the bytes that is safe to read eight at a time."""
+        return np.concatenate([self.data[: self.offsets[-1]], np.zeros(PADDING, np.uint8)])
+
+    def bytes_at(self, index: int) -> bytes:
+        return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes()
+
+
+def pointers_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each of several stretches starts when they are laid end to end, and where the last ends."""
+    pointers = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=pointers[1:])
+    return pointers
+
+
+def stretches(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Every position in each stretch, one stretch after another."""
+    pointers = pointers_of(lengths)
+    positions = np.repeat(starts - pointers[:-1], lengths)
+    positions += np.arange(len(positions))
+    return positions

@@ -1,0 +1,110 @@
+"""What a word is, in any script."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from pusu.data.strings import Strings
+from pusu.kernels import tokens
+from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, SYMBOL, UNSTABLE
+
+BLOCKS = {
+    "words": tokens.WORDS,
+    "bigrams": tokens.BIGRAMS,
+    "trigrams": tokens.TRIGRAMS,
+    "stems": tokens.STEMS,
+    "openings": tokens.OPENINGS,
+}
+
+# Scripts written without spaces, and Hangul: each character is a token.
+_UNSPACED = (
+    (0x0E00, 0x0EFF),  # Thai, Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1100, 0x11FF),  # Hangul letters
+    (0x1780, 0x17FF),  # Khmer
+    (0x2E80, 0x9FFF),  # kana, Han
+    (0xAC00, 0xD7FF),  # Hangul syllables
+    (0xF900, 0xFAFF),
+    (0x20000, 0x3FFFF),
+)
+UNSPACED = "".join(f"{chr(low)}-{chr(high)}" for low, high in _UNSPACED)  # for a regular expression
+# A piece of this many bytes stays in the processor's cache through all the steps.
+_PIECE_BYTES = 2**17
+
+# Filled in as characters are met. Untouched pages of it take no memory.
+FOLDING = np.zeros(2**21, np.int64)
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
+def _role(character: str) -> int:
+    point, category = ord(character), unicodedata.category(character)
+    if (category == "Cf" and point != 0x200B) or 0xFE00 <= point <= 0xFE0F:
+        return INVISIBLE
+    if category[0] in "LMN" or character == "_":
+        return ALONE if any(low <= point <= high for low, high in _UNSPACED) else LETTER
+    return SYMBOL if character in "!?%" or category in ("Sc", "So") else GAP
+
+
+def _entry(character: str) -> int:
+    folded = fold(character)
+    roles = {_role(part) for part in folded}
+    role, encoded = min(roles), folded.encode()
+    if roles in ({GAP}, {INVISIBLE}):
+        return role
+    if len(folded) > 1 and (roles != {LETTER} or len(encoded) > 5):
+        return GAP | UNSTABLE  # normalising the row replaces it by its parts
+    if unicodedata.category(folded[0])[0] == "M" or 0x1160 <= ord(folded[0]) <= 0x11FF:
+        role |= UNSTABLE
+    return int.from_bytes(encoded, "little") << 16 | len(encoded) << 8 | role
+
+
+FOLDING[:128] = [_entry(chr(point)) for point in range(128)]
+
+
+def _settled(texts: Strings, doubtful: np.ndarray) -> Strings:
+    """The texts with the doubtful ones normalised, and all their characters in the table."""
+    rows = np.flatnonzero(doubtful).tolist()
+    raw = texts.data[texts.offsets[0] : texts.offsets[-1]].tobytes()
+    encoded = [raw[low:high] for low, high in pairwise((texts.offsets - texts.offsets[0]).tolist())]
+    originals = [encoded[row].decode(errors="replace") for row in rows]
+    folded = [fold(text) for text in originals]
+    points = np.frombuffer("".join(originals + folded).encode("utf-32-le"), np.uint32)
+    for point in set(points[FOLDING[points] == 0].tolist()):
+        FOLDING[point] = _entry(chr(point))
+    for row, text in zip(rows, folded, strict=True):
+        encoded[row] = text.encode()
+    return Strings.of_bytes(encoded)
+
+
+def spans_of(
+    texts: Strings, lists: np.ndarray | None, blocks: np.ndarray, symbols: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """A buffer, the spans of its terms, and each row's first span, for one run of rows after another.
+
+    With `lists`, the texts are ready-made tokens, and row i has those from lists[i] to lists[i + 1].
+    """
+    ends = texts.offsets if lists is None else texts.offsets[lists]
+    cuts = np.searchsorted(ends, np.arange(ends[0] + _PIECE_BYTES, ends[-1], _PIECE_BYTES))
+    for low, high in pairwise(sorted({0, *cuts.tolist(), len(ends) - 1})):
+        steps = 3 * int(ends[-1] - ends[0])
+        if lists is None:
+            split = tokens.split_texts.sized(steps)
+            piece = Strings(texts.data, texts.offsets[low : high + 1])
+            out, starts, firsts, doubtful = split(*piece, FOLDING, symbols)
+            if doubtful.any():
+                out, starts, firsts, _ = split(*_settled(piece, doubtful), FOLDING, symbols)
+        else:
+            out, starts, firsts = tokens.join_tokens.sized(steps)(*texts, lists[low : high + 1])
+        cut = tokens.cut_blocks.sized(int(firsts[-1]) * len(blocks))
+        yield out, *cut(out, starts, firsts, blocks)
+
+
+def words_of(text: str, symbols: bool = False) -> list[str]:
+    blocks = np.array([tokens.WORDS], np.int64)
+    out, spans, _ = next(spans_of(Strings.of([text]), None, blocks, symbols))
+    return [out[start : start + length].tobytes().decode() for start, length, _ in spans.tolist()]

@@ -1,0 +1,120 @@
+"""An exact hash table over spans of bytes.
+
+Every hash is cut to 56 bits, so Python's unbounded integers and Numba's wrapping ones agree.
+"""
+
+import numpy as np
+
+from pusu.kernels.compiled import inlined, kernel
+
+_MIX = 0x2545F4914F6CDD1D
+_KEY = 2**56 - 1
+_TERM = 2**31 - 1
+PADDING = 16  # spare bytes that every buffer needs after its last span
+
+
+@inlined
+def _words(data: np.ndarray) -> np.ndarray:
+    """The eight bytes from each position, as one integer."""
+    return np.lib.stride_tricks.as_strided(data[:8].view(np.int64), (len(data) - 7,), (1,))
+
+
+@inlined
+def _key(words: np.ndarray, start: int, length: int) -> int:
+    """A short span's own bytes, or a long span's hash."""
+    if length < 8:
+        return int(words[np.uint64(start)]) & ((1 << 8 * length) - 1)
+    key = length
+    for at in range(start, start + length - 8, 8):
+        key = (key ^ int(words[np.uint64(at)])) * _MIX >> 8 & _KEY
+        key ^= key >> 29
+    return (key ^ int(words[np.uint64(start + length - 8)])) * _MIX >> 8 & _KEY
+
+
+@inlined
+def _tag(length: int, group: int) -> int:
+    return (group << 4 | min(length, 8)) + 1
+
+
+@inlined
+def _home(key: int, tag: int, bits: int) -> int:
+    return (key + (tag << 40) + tag) * _MIX >> (64 - bits) & ((1 << bits) - 1)
+
+
+@kernel
+def find_spans(
+    data: np.ndarray,
+    spans: np.ndarray,
+    slots: np.ndarray,
+    bits: int,
+    text: np.ndarray,
+    offsets: np.ndarray,
+    groups: np.ndarray,
+    size: int,
+    grow: bool,
+    terms: np.ndarray,
+) -> tuple[int, int]:
+    """Write each span's term number, or -1. Returns the spans done and the new size; it stops when full.
+
+    A slot is a key, then tag << 31 | term. `text`, `offsets` and `groups` hold the `size` terms.
+    """
+    words, stored = _words(data), _words(text)
+    for index in range(len(spans)):
+        start, length, group = int(spans[index, 0]), int(spans[index, 1]), int(spans[index, 2])
+        key, tag = _key(words, start, length), _tag(length, group)
+        slot = _home(key, tag, bits)
+        while True:
+            entry = int(slots[np.uint64(2 * slot + 1)])
+            if slots[np.uint64(2 * slot)] == key and entry >> 31 == tag:
+                term = entry & _TERM
+                if length < 8:
+                    break
+                low = int(offsets[term])
+                if offsets[term + 1] - low == length:
+                    same = stored[low + length - 8] == words[start + length - 8]
+                    for at in range(0, length - 8, 8):
+                        same &= stored[low + at] == words[start + at]
+                    if same:
+                        break
+            elif entry == 0:
+                term = -1
+                if grow:
+                    low = int(offsets[size])
+                    if size == len(groups) or 2 * size >= 1 << bits or low + length + PADDING > len(text):
+                        return index, size
+                    for at in range(0, length, 8):
+                        stored[low + at] = words[start + at]
+                    term = size
+                    size += 1
+                    offsets[size] = low + length
+                    groups[term] = group
+                    slots[2 * slot] = key
+                    slots[2 * slot + 1] = tag << 31 | term
+                break
+            slot = (slot + 1) & ((1 << bits) - 1)
+        terms[index] = term
+    return len(spans), size
+
+
+@kernel
+def fill_slots(
+    text: np.ndarray, offsets: np.ndarray, groups: np.ndarray, slots: np.ndarray, bits: int
+) -> None:
+    words = _words(text)
+    for term in range(len(groups)):
+        length = int(offsets[term + 1] - offsets[term])
+        key, tag = _key(words, int(offsets[term]), length), _tag(length, int(groups[term]))
+        slot = _home(key, tag, bits)
+        while slots[2 * slot + 1]:
+            slot = (slot + 1) & ((1 << bits) - 1)
+        slots[2 * slot] = key
+        slots[2 * slot + 1] = tag << 31 | term
+
+
+@kernel
+def hash_spans(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    words = _words(data)
+    hashes = np.empty(len(offsets) - 1, np.int64)
+    for index in range(len(hashes)):
+        hashes[index] = _key(words, int(offsets[index]), int(offsets[index + 1] - offsets[index]))
+    return hashes

@@ -1,0 +1,50 @@
+"""One text from bytes to probabilities in a single call, since calling costs more than the work."""
+
+from typing import Any
+
+import numpy as np
+
+from pusu.kernels.compiled import kernel
+from pusu.kernels.lookup import find_spans
+from pusu.kernels.scores import add_term_scores
+from pusu.kernels.softmax import softmax
+from pusu.kernels.tally import drop_repeats
+from pusu.kernels.tokens import cut_blocks, split_texts
+
+
+@kernel
+def classify_text(
+    message: bytes,
+    folding: np.ndarray,
+    symbols: bool,
+    blocks: np.ndarray,
+    once: bool,
+    slots: np.ndarray,
+    bits: int,
+    text: np.ndarray,
+    offsets: np.ndarray,
+    groups: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    evidence: np.ndarray,
+    defaults: np.ndarray,
+    damping: float,
+    start: np.ndarray,
+    out: np.ndarray,
+) -> Any:
+    """Write the probabilities to `out` (1, classes). Returns False if the text first needs normalising."""
+    data, starts, firsts, doubtful = split_texts(
+        np.frombuffer(message, np.uint8), np.array([0, len(message)]), folding, symbols
+    )
+    if doubtful[0]:
+        return False
+    spans, pointers = cut_blocks(data, starts, firsts, blocks)
+    terms = np.empty(len(spans), np.int32)
+    find_spans(data, spans, slots, bits, text, offsets, groups, len(groups), False, terms)
+    if once:
+        pointers = drop_repeats(pointers, terms)
+    for label in range(len(start)):
+        out[0, label] = start[label]
+    add_term_scores(pointers, terms, None, runs, classes, evidence, defaults, damping, out, firsts)
+    softmax(out, 0, 1, start)
+    return True

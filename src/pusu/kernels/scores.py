@@ -1,0 +1,63 @@
+"""Adding up the evidence of each row's terms."""
+
+import numpy as np
+
+from pusu.kernels.compiled import kernel
+
+
+@kernel
+def add_term_scores(
+    pointers: np.ndarray,
+    terms: np.ndarray,
+    values: np.ndarray | None,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    evidence: np.ndarray,
+    defaults: np.ndarray,
+    damping: float,
+    scores: np.ndarray,
+    known: np.ndarray,
+) -> None:
+    """Add each row's evidence, divided by its number of known terms to the power `damping`.
+
+    `runs[term]` is the start and length of the term's stretch of `evidence`, and its group. A full stretch
+    has every class in order. A shorter one has the listed `classes`, on top of the group's `defaults`.
+    """
+    width = scores.shape[1]
+    total = np.zeros(width, evidence.dtype)
+    mass = np.zeros(len(defaults))
+    for row in range(len(pointers) - 1):
+        low = pointers[row]
+        own = terms[low : pointers[row + 1]]
+        count = 0
+        first = second = total[0]  # two classes are summed in registers
+        for at in range(len(own)):
+            term = own[at]
+            if term < 0:
+                continue
+            amount = 1.0 if values is None else values[low + at]
+            start, length = np.uint64(runs[term, 0]), runs[term, 1]
+            count += amount != 0 and length > 0
+            if length < width:
+                mass[runs[term, 2]] += amount
+                for entry in range(start, start + np.uint64(length)):
+                    total[np.uint32(classes[entry])] += amount * evidence[entry]
+            elif width == 2:
+                first += amount * evidence[start]
+                second += amount * evidence[start + np.uint64(1)]
+            else:
+                for label in range(width):
+                    total[label] += amount * evidence[start + np.uint64(label)]
+        if width == 2:
+            total[0] += first
+            total[1] += second
+        for group in range(len(mass)):
+            if mass[group]:
+                for label in range(width):
+                    total[label] += mass[group] * defaults[group, label]
+                mass[group] = 0
+        scale = max(count, 1) ** -damping if damping else 1.0
+        for label in range(width):
+            scores[row, label] += scale * total[label]
+            total[label] = 0
+        known[row] += count

@@ -1,0 +1,189 @@
+"""Models, evaluations and verdicts for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from pusu.errors import plural
+from pusu.render.terminal import amount, bar, heading, table, text
+
+if TYPE_CHECKING:
+    from pusu.analysis.evaluation import Evaluation
+
+_MOST_ROWS = 40
+_MOST_ACROSS = 10  # classes that fit side by side
+_MOST_PAIRS = 8
+
+
+def _more(total: int, noun: str, shown: int = _MOST_ROWS) -> Iterator[RenderableType]:
+    if total > shown:
+        yield text(f"… and {plural(total - shown, 'more ' + noun)}; --json lists all.", "dim")
+
+
+def overview_view(model: dict[str, Any]) -> Iterator[RenderableType]:
+    smoothing = "" if model["smoothing"] is None else f", smoothing {model['smoothing']:g}"
+    yield text(
+        f"{model['mode'].capitalize()} model of {plural(model['rows'], 'row')}{smoothing}\n", "bold"
+    ).append("\n")
+    classes = list(zip(model["classes"], model["class_rows"], model["priors"], strict=True))
+    rows = [
+        (label, amount(count), f"{prior:.1%}", bar(prior, 24)) for label, count, prior in classes[:_MOST_ROWS]
+    ]
+    yield table([model["target"] or "class", "rows", "prior", ""], rows, (1, 2))
+    yield from _more(len(classes), "class")
+    yield ""
+    weighed = bool(model["weights"])
+    columns = [_column_row(model, name)[: 3 + weighed] for name in list(model["columns"])[:_MOST_ROWS]]
+    yield table(["column", "kind", "why", "weight"][: 3 + weighed], columns, (3,))
+    yield from _more(len(model["columns"]), "column")
+    for name, blocks in model["terms"].items():
+        yield text(
+            f"Terms in {name}: " + ", ".join(f"{size:,} {block}" for block, size in blocks.items()) + "."
+        )
+    if pairs := list(dict.fromkeys(" × ".join(pair["columns"]) for pair in model["pairs"])):
+        rest = f" and {len(pairs) - _MOST_PAIRS} more" if len(pairs) > _MOST_PAIRS else ""
+        yield text(f"Pairs: {', '.join(pairs[:_MOST_PAIRS])}{rest}.")
+    stale = (
+        f" (stale: made when the model had {plural(model['tuned_on_rows'], 'row')})" if model["stale"] else ""
+    )
+    if estimate := model["estimate"]:
+        yield Text.assemble(
+            "\nExpected on new rows: ",
+            (f"{estimate['accuracy']:.1%} right", "bold green"),
+            f", log loss {estimate['log_loss']:.3f}",
+            (stale, "yellow"),
+            f"\nAlways answering the commonest class: {estimate['baseline_accuracy']:.1%}.",
+        )
+    if threshold := model["threshold"]:
+        yield text(
+            f"{threshold['positive']} is predicted above probability {threshold['probability']:.6g}: at most "
+            f"{100 * threshold['false_positive_rate']:g}% false positives, and about {threshold['recall']:.1%} found"
+        ).append(stale, "yellow")
+
+
+def _column_row(model: dict[str, Any], name: str) -> list[Text]:
+    kind, reason, weight = model["columns"][name], model["reasons"][name], model["weights"].get(name)
+    if bins := model["bins"].get(name):
+        reason += f", in {'up to ' if len(bins) > 1 else ''}{plural(bins[-1], 'bin')}"
+    paired = any(name in pair["columns"] for pair in model["pairs"])
+    shown = "" if weight is None else f"{weight:.2f}" if weight else "in pairs" if paired else "unused"
+    return [
+        text(cell, "dim" if kind == "ignore" or shown == "unused" else "", 60)
+        for cell in (name, kind, reason, shown)
+    ]
+
+
+def summary_view(model: dict[str, Any]) -> Iterator[RenderableType]:
+    yield from overview_view(model)
+    classes = model["classes"]
+    for name, own in list(model["tables"].items())[:_MOST_ROWS]:
+        if "mean" in own:
+            yield heading(f"{name}: normal in each class")
+            rows = zip(classes[:_MOST_ROWS], own["mean"], own["deviation"], own["rows"], strict=False)
+            yield table(
+                ["class", "mean", "deviation", "rows"],
+                [
+                    (label, f"{mean:.6g}", f"{spread:.4g}", amount(count))
+                    for label, mean, spread, count in rows
+                ],
+                (1, 2, 3),
+            )
+            continue
+        yield heading(f"{name}: P(value | class), and the count")
+        cells = [
+            [
+                value,
+                *(
+                    Text.assemble(f"{share:.3f} ", (f"({amount(count)})", "dim"))
+                    for share, count in zip(shares[:_MOST_ACROSS], counts, strict=False)
+                ),
+            ]
+            for value, shares, counts in zip(own["values"], own["probabilities"], own["counts"], strict=True)
+        ]
+        yield table(["", *classes[:_MOST_ACROSS]], cells, range(1, _MOST_ACROSS + 1))
+        if own["more"]:
+            yield text(f"… and {plural(own['more'], 'rarer value')}.", "dim")
+        yield from _more(len(classes), "class", _MOST_ACROSS)
+    yield from _more(len(model["tables"]), "table")
+    for name, words in model["words"].items():
+        yield heading(f"{name}: the most telling words")
+        yield table(
+            ["class", "words"],
+            [
+                (label, text(", ".join(own), most=400))
+                for label, own in zip(classes[:_MOST_ROWS], words, strict=False)
+            ],
+        )
+
+
+def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
+    yield Text.assemble(
+        (f"{result.accuracy:.1%} right", "bold green"),
+        f" of {plural(result.rows, 'row')}. Always answering the commonest class: {result.baseline_accuracy:.1%}.",
+    )
+    ranking = "" if result.roc_auc is None else f", ROC AUC {result.roc_auc:.3f}"
+    yield f"Log loss {result.log_loss:.3f}{ranking}, calibration error {result.calibration_error:.3f}.\n"
+    rows = [
+        (own.label, amount(own.rows), *(f"{rate:.3f}" for rate in (own.precision, own.recall, own.f1)))
+        for own in result.per_class
+    ]
+    yield table(["class", "rows", "precision", "recall", "F1"], rows[:200], range(1, 5))
+    yield from _more(len(rows), "class", 200)
+    labels, counts = result.classes, result.confusion
+    if len(labels) <= _MOST_ACROSS:
+        yield heading("Confusion matrix: true class down, predicted class across")
+        cells = [
+            [
+                label,
+                *(
+                    Text(amount(count), "green" if across == down else "" if count else "dim")
+                    for across, count in enumerate(counts[down])
+                ),
+            ]
+            for down, label in enumerate(labels)
+        ]
+        yield table(["", *labels], cells, range(1, len(labels) + 1))
+    else:
+        yield heading("Commonest confusions (--json has the whole matrix)")
+        wrong = sorted(
+            (cell for cell in zip(*counts.nonzero(), strict=True) if cell[0] != cell[1]),
+            key=lambda cell: -counts[cell],
+        )
+        yield table(
+            ["true", "predicted", "rows"],
+            [(labels[down], labels[across], amount(counts[down, across])) for down, across in wrong[:15]],
+            (2,),
+        )
+
+
+def predictions_view(rows: Any, inputs: int) -> RenderableType:
+    """An Arrow table whose first `inputs` columns are the user's. Those that do not fit are left out."""
+    names = rows.column_names
+    shares = [name for name in names[inputs:] if name.startswith("p_")]
+    shown = [
+        *names[: min(inputs, 4)],
+        *(name for name in names[inputs:] if name not in shares or len(shares) <= 4),
+    ]
+    cells = [
+        [
+            f"{row[name]:.3f}"
+            if name in shares
+            else text("" if row[name] is None else row[name], "bold" if name == "predicted" else "", 50)
+            for name in shown
+        ]
+        for row in rows.select(shown).to_pylist()
+    ]
+    return table(shown, cells, [place for place, name in enumerate(shown) if name in shares])
+
+
+def verdict_view(label: object, probabilities: dict[Any, float]) -> RenderableType:
+    likeliest = sorted(probabilities.items(), key=lambda item: -item[1])[:_MOST_ACROSS]
+    rows = [
+        (text(own, "bold green" if own == label else ""), f"{share:.4f}", bar(share, 30))
+        for own, share in likeliest
+    ]
+    return table(["undecided" if label is None else label, "probability", ""], rows, (1,))

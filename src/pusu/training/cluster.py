@@ -1,0 +1,126 @@
+"""The same passes on Dask: workers read their own parts, and the results are added in a tree."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from pusu.data.batches import Batch, Rows, match_columns
+from pusu.data.memory import open_data
+from pusu.data.source import ReadOptions, Source
+from pusu.errors import PusuError
+from pusu.kernels.threads import in_order
+from pusu.training.passes import add_up, require_rows
+
+_BRANCHES = 4
+_ROWS_PER_PART = 2**40  # gives each row of each part its own number
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
+
+
+def _rows_of(part: Any, options: ReadOptions, rows: Rows, names: list[str]) -> Rows:
+    """`rows`, which was made for the first part, for another whose columns may be spelt or ordered otherwise."""
+    source = open_data(part, options, texts=False)
+    extras = [name for name in (rows.labels, rows.weights) if name is not None]
+    found = match_columns([*rows.names.values(), *extras], [names], source)
+    return Rows(
+        source,
+        {ours: found[theirs] for ours, theirs in rows.names.items()},
+        found.get(rows.labels),
+        found.get(rows.weights),
+    )
+
+
+def _measure_part(
+    open_rows: Callable[[Any], Rows], measure: Callable[[Batch], Any], part: Any, number: int
+) -> Any:
+    batches = (replace(batch, start=batch.start + number * _ROWS_PER_PART) for batch in open_rows(part))
+    return add_up(in_order(measure, batches))
+
+
+def _locate(open_rows: Callable[[Any], Rows], part: Any, row: int) -> str:
+    return open_rows(part).locate(row)
+
+
+def _add(*results: Any) -> Any:
+    # Dask may run a task again after losing a worker, so inputs must not change.
+    present = [result for result in results if result is not None]
+    return add_up([*copy.deepcopy(present[:1]), *present[1:]])
+
+
+@dataclass
+class Cluster:
+    source: Source  # the first part, for its columns
+    parts: Sequence[Any]  # paths, or a dataframe's partitions
+    options: ReadOptions
+    client: Any = None  # None is whichever scheduler Dask would use
+
+    def _opener(self, rows: Rows) -> Callable[[Any], Rows]:
+        if not all(isinstance(extra, str | None) for extra in (rows.labels, rows.weights)):
+            raise PusuError("On Dask, the labels and weights must be columns of the data. Give their names.")
+        return partial(
+            _rows_of, options=self.options, rows=replace(rows, source=None), names=self.source.names
+        )  # type: ignore[arg-type]
+
+    def _compute(self, task: Any) -> Any:
+        return self.client.compute(task).result() if self.client else task.compute()
+
+    def total(self, rows: Rows, measure: Callable[[Batch], Any], doing: str) -> Any:
+        from dask.delayed import delayed
+
+        work = delayed(
+            partial(_measure_part, self._opener(rows), measure), name=f"pusu-count-{os.urandom(8).hex()}"
+        )
+        tasks = [work(part, number) for number, part in enumerate(self.parts)]
+        while len(tasks) > 1:
+            tasks = [delayed(_add)(*tasks[low : low + _BRANCHES]) for low in range(0, len(tasks), _BRANCHES)]
+        return require_rows(self._compute(tasks[0]))
+
+    def locate(self, rows: Rows, number: int) -> str:
+        from dask.delayed import delayed
+
+        part, row = divmod(number, _ROWS_PER_PART)
+        return self._compute(delayed(partial(_locate, self._opener(rows)))(self.parts[part], row))
+
+
+@contextmanager
+def on_dask(data: Any, options: ReadOptions, address: Any) -> Iterator[Cluster]:
+    """`address` is a scheduler's, a Dask client, or None."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise PusuError("This needs Dask. Install it with: pip install 'pusu[dask]'") from error
+    if is_dask(data):
+        parts, first = data.to_delayed(), data._meta
+    else:
+        from pusu.data.files.paths import expand, files_under
+        from pusu.data.memory import paths_in
+
+        paths = expand(paths_in(data, texts=False) or [])
+        parts = [
+            os.path.abspath(file)
+            for path in paths
+            for file in (files_under(path) if os.path.isdir(path) else [path])
+        ]
+        if not parts or not all(map(os.path.isfile, parts)):
+            raise PusuError("A cluster reads files that every worker can open, or a Dask dataframe.")
+        first = parts[0]
+    source = open_data(first, options, texts=False)
+    if not isinstance(address, str):
+        yield Cluster(source, parts, options, address)
+        return
+    try:
+        client = Client(address, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise PusuError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`."
+        ) from error
+    with client:
+        yield Cluster(source, parts, options, client)

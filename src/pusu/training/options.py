@@ -1,0 +1,83 @@
+"""What the user may ask of training, checked before any work is done."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from pusu.errors import PusuError, suggest
+from pusu.model.counts import Counts
+from pusu.model.plan import KINDS, Plan
+from pusu.model.settings import PRIORS
+
+# These two leave the choice of distribution to pusu.
+ASKABLE_KINDS = (*KINDS, "number", "text")
+
+
+@dataclass(frozen=True)
+class Options:
+    plain: bool = False
+    columns: Mapping[Any, str] | str | None = None
+    smoothing: float | None = None
+    prior: str | Mapping[Any, float] | Sequence[float] | None = None
+    min_count: float | None = None
+    max_words: int | None = None
+    positive: Any = None
+    max_false_positive_rate: float | None = None
+    estimate: bool = False  # in plain mode; tuned mode always makes one
+
+    def __post_init__(self) -> None:
+        for name in ("smoothing", "min_count", "max_words", "max_false_positive_rate"):
+            if (value := getattr(self, name)) is not None and not (
+                isinstance(value, Real) and 0 <= float(value) < 1e100
+            ):
+                raise PusuError(
+                    f"{name.replace('_', ' ').capitalize()} must be a number, zero or above, not {value!r}."
+                )
+        if self.max_words is not None and (self.max_words < 1 or self.max_words % 1):
+            raise PusuError("Max words must be a whole number, 1 or above.")
+        if not isinstance(self.columns, Mapping | str | None):
+            raise PusuError(
+                "Give columns as kinds by name, such as {'zip': 'categorical'}, or as one kind for all."
+            )
+        for kind in [self.columns] if isinstance(self.columns, str) else (self.columns or {}).values():
+            if kind not in ASKABLE_KINDS:
+                raise PusuError(f"There is no kind of column {kind!r}. {suggest(str(kind), ASKABLE_KINDS)}")
+        if isinstance(self.prior, str) and self.prior not in PRIORS:
+            raise PusuError(
+                f"There is no prior {self.prior!r}. {suggest(self.prior, PRIORS)} Numbers work too."
+            )
+        if (self.positive is None) != (self.max_false_positive_rate is None):
+            raise PusuError("--positive and --max-false-positive-rate go together. Give both.")
+        if self.max_false_positive_rate is not None and not 0 < self.max_false_positive_rate < 1:
+            raise PusuError("The false-positive rate is a share between 0 and 1, such as 0.001.")
+
+    def prior_for(self, plan: Plan, counts: Counts) -> str | dict[str, float] | None:
+        if self.prior is None or isinstance(self.prior, str):
+            return self.prior
+        try:
+            if isinstance(self.prior, Mapping):
+                given = {class_key(label, plan, counts): float(share) for label, share in self.prior.items()}
+            else:
+                given = dict(zip(counts.classes, map(float, self.prior), strict=True))
+        except PusuError:
+            raise
+        except (TypeError, ValueError):
+            given = {}
+        if (
+            len(given) != len(counts.classes)
+            or min(given.values()) < 0
+            or not 0 < sum(given.values()) < math.inf
+        ):
+            labels = ", ".join(map(str, list(counts.classes.values())[:12]))
+            raise PusuError(f"The prior needs one number, zero or above, for each class: {labels}.")
+        return {key: share / sum(given.values()) for key, share in given.items()}
+
+
+def class_key(label: Any, plan: Plan, counts: Counts) -> str:
+    if (key := plan.labels.key(label)) not in counts.classes:
+        raise PusuError(
+            f"There is no class {label!r}. {suggest(str(label), map(str, counts.classes.values()))}"
+        )
+    return key

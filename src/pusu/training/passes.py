@@ -1,0 +1,72 @@
+"""One pass over the data: measure each batch, and add the results."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, Protocol
+
+from pusu.data.batches import Batch, Rows
+from pusu.data.source import Source
+from pusu.errors import PusuError
+from pusu.kernels.threads import in_order
+
+Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
+
+
+def silent(doing: str, share: float) -> None:
+    pass
+
+
+@dataclass
+class Sums:
+    """Several things that are added up in the same pass."""
+
+    parts: dict[str, Any] = field(default_factory=dict)
+
+    def __iadd__(self, other: Sums) -> Sums:
+        for name in self.parts:
+            self.parts[name] += other.parts[name]
+        return self
+
+
+class Runner(Protocol):
+    """Where the batches are measured: on this machine's threads, or on a cluster."""
+
+    source: Source
+
+    def total(self, rows: Rows, measure: Callable[[Batch], Any], doing: str) -> Any: ...
+
+    def locate(self, rows: Rows, number: int) -> str: ...
+
+
+def add_up(results: Iterable[Any]) -> Any:
+    """The sum, or None if there is nothing. The first result is added to in place."""
+    rest = (result for result in results if result is not None)
+    return reduce(operator.iadd, rest, next(rest, None))
+
+
+def reported(batches: Iterable[Batch], progress: Progress, doing: str) -> Iterator[Batch]:
+    for batch in batches:
+        yield batch
+        progress(doing, batch.progress)
+
+
+@dataclass
+class Threads:
+    source: Source
+    progress: Progress = silent
+
+    def total(self, rows: Rows, measure: Callable[[Batch], Any], doing: str) -> Any:
+        return require_rows(add_up(in_order(measure, reported(rows, self.progress, doing))))
+
+    def locate(self, rows: Rows, number: int) -> str:
+        return rows.locate(number)
+
+
+def require_rows(total: Any) -> Any:
+    if total is None:
+        raise PusuError("The data has no rows.")
+    return total

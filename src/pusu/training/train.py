@@ -1,0 +1,233 @@
+"""Training from end to end: sample, plan, count, tune."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pusu import limits
+from pusu.data.batches import Batch, Rows
+from pusu.errors import PusuError, plural
+from pusu.families.logs import exact_log
+from pusu.model.counts import Counts, read_labels
+from pusu.model.features import Feature, Text, features_of
+from pusu.model.plan import Plan
+from pusu.model.scorer import Scorer
+from pusu.model.settings import Settings
+from pusu.training.kinds import ENOUGH_ROWS
+from pusu.training.options import Options, class_key
+from pusu.training.passes import Runner, Sums
+from pusu.training.planner import asked_kinds, check_classes, draw_plan, rows_under, training_rows
+from pusu.training.sample import Sample
+from pusu.tuning.outlook import HeldOut, with_outlook
+from pusu.tuning.tables import Table
+from pusu.tuning.texts import Copies, fingerprints
+from pusu.tuning.tuner import Tuner, plain_held_out
+from pusu.tuning.units import Units, units_of
+
+PRUNED = f"The rarest terms were pruned, as asked or to stay under {limits.TERMS:,} in a column. This model cannot unlearn."
+_TUNED_SAMPLE, _PLAIN_SAMPLE = 50_000, 20_000
+
+
+@dataclass
+class Trained:
+    plan: Plan
+    counts: Counts
+    settings: Settings
+    notes: list[str] = field(default_factory=list)
+
+
+def count(runner: Runner, rows: Rows, plan: Plan, features: list[Feature] | None = None) -> Counts:
+    return runner.total(
+        rows, partial(Counts.of, plan, features_of(plan) if features is None else features), "Counting"
+    )
+
+
+def train(runner: Runner, target: Any, weight: Any, options: Options) -> Trained:
+    rows = training_rows(runner.source, target, weight)
+    kinds = asked_kinds(rows, options.columns)
+    plain = options.plain or options.smoothing == 0
+    wanted = options.estimate or options.positive is not None
+    survey = Survey(rows, kinds, _PLAIN_SAMPLE if plain and options.positive is None else _TUNED_SAMPLE)
+    sample, counts = survey.run(runner, plain)
+    notes = (
+        ["Without smoothing there is nothing to tune, so this is plain mode."]
+        if plain != options.plain
+        else []
+    )
+    drawn, units = sample.rows(partial(runner.locate, rows)), None
+    plan = draw_plan(rows, drawn, kinds, drawn.size == sample.seen, tuned=not plain)
+    if not plain or wanted:
+        classes, labels, _ = read_labels(plan, drawn)
+        check_classes(plan, np.bincount(labels[labels >= 0]), list(classes.values()))
+        units = units_of(plan, drawn)
+    if units is not None and not plain:
+        if len(units) >= ENOUGH_ROWS:
+            return _noted(_tuned(runner, _needed(rows, plan), plan, units, options))
+        notes.append(f"{plural(len(units), 'different row')} are too few to tune on, so this is plain mode.")
+        plan = draw_plan(rows, drawn, kinds, drawn.size == sample.seen, tuned=False)
+    if counts is None or not survey.held(plan):
+        counts = count(runner, _needed(rows, plan), plan)
+    counts.relabel(
+        {key: plan.label(plan.labels.shown.get(key, label)) for key, label in counts.classes.items()}
+    )
+    check_classes(plan, counts.rows, list(counts.classes.values()))
+    counts.prune(features_of(plan), options.min_count, options.max_words)
+    trained = Trained(plan, counts, _settings(Settings(), plan, counts, options), notes)
+    if units is not None and (wanted or len(units) >= ENOUGH_ROWS):
+        _assess(
+            trained,
+            units,
+            plain_held_out(plan, units, trained.settings.smoothing),
+            Table(plan, units, 1.0),
+            options,
+        )
+    return _noted(trained)
+
+
+def train_like(
+    runner: Runner, target: Any, weight: Any, options: Options, plan: Plan, settings: Settings
+) -> Trained:
+    if (
+        options.columns
+        or options.positive is not None
+        or (plan.tuned and (options.plain or options.smoothing is not None))
+    ):
+        raise PusuError(
+            "--like takes the columns, the tuning and the threshold from the other model. Leave those options out."
+        )
+    counts = count(runner, rows_under(plan, runner.source, target, weight), plan)
+    if not counts.classes:
+        raise PusuError("No row has a label. Is this the right target?")
+    counts.prune(features_of(plan), options.min_count, options.max_words)
+    return _noted(
+        Trained(
+            plan,
+            counts,
+            replace(_settings(settings, plan, counts, options), rows=settings.rows, estimate=None),
+        )
+    )
+
+
+def _needed(rows: Rows, plan: Plan) -> Rows:
+    return replace(rows, names={column.name: column.name for column in plan.used})
+
+
+def _settings(base: Settings, plan: Plan, counts: Counts, options: Options) -> Settings:
+    smoothing = base.smoothing if options.smoothing is None else float(options.smoothing)
+    return replace(
+        base,
+        smoothing=smoothing,
+        prior=options.prior_for(plan, counts) or base.prior,
+        rows=int(counts.rows.sum()),
+    )
+
+
+def _tuned(runner: Runner, rows: Rows, plan: Plan, units: Units, options: Options) -> Trained:
+    from threadpoolctl import threadpool_limits
+
+    tuner = Tuner(plan, units, options.smoothing, thorough=options.positive is not None)
+    counts, copies = None, {}
+    if tuner.texts:
+        fitted = units.batch.take(tuner.rows)
+        prints = {text.name: fingerprints(plan, fitted, text.column)[0] for text in tuner.texts}
+        sought = {name: Copies(np.unique(own), np.zeros(0)) for name, own in prints.items()}
+        sums = runner.total(rows, partial(_count_texts, plan, tuner.texts, sought), "Counting words").parts
+        counts = sums["counts"]
+        counts.prune(tuner.texts, options.min_count, options.max_words)
+        copies = {
+            name: sums[name].weights[np.searchsorted(sought[name].prints, own)]
+            for name, own in prints.items()
+        }
+    # One thread in each BLAS call makes the sums, and so the model, the same on any number of cores.
+    with threadpool_limits(1, "blas"):
+        tuned = tuner.tune(counts.tallies if counts else {}, copies)
+    plan = replace(plan, grids=tuned.grids)
+    rest = [feature for feature in features_of(plan) if not counts or feature.name not in counts.tallies]
+    if rest or counts is None:
+        others = count(runner, rows, plan, rest)
+        others.prune(rest, options.min_count, options.max_words)
+        counts = (
+            replace(others, tallies=others.tallies | counts.tallies, pruned=others.pruned or counts.pruned)
+            if counts
+            else others
+        )
+    # Tables were tuned on the sample's own counts, so all counts are scaled down to those.
+    scales = dict(zip(counts.classes, (counts.weights / units.class_weights()).tolist(), strict=True))
+    weightings = {
+        name: replace(one, units=scales) if one.rule == "shrunk" else one
+        for name, one in tuned.weightings.items()
+    }
+    settings = _settings(Settings(weightings=weightings, bias=tuned.bias), plan, counts, options)
+    trained = Trained(plan, counts, replace(settings, smoothing=settings.smoothing * units.unit))
+    _assess(trained, units, tuned.held, tuner.table, options)
+    return trained
+
+
+def _count_texts(plan: Plan, texts: list[Text], sought: dict[str, Copies], batch: Batch) -> Sums:
+    copies = {text.name: sought[text.name].among(*fingerprints(plan, batch, text.column)) for text in texts}
+    return Sums({"counts": Counts.of(plan, texts, batch), **copies})
+
+
+def _assess(trained: Trained, units: Units, held: HeldOut, table: Table, options: Options) -> None:
+    plan, counts, rate = trained.plan, trained.counts, options.max_false_positive_rate
+    scorer = Scorer(plan, features_of(plan), counts, trained.settings)
+    limit = (class_key(options.positive, plan, counts), rate) if rate else None
+    trained.settings = with_outlook(scorer, units, held, exact_log(scorer.prior), limit)
+    for name in table.leaks():
+        trained.notes.append(
+            f"Column {name!r} predicts the label almost perfectly alone, which often means a leak. If it is not "
+            f"known before the label is, train with --column {name}=ignore."
+        )
+
+
+def _noted(trained: Trained) -> Trained:
+    if trained.counts.pruned:
+        trained.notes.append(PRUNED)
+    if not trained.plan.used:
+        trained.notes.append("No column is of any use, so this model predicts the prior alone.")
+    return trained
+
+
+class Survey:
+    """The first pass, which draws the sample.
+
+    In plain mode it also counts, under a plan guessed from the first batch. That usually holds, and then one
+    pass is enough.
+    """
+
+    def __init__(self, rows: Rows, kinds: dict[str, str], size: int) -> None:
+        self.rows, self.kinds, self.size = rows, kinds, size
+        self.guess: Plan | None = None
+
+    def run(self, runner: Runner, plain: bool) -> tuple[Sample, Counts | None]:
+        if plain and (first := next(iter(self.rows), None)):
+            try:
+                probe = first.take(np.arange(0, first.size, 1 + first.size // 2000))
+                self.guess = draw_plan(self.rows, probe, self.kinds, whole=False, tuned=False)
+                sums = runner.total(
+                    self.rows,
+                    partial(_sample_and_count, self.size, self.guess, features_of(self.guess)),
+                    "Counting",
+                )
+                return sums.parts["sample"], sums.parts["counts"]
+            except PusuError:
+                pass  # if the guess was not to blame, the error will come again
+        return runner.total(self.rows, partial(Sample.of, most=self.size), "Sampling"), None
+
+    def held(self, plan: Plan) -> bool:
+        def reading(plan: Plan) -> list[tuple[str, str]]:
+            return [(column.decimal, column.unit) for column in plan.used]
+
+        return (
+            self.guess is not None
+            and not plan.difference(self.guess)
+            and reading(plan) == reading(self.guess)
+        )
+
+
+def _sample_and_count(size: int, plan: Plan, features: list[Feature], batch: Batch) -> Sums:
+    return Sums({"sample": Sample.of(batch, size), "counts": Counts.of(plan, features, batch)})

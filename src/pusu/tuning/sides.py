@@ -1,0 +1,90 @@
+"""The ways that each column of a table might be cut into levels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pusu.data import columns
+from pusu.data.batches import Batch
+from pusu.model.features import keys_of
+from pusu.model.plan import Column, Side
+
+# (bins, blur) for a number alone, and within a pair.
+ALONE = ((3, 0.0), (8, 0.0), (24, 0.0), (64, 0.0), (32, 2.0))
+PAIRED = ((3, 0.0), (8, 0.0), (20, 0.0))
+ALONE_IF_WIDE = ((12, 1.5),)
+_MOST_LEVELS = 48
+
+
+class Coded(NamedTuple):
+    side: Side
+    codes: np.ndarray  # each row's level; `size` means none
+    size: int
+
+
+def bin_edges(values: np.ndarray, counts: np.ndarray, bins: int) -> tuple[float, ...]:
+    """Edges for about equally full bins, from sorted distinct values. A very common value gets a bin to itself."""
+    if len(values) <= bins:
+        last = np.arange(len(values) - 1)
+    else:
+        most = counts.sum() / bins
+        for _ in range(5):
+            most = np.minimum(counts, most).sum() / bins
+        running = np.cumsum(np.minimum(counts, most))
+        last = np.unique(np.searchsorted(running, np.arange(1, bins) * running[-1] / bins - 1e-9))
+        last = last[last < len(values) - 1]
+    pairs = zip(values[last].tolist(), values[last + 1].tolist(), strict=True)
+    return tuple(
+        middle if low <= (middle := float(f"{(low + high) / 2:.12g}")) < high else low for low, high in pairs
+    )
+
+
+class Cutter:
+    """One column of the sample."""
+
+    def __init__(self, batch: Batch, column: Column) -> None:
+        self.column, self.rows = column, batch.size
+        if column.reads == "numbers":
+            numbers = batch.numbers(column.name, column.decimal, column.unit)
+            self.values, self.codes, self.counts = np.unique(numbers, return_inverse=True, return_counts=True)
+        else:
+            keys, places = keys_of(batch, column)
+            self.keys = sorted(set(keys))
+            self.codes = (columns.distinct(self.keys + keys)[1][len(self.keys) :]).take(places)
+            self.counts = np.bincount(self.codes, minlength=len(self.keys))
+
+    def binned(self, bins: int, blur: float = 0.0) -> Coded:
+        known = ~np.isnan(self.values)
+        edges = bin_edges(self.values[known], self.counts[known], bins)
+        side = Side(self.column.name, edges, blur=blur * (len(edges) + 1) / bins if len(edges) > 3 else 0.0)
+        levels = np.where(known, np.searchsorted(edges, self.values), len(side) - 1)
+        return Coded(side, levels.astype(np.int32).take(self.codes), len(side))
+
+    def _binnings(self, ways: list[tuple[int, float]]) -> list[Coded]:
+        return list({coded.side: coded for coded in (self.binned(*way) for way in ways)}.values())
+
+    def alone(self, wide: bool) -> list[Coded]:
+        if self.column.reads != "numbers":
+            return [Coded(Side(self.column.name), self.codes, len(self.keys))]
+        ways = ALONE_IF_WIDE if wide else ALONE
+        return self._binnings(
+            [(bins, blur) for bins, blur in ways if bins == 3 or blur or 8 * bins <= self.rows]
+        )
+
+    def paired(self) -> list[Coded]:
+        if self.column.reads == "numbers":
+            return self._binnings(
+                [(bins, blur) for bins, blur in PAIRED if bins == 3 or blur or 2 * bins**2 <= self.rows]
+            )
+        # A value that few rows have would only put a private detail into the plan.
+        common = [
+            code
+            for code in np.argsort(-self.counts, kind="stable")[:_MOST_LEVELS]
+            if self.counts[code] >= 5 and self.keys[code]
+        ]
+        side = Side(self.column.name, levels=tuple(self.keys[code] for code in common))
+        levels = np.full(len(self.keys), len(side), np.int32)
+        levels[common] = np.arange(len(common))
+        if self.keys[0] == "":
+            levels[0] = len(side) - 1
+        return [Coded(side, levels.take(self.codes), len(side))] if common else []

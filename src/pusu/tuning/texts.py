@@ -1,0 +1,115 @@
+"""A text column's held-out evidence, block by block and band by band."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pusu.data.batches import Batch
+from pusu.data.strings import pointers_of
+from pusu.kernels.heldout import held_out_blocks
+from pusu.kernels.threads import over_rows
+from pusu.model.counts import read_labels
+from pusu.model.features import Text
+from pusu.model.plan import Column, Plan
+from pusu.model.rules import Blocks
+from pusu.model.settings import Weighting
+from pusu.model.tally import Tally
+from pusu.tuning.choice import Sources
+from pusu.tuning.units import hash_cells, scramble
+
+_TOTALS = [1.5, 4.5, 16.5, 64.5, 400.5]
+# In a long text, most terms are weak and together drown the strong ones, so each sort gets its own weights.
+_SKEWS = [0.05, 0.3]
+
+
+def fingerprints(plan: Plan, batch: Batch, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """A hash of each row's text and label, and the row's weight."""
+    classes, labels, weights = read_labels(plan, batch)
+    keys = np.array([*(zlib.crc32(key.encode(errors="replace")) for key in classes), 0])
+    return hash_cells(batch, column) + scramble(keys)[labels], weights
+
+
+@dataclass
+class Copies:
+    """How much of the whole input has the same text and label as each of some rows."""
+
+    prints: np.ndarray  # sorted
+    weights: np.ndarray
+
+    def among(self, prints: np.ndarray, weights: np.ndarray) -> Copies:
+        places = np.searchsorted(self.prints, prints) % len(self.prints)
+        return Copies(
+            self.prints, np.bincount(places, weights * (self.prints[places] == prints), len(self.prints))
+        )
+
+    def __iadd__(self, other: Copies) -> Copies:
+        return Copies(self.prints, self.weights + other.weights)
+
+
+def text_weighting(feature: Text, classes: int, smoothing: float | None) -> Weighting:
+    """A text's bands and smoothing, before any weights."""
+    skews = (
+        []
+        if "trigrams" in feature.block_names
+        else [1 + skew if classes == 2 else classes**skew for skew in _SKEWS]
+    )
+    return Weighting(
+        "blocks", [], classes**0.5 if smoothing is None else smoothing * classes, totals=_TOTALS, skews=skews
+    )
+
+
+def source_count(feature: Text, weighting: Weighting) -> int:
+    return len(feature.groups) * (2 * (len(weighting.totals) + 1) * (len(weighting.skews) + 1) + 1)
+
+
+def text_sources(
+    feature: Text, tally: Tally, weighting: Weighting, batch: Batch, labels: np.ndarray, own: np.ndarray
+) -> tuple[Weighting, Sources]:
+    """The evidence for each row, once `own`, the weight of it and its copies, is out of the counts."""
+    weighting = replace(weighting, unit=float(np.median(own)))
+    rule, classes = Blocks(tally, weighting), len(tally.rows)
+    sources = int(np.prod(rule.shape))
+    evidence = np.empty((source_count(feature, weighting), batch.size, classes), np.float32)
+    tally.arrange()
+    assert tally.vocabulary
+    tally.vocabulary.table()
+
+    def fill(low: int, high: int) -> None:
+        pointers, terms, _, _ = feature.terms(batch.take(np.arange(low, high)), tally.vocabulary)
+        occurs = np.zeros(len(tally.groups), bool)
+        occurs[terms] = True
+        used = np.flatnonzero(occurs)
+        groups, entries = tally.groups[used], tally.entries(used)
+        totals, squares, scaled, lifts = rule.measure(groups, entries)
+        facts = np.zeros((len(used) + 1, 4))
+        facts[:, 0] = pointers_of(np.bincount(entries.terms, minlength=len(used)))
+        facts[:-1, 1], facts[:-1, 2], facts[:-1, 3] = groups, totals, squares
+        out = np.zeros((high - low, *rule.shape[:2], classes, 2), np.float32)
+        known = np.zeros((high - low, len(rule.shares)))
+        held_out_blocks.sized(20 * len(terms))(
+            pointers,
+            (np.cumsum(occurs, dtype=np.int32) - 1).take(terms),
+            labels[low:high],
+            own[low:high] / rule.unit,
+            facts,
+            entries.classes,
+            np.column_stack([scaled, lifts]),
+            rule.shares,
+            tally.totals / rule.unit + 1e-3,
+            rule.bands,
+            rule.smoothing,
+            out,
+            known,
+        )
+        part = evidence[:, low:high]
+        part[:sources] = out.transpose(1, 2, 4, 0, 3).reshape(sources, high - low, classes)
+        part[sources:] = known.T[:, :, None] * rule.lean[:, None]
+        part -= (part @ np.full(classes, 1 / classes, np.float32))[..., None]
+        part *= (np.maximum(known.sum(axis=1), 1) ** -rule.damping).astype(np.float32)[:, None]
+
+    over_rows(fill, batch.size, evidence.size, most=4)
+    power = np.einsum("src,src->s", evidence, evidence) / (batch.size * classes)
+    return weighting, Sources(evidence, 0.1 + 3.0 * power, np.arange(len(evidence)) >= sources)

@@ -1,0 +1,96 @@
+"""The sample as independent rows. A row that could see its own copy would flatter every choice."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pusu.data import columns
+from pusu.data.batches import Batch
+from pusu.kernels.lookup import hash_spans
+from pusu.model.counts import read_labels
+from pusu.model.features import Text, keys_of
+from pusu.model.plan import Column, Label, Plan
+
+FOLDS = 5
+
+
+def scramble(numbers: np.ndarray) -> np.ndarray:
+    """Well-mixed 64-bit hashes of integers."""
+    mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed
+
+
+def hash_cells(batch: Batch, column: Column) -> np.ndarray:
+    """Equal where the cells mean the same. A text's hash also holds from one batch to another."""
+    if column.reads == "numbers":
+        numbers = batch.numbers(column.name, column.decimal, column.unit)
+        return scramble(np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64))
+    if column.reads == "values":
+        keys, codes = keys_of(batch, column)
+        return scramble(columns.distinct(keys)[1]).take(codes)
+    if column.reads == "matrix":
+        matrix = batch[column.name]
+        return scramble((matrix @ (scramble(np.arange(matrix.shape[1])) / 2**64)).view(np.uint64))
+    strings, lists, _ = Text(column, "").read(batch)
+    hashes = scramble(hash_spans.sized(int(strings.offsets[-1]) // 4)(strings.padded(), strings.offsets))
+    if lists is None:
+        return hashes
+    places = np.arange(len(hashes)) - np.repeat(lists[:-1], np.diff(lists))
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes * scramble(places))])
+    return scramble(running[lists[1:]] - running[lists[:-1]])
+
+
+@dataclass
+class Units:
+    """Rows in a seeded random order. Copies of a row are one unit, with their weights summed."""
+
+    batch: Batch
+    classes: dict[str, Label]
+    labels: np.ndarray
+    weights: np.ndarray  # in multiples of `unit`
+    unit: float  # a typical row's weight, with its copies
+    folds: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def class_weights(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return np.bincount(self.labels[rows], self.weights[rows], len(self.classes))
+
+
+def units_of(plan: Plan, sample: Batch) -> Units:
+    classes, labels, weights = read_labels(plan, sample)
+    prints = scramble(labels)
+    for column in plan.used:
+        prints = prints * np.uint64(0x100000001B3) + hash_cells(sample, column)
+    labelled = np.flatnonzero(labels >= 0)
+    _, firsts, twins, copies = np.unique(
+        prints[labelled], return_index=True, return_inverse=True, return_counts=True
+    )
+    rows, weights = labelled[firsts], np.bincount(twins, weights[labelled])
+    if copies.max() > 1:
+        # In a table of a few coarse columns, independent rows coincide. Those stay apart, except as far as
+        # the whole file is repeated.
+        expected = np.full(len(rows), float(len(labelled)))
+        for column in plan.used:
+            if column.reads in ("numbers", "values") and expected.max() > 0.05:
+                _, codes, often = np.unique(
+                    hash_cells(sample, column)[labelled], return_inverse=True, return_counts=True
+                )
+                expected *= often[codes[firsts]] / len(labelled)
+            else:
+                expected[:] = 0
+        parts = np.where(expected > 0.05, copies // np.gcd.reduce(copies), 1)
+        rows, weights = np.repeat(rows, parts), np.repeat(weights / parts, parts)
+    by_place = np.argsort(rows, kind="stable")
+    order = by_place[np.argsort(scramble(np.arange(len(rows))))]
+    rows, weights = rows[order], weights[order]
+    folds = np.empty(len(rows), np.int64)
+    folds[np.argsort(labels[rows], kind="stable")] = np.arange(len(rows)) % FOLDS
+    unit = float(np.median(weights))
+    return Units(sample.take(rows), classes, labels[rows], weights / unit, unit, folds)
