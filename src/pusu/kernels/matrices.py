@@ -223,7 +223,7 @@ def _count_rows(
             label = np.uint32(labels[row])
             for column in range(values.shape[1]):
                 value = np.float64(values[np.uint64(row), column])
-                odd += value < 0
+                odd += 1 if value < 0 else 0
                 counts[label, column] += weight * value
         if np.isfinite(counts).all():
             return odd > 0
