@@ -69,3 +69,13 @@ def test_model_selection_on_a_dataframe():
     search = GridSearchCV(make_pipeline(NaiveBayes()), grid, cv=2, n_jobs=2, error_score="raise").fit(X, y)
     assert min(search.cv_results_["mean_test_score"]) > 0.95
     assert CalibratedClassifierCV(NaiveBayes(), cv=2).fit(X, y).score(X, y) > 0.95
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["NA", "null"], [" a", "a"], ["1", "1.0"], ["Spam", "spam"], np.array(["2020", "2021"], "M8[Y]")],
+)
+def test_labels_stay_exactly_as_given(labels):
+    estimator = NaiveBayes().fit(["x", "y"], labels)
+    assert list(estimator.predict(["x", "y"])) == list(labels)
+    assert estimator.predict_proba(["x"]).argmax() == 0

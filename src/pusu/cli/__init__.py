@@ -69,6 +69,10 @@ def main() -> None:
         sys.exit(2)
     except BrokenPipeError:
         _stop_writing()
+    except SystemExit as stop:
+        # Typer turns a closed pipe into a failure, but `| head` is none.
+        if not isinstance(stop.__context__, BrokenPipeError):
+            raise
     except MemoryError:
         print(
             "Error: out of memory. Leave some columns out, or limit the vocabulary with --max-words.",

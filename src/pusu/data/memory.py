@@ -158,7 +158,7 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
         return _named(data.items())
     if hasattr(data, "collect") and hasattr(data, "collect_schema") and not hasattr(data, "height"):
         data = data.collect()
-    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") and not hasattr(data, "type"):
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") and not hasattr(data, "num_chunks"):
         import pyarrow as pa
 
         table = pa.table(data)

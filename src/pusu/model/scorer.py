@@ -217,7 +217,5 @@ def class_prior(features: Sequence[Feature], counts: Counts, settings: Settings)
         worded = [
             counts.tallies[feature.name].totals[0] for feature in features if isinstance(feature, Text | Bag)
         ]
-        if not worded:
-            raise PusuError("The prior 'tokens' needs a column of text or of counts. Choose another prior.")
-        shares = np.sum(worded, axis=0)
+        shares = sum(worded, 0 * shares)
     return shares / shares.sum() if shares.any() else np.full(len(shares), 1 / len(shares))

@@ -14,6 +14,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 import pusu
 from pusu.errors import PusuError
+from pusu.model.spelling import Spelling
 from pusu.sklearn import inputs
 from pusu.sklearn.base import unchanged_on_failure
 
@@ -50,7 +51,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         """Learn from these rows alone."""
         with unchanged_on_failure(self):
             X, self.classes_, labels, weight = self._labelled(X, y, sample_weight, reset=True)
-            self._train(X, labels, weight)
+            self._train(X, self._model_labels()[labels], weight)
         return self
 
     def partial_fit(
@@ -60,7 +61,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         with unchanged_on_failure(self):
             first = _check_partial_fit_first_call(self, classes)
             X, found, labels, weight = self._labelled(X, y, sample_weight, reset=first)
-            inputs.positions(found, self.classes_)
+            labels = self._model_labels()[inputs.positions(found, self.classes_)[labels]]
             if first:
                 self._train(X, labels, weight)
             else:
@@ -71,7 +72,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         """The class of each row."""
         check_is_fitted(self)
         verdicts = self.model_.predict(self._checked(X, reset=False))
-        return verdicts.astype(self.classes_.dtype)
+        return self.classes_[
+            self._places()[inputs.positions(verdicts, np.array(self.model_.classes, verdicts.dtype))]
+        ]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """P(class | row), with columns in the order of `classes_`."""
@@ -79,7 +82,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         known = self.model_.predict_proba(self._checked(X, reset=False))
         # The model holds only the classes that have had rows.
         probabilities = np.zeros((len(known), len(self.classes_)))
-        probabilities[:, inputs.positions(np.array(self.model_.classes, object), self.classes_)] = known
+        probabilities[:, self._places()] = known
         return probabilities
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -92,6 +95,23 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def _model_labels(self) -> np.ndarray:
+        """`classes_`, or their places if pusu would take some for missing, for the same, or for another type."""
+        labels = self.classes_.tolist()
+        usual = self.classes_.dtype.kind in "biuf" or all(
+            isinstance(label, str) and label == label.strip() for label in labels
+        )
+        distinct = len({Spelling().key(label) for label in labels} - {""}) == len(labels)
+        return self.classes_ if usual and distinct else np.arange(len(labels))
+
+    def _places(self) -> np.ndarray:
+        """Where each of the model's classes is in `classes_`."""
+        places = {
+            self.model_.plan.labels.key(label): place
+            for place, label in enumerate(self._model_labels().tolist())
+        }
+        return np.array([places[key] for key in self.model_.counts.classes])
+
     def _train(self, X: Any, labels: np.ndarray, weight: Any) -> None:
         self.model_ = pusu.train(X, labels, **{**self.get_params(deep=False), "weight": weight})
 
@@ -100,10 +120,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         rows = X.shape[0] if hasattr(X, "shape") else len(X)
         found, positions = inputs.targets(self, y, rows)
         if weights is None:
-            return X, found, found[positions], self.weight
+            return X, found, positions, self.weight
         if self.weight is not None:
             raise PusuError("Give the column `weight` or `sample_weight`, not both.")
-        return X, found, found[positions], _check_sample_weight(weights, positions, dtype=np.float64)
+        return X, found, positions, _check_sample_weight(weights, positions, dtype=np.float64)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Tables are held to scikit-learn's rules on width and names. Texts and dicts go to pusu as given."""

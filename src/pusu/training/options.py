@@ -8,7 +8,7 @@ from typing import Any
 
 from pusu.errors import PusuError, suggest
 from pusu.model.counts import Counts
-from pusu.model.plan import KINDS, Plan
+from pusu.model.plan import BAGS, KINDS, Plan
 from pusu.model.settings import PRIORS
 
 # These two leave the choice of distribution to pusu.
@@ -54,6 +54,8 @@ class Options:
             raise PusuError("The false-positive rate is a share between 0 and 1, such as 0.001.")
 
     def prior_for(self, plan: Plan, counts: Counts) -> str | dict[str, float] | None:
+        if isinstance(self.prior, str) and self.prior == "tokens" and not any(column.kind in BAGS for column in plan.used):
+            raise PusuError("The prior 'tokens' needs a column of text or of counts. Choose another prior.")
         if self.prior is None or isinstance(self.prior, str):
             return self.prior
         try:

@@ -1,0 +1,77 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return EXAMPLES
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if "PUSU_DATA" not in os.environ:
+        pytest.skip("PUSU_DATA does not name the folder of public data")
+    return Path(os.environ["PUSU_DATA"])
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `pusu` as a real process in a scratch folder, and checks its exit status."""
+
+    def run(*arguments, status=0, **options):
+        line = [sys.executable, "-m", "pusu", *map(str, arguments)]
+        done = subprocess.run(line, cwd=tmp_path, capture_output=True, encoding="utf-8", **options)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def customers():
+    """Makes a seeded table whose label follows a number, a category, a pair of columns and a text."""
+
+    def make(rows, seed=0):
+        random = np.random.default_rng(seed)
+        age, plan, region = (
+            random.normal(40, 12, rows).round(1),
+            random.integers(0, 3, rows),
+            random.integers(0, 2, rows),
+        )
+        paid = random.integers(0, 2, rows)
+        odds = (age - 40) / 12 + (plan - 1) + 2.0 * ((region == paid) - 0.5)
+        left = random.random(rows) < 1 / (1 + np.exp(-odds))
+        words = random.integers(0, 300, (rows, 6))
+        words[:, 0] = np.where(random.random(rows) < 0.4, 300 + left, words[:, 0])
+        return {
+            "age": [
+                None if gap else value
+                for value, gap in zip(age.tolist(), random.random(rows) < 0.05, strict=True)
+            ],
+            "plan": [("basic", "plus", "pro")[code] for code in plan],
+            "region": [("north", "south")[code] for code in region],
+            "paid": [("card", "cash")[code] for code in paid],
+            "note": [" ".join(f"w{word}" for word in row) for row in words.tolist()],
+            "label": [("stayed", "left")[code] for code in left.tolist()],
+        }
+
+    return make

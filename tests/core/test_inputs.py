@@ -1,0 +1,244 @@
+"""The same table gives the same model, whatever holds it and however its cells are spelt."""
+
+import datetime
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+import pusu
+from pusu.data.cells import parse_number
+
+ROWS = 200
+
+
+@pytest.fixture(scope="module")
+def table(customers):
+    return customers(ROWS) | {"member": [row % 3 == 0 for row in range(ROWS)]}
+
+
+def saved(ending, write):
+    def save(table, folder):
+        write(pd.DataFrame(table), folder / f"table.{ending}")
+        return str(folder / f"table.{ending}")
+
+    return save
+
+
+FORMS = {
+    "rows": lambda table, _: pd.DataFrame(table).to_dict("records"),
+    "arrays": lambda table, _: {name: np.array(cells) for name, cells in table.items()},
+    "pandas": lambda table, _: pd.DataFrame(table, index=range(ROWS, 0, -1)),
+    "pandas objects": lambda table, _: pd.DataFrame(table, dtype=object),
+    "pandas nullable": lambda table, _: pd.DataFrame(table).convert_dtypes(),
+    "pandas categories": lambda table, _: pd.DataFrame(table).astype(
+        {"plan": "category", "label": "category"}
+    ),
+    "polars": lambda table, _: pl.DataFrame(table).with_columns(pl.col("plan").cast(pl.Categorical)),
+    "lazy polars": lambda table, _: pl.LazyFrame(table),
+    "arrow": lambda table, _: pa.concat_tables([pa.table(table)[:7], pa.table(table)[7:]]),
+    "duckdb": lambda table, _: duckdb.from_arrow(pa.table(table)),
+    "csv": saved("csv", lambda frame, path: frame.to_csv(path, index=False)),
+    "european csv": saved(
+        "csv", lambda frame, path: frame.to_csv(path, index=False, sep=";", decimal=",", na_rep="NA")
+    ),
+    "reordered csv": saved(
+        "csv", lambda frame, path: frame.iloc[:, ::-1].rename(columns=str.upper).to_csv(path, index=False)
+    ),
+    "parquet": saved("parquet", pd.DataFrame.to_parquet),
+    "jsonl": saved("jsonl", lambda frame, path: frame.to_json(path, orient="records", lines=True)),
+    "excel": saved("xlsx", lambda frame, path: frame.to_excel(path, index=False)),
+}
+
+
+@pytest.mark.parametrize("plain", [True, False])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_trains_and_scores_alike(table, form, plain, tmp_path):
+    model, data = pusu.train(table, "label", plain=plain), FORMS[form](table, tmp_path)
+    expected = pytest.approx(model.predict_proba(table), abs=1e-9)
+    assert model.predict_proba(data) == expected
+    assert pusu.train(data, "label", plain=plain).predict_proba(table) == expected
+
+
+@pytest.mark.parametrize("form", [list, tuple, np.array, pd.Series, pl.Series, pa.array, iter])
+def test_texts_and_labels_in_any_sequence(table, form):
+    expected = pusu.train(table["note"], table["label"]).predict_proba(table["note"])
+    assert pusu.train(form(table["note"]), form(table["label"])).predict_proba(
+        form(table["note"])
+    ) == pytest.approx(expected)
+
+
+def test_token_lists_are_used_as_given():
+    tokens = [["New York", "很好"], ["new york", "很好"], ["New York"], []]
+    for data in (tokens, pa.table({"tokens": tokens})):
+        model = pusu.train(data, list("abab"), prior="uniform")
+        assert model.classify(["New York"]).probabilities["a"] == pytest.approx(0.5 / (0.5 + 0.2))
+
+
+@pytest.mark.parametrize(
+    "labels", [[2, 10], [False, True], ["10", "2"], [0.5, 2.0], ["ham", "Spam"][::-1]], ids=str
+)
+def test_labels_keep_their_type(labels, tmp_path):
+    pusu.train(["x", "y"], labels).save(tmp_path / "model")
+    model = pusu.load(tmp_path / "model")
+    assert [(type(label), label) for label in model.classes] == [(type(label), label) for label in labels]
+    assert model.predict(["x", "y"]).tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("cell", "decimal", "number"),
+    [
+        ("$1,234.50", ".", 1234.5),
+        ("1.234,5 €", ".", 1234.5),
+        ("1,234", ",", 1.234),
+        ("1,234", ".", 1234),
+        ("12%", ".", 12),
+        ("(3)", ".", -3),
+        ("1 234", ".", 1234),
+        ("−1e3", ".", -1000),
+        ("1,2,3", ".", None),
+        ("12 apples", ".", None),
+    ],
+)
+def test_numbers_as_people_write_them(cell, decimal, number):
+    assert parse_number(cell, decimal) == number
+
+
+def values_of(cells):
+    model = pusu.train(
+        {"x": cells * 20, "y": ["a", "b"] * 10 * len(cells)}, "y", plain=True, columns="categorical"
+    )
+    return model.inspect()["tables"]["x"]["values"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
+        (["Paris", "Paris", "paris ", "PARIS", "Rome"], ["Paris", "Rome"]),
+        (["NA", "FR", "DE"], ["DE", "FR", "NA"]),
+        (["NA", "red", "?", "blue", ""], ["blue", "red"]),
+        (["1", "1.0", 1, 1.0, "2"], ["1", "2"]),
+        (["TRUE", "TRUE", "TRUE", True, "true", "FALSE"], ["FALSE", "TRUE"]),
+        (["01234", "1234"], ["01234", "1234"]),
+    ],
+)
+def test_spellings(cells, values):
+    assert values_of(cells) == values
+
+
+def test_stray_spellings_of_a_label_are_one_class():
+    labels = ["spam"] * 700 + ["Spam", "spam ", None, ""] + ["ham"] * 300
+    with pytest.warns(UserWarning, match="Skipped 2 rows with no label"):
+        model = pusu.train([f"word{row % 9}" for row in range(len(labels))], labels, plain=True)
+    assert dict(zip(model.classes, model.inspect()["class_rows"], strict=True)) == {"ham": 300, "spam": 702}
+
+
+def test_kinds_are_inferred():
+    rows, start = range(100), datetime.datetime(2024, 1, 1)
+    table = {
+        "row": (list(rows), "ignore"),
+        "customer": ([f"C-{row * 7919}" for row in rows], "ignore"),
+        "OrderID": ([row * row * 31 % 100_003 for row in rows], "ignore"),
+        "salary": ([30_000 + row * row * 31 % 100_003 for row in rows], "gaussian"),
+        "price": ([f"${row * 37 % 91 * 100:,}.50" if row % 9 else "?" for row in rows], "gaussian"),
+        "height": ([f"{150 + row % 40} cm" for row in rows], "gaussian"),
+        "branch": ([f"{row % 4:03}" for row in rows], "categorical"),
+        "doors": ([("2", "3", "4", "5more")[row % 4] for row in rows], "categorical"),
+        "payment": (
+            [("Bank transfer (automatic) by post", "Mailed check or money order")[row % 2] for row in rows],
+            "categorical",
+        ),
+        "remark": ([f"the order {row} came late again" for row in rows], "multinomial"),
+        "评价": ([f"送餐很快味道{chr(0x4E00 + row)}不错" for row in rows], "multinomial"),
+        "written": ([f"{start + datetime.timedelta(row % 20):%d %B %Y %H:%M}" for row in rows], "ignore"),
+        "typed": ([start + datetime.timedelta(row % 20) for row in rows], "ignore"),
+        "same": (["x"] * 100, "ignore"),
+        "empty": ([None] * 100, "ignore"),
+    }
+    model = pusu.train(
+        {name: cells for name, (cells, _) in table.items()}, [row % 2 for row in rows], plain=True
+    )
+    assert model.columns == {name: kind for name, (_, kind) in table.items()}
+
+
+@pytest.mark.parametrize("plain", [True, False])
+@pytest.mark.parametrize("rows", [500, 300_000])
+def test_a_word_deep_in_a_number_column_is_located(tmp_path, rows, plain):
+    lines = [f"{row * 0.37 % 50:.2f},{'ab'[row % 2]},some padding" for row in range(rows)]
+    lines[-7] = "twelve,a,"
+    (tmp_path / "deep.csv").write_text("\n".join(["size,y,z", *lines]))
+    with pytest.raises(
+        pusu.PusuError, match=rf"deep.csv, line {rows - 5:,}: column 'size' has 'twelve'.*--column"
+    ):
+        pusu.train(tmp_path / "deep.csv", "y", plain=plain)
+
+
+@pytest.mark.parametrize("plain", [True, False])
+def test_the_plan_comes_from_the_whole_of_a_sorted_file(tmp_path, plain):
+    lines = ["1,,first class of rows"] * 300_000 + ["x,1.5,second", "y,2.5,second"] * 20_000 + ["z,9,rare"]
+    (tmp_path / "sorted.csv").write_text("\n".join(["code,late,y", *lines]))
+    model = pusu.train(tmp_path / "sorted.csv", "y", plain=plain)
+    assert model.columns == {"code": "categorical", "late": "gaussian" if plain else "binned"}
+    assert model.inspect()["class_rows"] == [300_000, 1, 40_000]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        (({"label": [1, 2], "x": [1, 2]}, "lable"), {}, "Did you mean 'label'"),
+        (({"x": [1, 2]}, ["a", "a"]), {}, "only one class"),
+        (({"x": [1] * 60}, list(range(60))), {}, "60 different values in 60 rows"),
+        (({"x": [1, 2]}, ["a", "b", "a"]), {}, "3 labels for 2 rows"),
+        (({"x": [1, 2, 3]}, ["a", "b"]), {}, "2 labels for 3 rows"),
+        (({"x": [1, 2], "z": [1]}, ["a", "b"]), {}, "different lengths"),
+        (([], []), {}, "no rows"),
+        ((["x", "y"], [None, ""]), {}, "No row has a label"),
+        ((["x", "y"], [["a"], ["a", "b"]]), {}, "one label for each row"),
+        (({"x": [1, np.inf]}, ["a", "b"]), {}, "Row 2: column 'x' has inf"),
+        ((np.array([[1], [-1]]), ["a", "b"]), {"columns": "multinomial"}, "Row 2: column '1' has -1"),
+        ((["x", "y"], ["a", "b"]), {"weight": [1, -1]}, "Row 2: the weight has -1"),
+        ((["x", "y"], ["a", "b"]), {"weight": [0, 0]}, "weight of zero"),
+        ((["x", "y"], ["a", "b"]), {"smoothing": -1}, "Smoothing must be"),
+        ((["x", "y"], ["a", "b"]), {"prior": [1]}, "one number, zero or above, for each class"),
+        ((["x", "y"], ["a", "b"]), {"prior": {"a": 1, "c": 1}}, "no class 'c'"),
+        (({"x": [1, 2]}, ["a", "b"]), {"prior": "tokens"}, "needs a column of text"),
+        (({"x": [1, 2]}, ["a", "b"]), {"columns": "gausian"}, "Did you mean 'gaussian'"),
+        ((sparse.csr_array(([1.0, 1], [0, 9], [0, 1, 2]), (2, 3)), ["a", "b"]), {}, "corrupt"),
+        ((["x"] * 30_003, list(range(10_001)) * 3), {"plain": True}, "over 10,000"),
+    ],
+)
+def test_mistakes_are_named(arguments, options, message):
+    with pytest.raises(pusu.PusuError, match=message):
+        pusu.train(*arguments, **options)
+
+
+def test_a_column_that_the_input_lacks_is_named(table):
+    model = pusu.train(table, "label")
+    lacking = {name: cells for name, cells in table.items() if name != "plan"}
+    with pytest.raises(pusu.PusuError, match="lacks the column 'plan'"):
+        model.predict(lacking)
+    with pytest.raises(pusu.PusuError, match="lacks the column 'plan'"):
+        model.classify({name: cells[0] for name, cells in lacking.items()})
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "rows"),
+    [
+        ("spam.csv", "v1", 5572),
+        ("data.csv", "star", 2000),
+        ("winequality-red.csv", "quality", 1599),
+        ("bank-additional.csv", "y", 4119),
+        ("diagnosis.data", "7", 120),
+        ("breast-cancer-wisconsin.data", "last", 699),
+        ("Raisin_Dataset.xlsx", "Class", 900),
+    ],
+)
+def test_files_as_their_users_saved_them(public_data, name, target, rows):
+    model = pusu.train(public_data / "wild" / name, target)
+    assert model.rows == model.evaluate(public_data / "wild" / name).rows == rows
+    assert model.estimate.accuracy > model.estimate.baseline_accuracy

@@ -1,0 +1,163 @@
+"""Counts add and subtract: however the rows arrive, the model is the same."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import pusu
+from pusu import limits
+
+ROWS = 300
+SETUPS = {
+    "tuned": {},
+    "tuned, with kinds given": {"columns": {"age": "gaussian", "note": "complement"}},
+    "gaussian, categorical, multinomial": {"plain": True},
+    "binned, bernoulli": {
+        "plain": True,
+        "columns": {"age": "binned", "note": "bernoulli", "visits": "bernoulli"},
+    },
+    "complement, counts": {
+        "plain": True,
+        "columns": {"note": "complement", "visits": "multinomial", "calls": "multinomial"},
+    },
+    "weighted": {"plain": True, "weight": "calls", "smoothing": 0},
+}
+
+
+@pytest.fixture(scope="module")
+def rows(customers):
+    table = customers(ROWS)
+    table["label"][:3] = ["moved"] * 3
+    table |= {"visits": [row % 4 for row in range(ROWS)], "calls": [0.1 + row % 7 / 3 for row in range(ROWS)]}
+    return [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
+
+
+@pytest.fixture(scope="module", params=SETUPS)
+def whole(request, rows):
+    return pusu.train(rows, "label", **SETUPS[request.param])
+
+
+def assert_same(one, other, rows):
+    assert (one.classes, one.rows) == (other.classes, other.rows)
+    assert one.predict_proba(rows) == pytest.approx(other.predict_proba(rows), abs=1e-9)
+
+
+@given(seed=st.integers(0, 999), cuts=st.sets(st.integers(1, ROWS - 1), min_size=1, max_size=3))
+def test_any_split_and_order_adds_up_and_comes_apart(whole, rows, seed, cuts):
+    first, *rest = (
+        [rows[row] for row in part]
+        for part in np.split(np.random.default_rng(seed).permutation(ROWS), sorted(cuts))
+    )
+    start, grown = pusu.train(first, like=whole), pusu.train(first, like=whole)
+    assert_same(sum([start, *(pusu.train(part, like=whole) for part in rest)]), whole, rows)
+    for part in rest:
+        grown.learn(part)
+    assert_same(grown, whole, rows)
+    for part in rest:
+        grown.unlearn(part)
+    assert_same(grown, start, rows)
+
+
+def test_saving_and_pickling_change_nothing(whole, rows, tmp_path):
+    whole.save(tmp_path / "model")
+    for copy in (pusu.load(tmp_path / "model"), pickle.loads(pickle.dumps(whole))):
+        assert copy.classify(rows[5]).probabilities == pytest.approx(
+            whole.classify(rows[5]).probabilities, abs=1e-12
+        )
+        assert_same(copy, whole, rows)
+        assert_same(copy.learn(rows[:9]).unlearn(rows[:9]), whole, rows)
+
+
+@pytest.mark.parametrize("plain", [True, False])
+def test_the_number_of_threads_changes_no_byte(customers, monkeypatch, plain):
+    table, files = customers(60_000), set()
+    for threads in ("1", "2", "5"):
+        monkeypatch.setenv("PUSU_THREADS", threads)
+        files.add(pickle.dumps(pusu.train(table, "label", plain=plain)))
+    assert len(files) == 1
+
+
+def test_what_is_unlearned_leaves_the_file(customers, tmp_path):
+    table = customers(200)
+    texts = {"note": table["note"], "plan": table["plan"], "label": table["label"]}
+    secret = {"note": ["call 07700900123"], "plan": ["Secret Plan"], "label": ["Secret Class"]}
+    model = pusu.train({name: cells + secret[name] for name, cells in texts.items()}, "label", plain=True)
+    model.unlearn(secret).save(tmp_path / "after")
+    saved = (tmp_path / "after").read_bytes().lower()
+    assert b"07700900123" not in saved and b"secret" not in saved
+    assert_same(model, pusu.train(texts, "label", plain=True), texts)
+
+
+@pytest.mark.parametrize(
+    "row", [("never seen", 1, "a"), ("p p p", 1, "a"), ("r", 1, "a"), ("p", 1, "c"), ("p", 500, "a")], ids=str
+)
+def test_rows_that_were_never_learned_are_refused(row):
+    table = {"text": ["p q", "p", "q", "r", "r s"], "x": [1, 2, 3, 7, 9], "y": list("aaabb")}
+    model = pusu.train(table, "y", columns={"text": "text"})
+    before = pickle.dumps(model)
+    with pytest.raises(pusu.PusuError, match="learned"):
+        model.unlearn([dict(zip(table, row, strict=True))])
+    assert pickle.dumps(model) == before
+
+
+def test_lost_precision_is_refused():
+    model = pusu.train({"x": [1, 2, 3, 1e9, 5, 6], "y": list("aaaabb")}, "y")
+    with pytest.raises(pusu.PusuError, match="rounding"):
+        model.unlearn({"x": [1e9], "y": ["a"]})
+    assert model.rows == 6
+
+
+def test_a_failed_learn_adds_nothing():
+    model = pusu.train({"x": [1, 2, 5, 6], "y": list("aabb")}, "y")
+    with pytest.raises(pusu.PusuError, match=r"Row 2: column 'x' has 'many'"):
+        model.learn({"x": [3, "many"], "y": ["c", "a"]})
+    assert (model.rows, model.classes) == (4, ["a", "b"])
+
+
+def test_different_plans_do_not_merge():
+    table = {"floor": [1, 2, 5, 6], "y": list("aabb")}
+    with pytest.raises(pusu.PusuError, match=r"'floor' is gaussian in one and categorical.*--like"):
+        pusu.train(table, "y") + pusu.train(table, "y", columns="categorical")
+
+
+def test_plain_models_merge_whatever_their_columns_order_and_case():
+    one = {"Size": [1, 2, 5, 6], "Colour": ["red", "red", "blue", "blue"], "y": list("aabb")}
+    other = {"y": list("bbcc"), "colour": ["Blue", "Blue", "Green", "Green"], "size": [5, 7, 9, 12]}
+    both = {name: cells + other[name.lower()] for name, cells in one.items()}
+    assert_same(pusu.train(one, "y") + pusu.train(other, "y"), pusu.train(both, "y"), both)
+
+
+def test_sparse_matrices_learn_and_unlearn():
+    counts, labels = sparse.random_array((80, 40), density=0.2, format="csr", rng=0), np.arange(80) % 3
+    whole, part = (pusu.train(counts[:rows], labels[:rows], plain=True) for rows in (80, 50))
+    assert_same(pickle.loads(pickle.dumps(part)).learn(counts[50:], labels[50:]), whole, counts)
+    assert_same(whole.unlearn(counts[50:], labels[50:]), part, counts)
+
+
+def test_an_endless_vocabulary_is_pruned_and_says_so(monkeypatch):
+    monkeypatch.setattr(limits, "TERMS", 5000)
+    texts = [f"{('good', 'bad')[row % 2]} once{row} only{row}" for row in range(40_000)]
+    model = pusu.train(texts, [row % 2 for row in range(40_000)], plain=True)
+    assert model.inspect()["terms"]["text"]["words"] <= 5000
+    assert "pruned" in model.notes[0] and model.predict(["bad", "good"]).tolist() == [1, 0]
+    with pytest.raises(pusu.PusuError, match="pruned"):
+        model.unlearn(texts[:1], [0])
+
+
+def test_threads_may_learn_and_predict_at_once(customers):
+    table = customers(400)
+    texts, labels = table["note"], table["label"]
+    model = pusu.train(texts[:100], labels[:100], plain=True)
+
+    def work(row):
+        model.learn([texts[row]], [labels[row]])
+        return sum(model.classify(texts[row]).probabilities.values())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(100, 400))) == pytest.approx([1] * 300)
+    assert_same(model, pusu.train(texts, labels, plain=True), texts)

@@ -1,0 +1,186 @@
+"""Tuned mode is accurate, believable, and not fooled by copies or noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import metrics
+
+import pusu
+from pusu.analysis import ranking
+from pusu.families.shrunk import grid_evidence
+
+
+@pytest.fixture(scope="module", params=["table", "text", "both"])
+def data(request, customers):
+    """Rows to train on, and rows to test on."""
+    dropped = {"table": ["note"], "text": ["age", "plan", "region", "paid"], "both": []}[request.param]
+    return [
+        pd.DataFrame(customers(rows, seed)).drop(columns=dropped) for rows, seed in ((3000, 1), (8000, 2))
+    ]
+
+
+@pytest.fixture(scope="module")
+def table(customers):
+    return [pd.DataFrame(customers(rows, seed)).drop(columns="note") for rows, seed in ((3000, 1), (8000, 2))]
+
+
+def test_it_beats_plain_mode_and_knows_how_well_it_does(data):
+    train, test = data
+    model, plain = pusu.train(train, "label"), pusu.train(train, "label", plain=True, estimate=True)
+    result = model.evaluate(test)
+    assert result.log_loss < plain.evaluate(test).log_loss - 0.01
+    assert result.calibration_error < 0.035
+    for own in (model, plain):
+        assert own.estimate.accuracy == pytest.approx(own.evaluate(test).accuracy, abs=0.025)
+        assert own.estimate.log_loss == pytest.approx(own.evaluate(test).log_loss, abs=0.03)
+
+
+def test_it_finds_the_pair_that_matters(table):
+    assert set(pusu.train(table[0], "label").inspect()["pairs"][0]["columns"]) == {"region", "paid"}
+
+
+@pytest.mark.parametrize("rows", [200, 3000])
+def test_shuffled_labels_teach_it_nothing(data, rows):
+    train, test = (part.assign(label=np.random.default_rng(0).permutation(part["label"])) for part in data)
+    assert pusu.train(train[:rows], "label").evaluate(test).log_loss < 1.02 * np.log(2)
+
+
+@pytest.mark.parametrize("extra", ["copies", "noise"])
+def test_twenty_useless_columns_barely_matter(table, extra):
+    random = np.random.default_rng(0)
+    wide = [
+        part.assign(
+            **{
+                f"extra {number}": part["age"] if extra == "copies" else random.random(len(part))
+                for number in range(20)
+            }
+        )
+        for part in table
+    ]
+    moved = pusu.train(wide[0], "label").predict_proba(wide[1]) - pusu.train(table[0], "label").predict_proba(
+        table[1]
+    )
+    assert np.abs(moved).mean() < 0.02
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("times", [3, 40])
+def test_repeating_every_row_does_not_flatter(data, times, plain):
+    train, test = data
+    once, repeated = (
+        pusu.train(pd.concat([train] * count), "label", plain=plain, estimate=True) for count in (1, times)
+    )
+    assert repeated.estimate.accuracy == pytest.approx(once.estimate.accuracy, abs=0.03)
+    if not plain:
+        assert repeated.evaluate(test).log_loss == pytest.approx(once.evaluate(test).log_loss, abs=0.015)
+
+
+def test_tiny_classes_and_sorted_rows(data):
+    train, test = data
+    train = train.assign(label=["one", "two", "two", *train["label"][3:]]).sort_values("label")
+    assert (
+        pusu.train(train, "label").evaluate(test).log_loss
+        < pusu.train(data[0], "label").evaluate(test).log_loss + 0.02
+    )
+
+
+@pytest.mark.parametrize("form", ["numbers", "text", "matrix"])
+def test_150_classes(form):
+    random, labels = np.random.default_rng(0), np.arange(4500) % 150
+    noisy = np.where(random.random((4500, 4)) < 0.6, labels[:, None], random.integers(0, 150, (4500, 4)))
+    rows = {
+        "numbers": random.normal(0, 4, (150, 6))[labels] + random.normal(0, 1, (4500, 6)),
+        "text": np.array([" ".join(f"w{word}" for word in row) for row in noisy]),
+        "matrix": sparse.csr_array((np.ones(noisy.size), (np.arange(noisy.size) // 4, noisy.ravel()))),
+    }[form]
+    result = pusu.train(rows[:3000], labels[:3000]).evaluate(rows[3000:], labels[3000:])
+    assert result.accuracy > 0.8 and result.calibration_error < 0.08
+
+
+def test_the_users_prior_stays(table):
+    train, test = table
+    rare = train[(train["label"] == "stayed") | (np.arange(len(train)) % 8 == 0)]
+    usual, uniform = (
+        pusu.train(rare, "label", prior=prior).evaluate(test).per_class[0] for prior in (None, "uniform")
+    )
+    assert usual.label == "left" and uniform.recall > usual.recall + 0.3
+
+
+def test_the_users_kinds_and_word_limits_stay(customers):
+    model = pusu.train(customers(1000), "label", columns={"age": "gaussian", "plan": "ignore"}, max_words=50)
+    assert (model.columns["age"], model.columns["plan"], sum(model.inspect()["terms"]["note"].values())) == (
+        "gaussian",
+        "ignore",
+        50,
+    )
+    assert pusu.train(["a a b", "a c c"], [0, 1], min_count=2).inspect()["terms"]["text"]["words"] == 2
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_the_threshold_keeps_its_false_positive_rate(data, plain):
+    train, test = data
+    model = pusu.train(train, "label", plain=plain, positive="LEFT", max_false_positive_rate=0.05)
+    assert 0.01 < 1 - model.evaluate(test).per_class[1].recall < 0.065
+
+
+def test_a_rate_that_the_data_cannot_support_is_refused(table):
+    with pytest.raises(
+        pusu.PusuError, match=r"lowest rate that this data supports is 0\.000\d+\."
+    ) as refusal:
+        pusu.train(table[0], "label", positive="left", max_false_positive_rate=1e-5)
+    lowest = float(str(refusal.value).split("supports is ")[1].split(". ")[0])
+    assert pusu.train(table[0], "label", positive="left", max_false_positive_rate=lowest).settings.threshold
+
+
+def test_doubtful_rows_can_stay_undecided(table):
+    model = pusu.train(table[0], "label")
+    sure = model.predict_proba(table[1]).max(axis=1) >= 0.9
+    assert (
+        model.predict(table[1], min_confidence=0.9).tolist()
+        == np.where(sure, model.predict(table[1]), None).tolist()
+    )
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_leak_is_pointed_out(table, plain):
+    leaky = table[0].assign(refund=(table[0]["label"] == "left") * (5 + np.arange(3000) % 90))
+    [note] = pusu.train(leaky, "label", plain=plain, estimate=True).notes
+    assert "'refund'" in note and "leak" in note
+
+
+@pytest.mark.parametrize(("shape", "blurs"), [((6, 3), (0.0,)), ((6, 3), (2.0,)), ((4, 5, 3), (0.0, 1.0))])
+def test_leaving_a_row_out_equals_never_counting_it(shape, blurs):
+    counts = np.random.default_rng(0).integers(2, 9, shape).astype(float)
+    left_out, fewer = np.array([[0, 2.0, 0]]), counts.copy()
+    fewer.reshape(-1, 3)[4] -= left_out[0]
+    assert grid_evidence(counts, blurs, 0.7, np.array([4]), left_out) == pytest.approx(
+        grid_evidence(fewer, blurs, 0.7, np.array([4]))
+    )
+
+
+@pytest.mark.parametrize("most_scores", [2**19, 2000])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_metrics_agree_with_scikit_learn(classes, most_scores, monkeypatch):
+    monkeypatch.setattr(ranking, "_MOST_SCORES", most_scores)
+    random = np.random.default_rng(0)
+    labels = random.integers(0, classes, 40_000)
+    rows = random.normal(labels[:, None] * 0.7, 1, (40_000, 2)).round(1)
+    model = pusu.train(rows[:500], labels[:500], plain=True)
+    result, shares, answers = model.evaluate(rows, labels), model.predict_proba(rows), model.predict(rows)
+    assert result.confusion.tolist() == metrics.confusion_matrix(labels, answers).tolist()
+    assert (result.accuracy, result.log_loss) == pytest.approx(
+        (metrics.accuracy_score(labels, answers), metrics.log_loss(labels, shares))
+    )
+    assert [(own.precision, own.recall, own.f1, own.rows) for own in result.per_class] == [
+        pytest.approx(row)
+        for row in zip(*metrics.precision_recall_fscore_support(labels, answers), strict=True)
+    ]
+    assert result.roc_auc == pytest.approx(
+        metrics.roc_auc_score(labels, shares[:, 1] if classes == 2 else shares, multi_class="ovr"), abs=1e-4
+    )
+
+
+def test_a_label_that_the_model_lacks_counts_as_wrong():
+    result = pusu.train(["x", "y"], ["a", "b"]).evaluate(["x", "y", "y"], ["a", "B", "c"])
+    assert (result.classes, result.confusion.tolist()) == (["a", "b", "c"], [[1, 0, 0], [0, 1, 0], [0, 1, 0]])

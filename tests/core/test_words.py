@@ -1,0 +1,119 @@
+import unicodedata
+from itertools import groupby
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pusu
+from pusu.data.strings import Strings
+from pusu.data.words import BLOCKS, spans_of, words_of
+from pusu.kernels import lookup, tokens
+from pusu.model.vocabulary import Vocabulary, spans_in
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("I've won a FREE_prize, 2day!", ["i", "ve", "won", "a", "free_prize", "2day"]),
+        ("यह किताब अच्छी है", ["यह", "किताब", "अच्छी", "है"]),
+        ("iPhone很好，ＯＫ", ["iphone", "很", "好", "ok"]),
+        ("정말 재미", ["정", "말", "재", "미"]),
+        (unicodedata.normalize("NFD", "정말 Café"), ["정", "말", "café"]),
+        ("STRASSE Straße ﬁn ΟΔΟΣ οδος", ["strasse", "strasse", "fin", "οδοσ", "οδοσ"]),
+        ("via\u00adgra ｶﾞ", ["viagra", "ガ"]),
+        ("… \x00\x02", []),
+    ],
+)
+def test_words_in_any_script(text, words):
+    assert words_of(text) == words
+
+
+def test_signs_are_tokens_only_when_asked():
+    assert words_of("win £5!! 👍", symbols=True) == ["win", "£", "5", "!", "!", "👍"]
+
+
+@given(st.text("aZ9_ .-\néÉßЖж,’İ½", max_size=30))
+def test_spaced_scripts_split_as_the_slow_way_does(text):
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    runs = groupby(folded, lambda character: unicodedata.category(character)[0] in "LMN" or character == "_")
+    assert words_of(text) == ["".join(run) for wordy, run in runs if wordy]
+
+
+@given(st.binary(max_size=40) | st.text(max_size=20).map(str.encode), st.booleans())
+def test_any_bytes_split_alike_compiled_and_interpreted(raw, symbols):
+    from pusu.data.words import FOLDING
+
+    # Interpreted, NumPy checks every index.
+    results = [
+        split(*Strings.of_bytes([raw, raw]), FOLDING, symbols)
+        for split in (tokens.split_texts.plain, tokens.split_texts.compiled)
+    ]
+    written = [out[: starts[firsts[-1]]].tobytes() for out, starts, firsts, _ in results]
+    assert written[0] == written[1]
+
+
+def test_blocks():
+    [(data, spans, pointers)] = spans_of(
+        Strings.of(["Éléphants go", ""]), None, np.array(list(BLOCKS.values())), False
+    )
+    found = {
+        name: [
+            data[start : start + length].tobytes().decode() for start, length, own in spans if own == group
+        ]
+        for group, name in enumerate(BLOCKS)
+    }
+    assert found == {
+        "words": ["éléphants", "go"],
+        "bigrams": ["\2 éléphants", "éléphants go", "go \3"],
+        "trigrams": ["\2 éléphants go", "éléphants go \3"],
+        "stems": ["élép", "go"],
+        "openings": ["\2 éléphants", "\2 éléphants go"],
+    }
+    assert pointers.tolist() == [0, 11, 11]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@given(
+    st.lists(
+        st.lists(st.tuples(st.integers(0, 2), st.text("ab\0", max_size=20).map(str.encode)), max_size=200),
+        max_size=3,
+    )
+)
+def test_the_vocabulary_is_exact(compiled, batches):
+    vocabulary, expected = Vocabulary(), {}
+    with pytest.MonkeyPatch.context() as patch:
+        for kernel in (lookup.find_spans, lookup.fill_slots):
+            patch.setattr(
+                kernel, "sized", lambda _, kernel=kernel: kernel.compiled if compiled else kernel.plain
+            )
+        for terms in batches:
+            strings = Strings.of_bytes([text for _, text in terms])
+            asked = strings.padded(), spans_in(strings, np.array([group for group, _ in terms]))
+            assert vocabulary.find(*asked, grow=False).tolist() == [expected.get(term, -1) for term in terms]
+            assert vocabulary.find(*asked, grow=True).tolist() == [
+                expected.setdefault(term, len(expected)) for term in terms
+            ]
+    assert [vocabulary[term] for term in vocabulary.order()] == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"plain": True},
+        {"plain": True, "columns": "bernoulli"},
+        {"positive": "left", "max_false_positive_rate": 0.05},
+    ],
+)
+def test_one_text_at_a_time_agrees_with_batches(customers, options):
+    table = customers(600)
+    model = pusu.train(table["note"], table["label"], **options)
+    texts = [*table["note"][:150], "", "?!", "ｗ300 𝕨301 Ⅷ \ud800", "cafe\u0301 w301"]
+    for text, label, shares in zip(texts, model.predict(texts), model.predict_proba(texts), strict=True):
+        verdict = model.classify(text)
+        assert (verdict.label, list(verdict.probabilities.values())) == (
+            label,
+            pytest.approx(shares, abs=1e-12),
+        )
