@@ -1,2 +1,28 @@
-def export() -> None:
-    raise NotImplementedError
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from pusu.cli import common
+from pusu.errors import PusuError, listing, printable
+
+
+def export(
+    model_file: common.ModelFile,
+    sql: Annotated[str, Option(metavar="DIALECT", help="sqlite, duckdb or postgres.")],
+    table: Annotated[str, Option(metavar="NAME", help="The table or view to score; may be SCHEMA.NAME.")],
+    prefix: Annotated[str, Option(metavar="TEXT", help="Put this before each added column's name.")] = "",
+) -> None:
+    """Print a SQL query that scores a table inside its database."""
+    from pusu.analysis.sql import added_columns, to_sql
+    from pusu.api import load
+
+    model = load(model_file)
+    query = to_sql(model.scorer, sql, table, prefix)
+    # Values are written with escapes, but SQL has none for names.
+    if sys.stdout.isatty() and printable(query) != query:
+        raise PusuError("A name in the query holds control characters. Send it to a file, with > query.sql.")
+    added = {name.lower() for name in added_columns(model.scorer, prefix)}
+    if shared := [name for name in (*model.columns, model.plan.target or "") if name.lower() in added]:
+        common.say(f"The training data also has {listing(shared)}. To keep the names apart, pass --prefix.")
+    print(query)
