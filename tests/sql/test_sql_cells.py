@@ -85,6 +85,8 @@ def test_a_collation_does_not_merge_values(engine):
         ),
         (["1,5", "2,25", "4,0"], ["1,5", "2,125", "3.5", "-1"]),
         (["1,5", "2,25", "4,0"], [1.234, None]),
+        (["1,5", "900,25", "2000,0"], ["1.234", "1.234,5", "1234.567", "0.123", "-1.000 €"]),
+        ([1.0, 900.0, 2000.0], ["1,234", "$1,234.50", "1234,567", "0,123", "12,5"]),
         (["1 kg", "2 kg", "4 kg"], ["1 kg", "2.5kg", "3", ""]),
         ([1.0, 2.0, 4.0], [1e9, -1e140, 1e-300, 0.0, float("nan"), None]),
         ([1.0, 2.0, 4.0], [True, False]),
@@ -98,9 +100,9 @@ def test_numbers(engine, known, cells):
 @pytest.mark.parametrize(
     ("known", "kind", "cells"),
     [
-        ([1.0, 2.0, 4.0], "gaussian", ["abc", "12abc", "1,234", "(5)", "1e999", "inf", "0x10", "1 2", "1e"]),
+        ([1.0, 2.0, 4.0], "gaussian", ["abc", "12abc", "1,2,3", "(5)", "1e999", "inf", "0x10", "1 2", "1e"]),
         ([1.0, 2.0, 4.0], "binned", [float("inf"), -1e200]),
-        (["1,5", "2,25", "4,0"], "gaussian", ["1.234", "1.234,5"]),
+        (["1,5", "2,25", "4,0"], "gaussian", ["1.23.4", "1,234.5"]),
         ([1, 2, 4], "multinomial", [-1]),
     ],
 )
@@ -153,3 +155,26 @@ def test_an_absent_column_is_an_error(engine):
     engine.load({"other": ["u"]})
     with pytest.raises(Exception, match="colour"):
         engine.score(model_of(["u", "v"], name="colour"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell", "read"),
+    [
+        ("NUMERIC(6, 2)", "2.50", 2.5),
+        ("CHAR(6)", "'ab'", "ab"),
+        ("DATE", "'2020-01-31'", "2020-01-31"),
+        ("SMALLINT", "1", 1),
+    ],
+)
+def test_other_column_types(engine, kind, cell, read):
+    engine.run(f"CREATE TABLE cases (x {kind})")
+    engine.run(f"INSERT INTO cases VALUES ({cell})")
+    numeric = [] if isinstance(read, str) else [model_of([1.0, 2.0, 4.0], "gaussian")]
+    for model in [model_of(["1", "2.5", "ab", "2020-01-31"]), *numeric]:
+        np.testing.assert_allclose(engine.score(model)[2], model.predict_proba({"x": [read]}))
+
+
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
+def test_a_database_in_utf16(engine):
+    engine.run("PRAGMA encoding = 'UTF-16'")
+    engine.agrees(model_of(["École", "b", "c"]), {"x": ["ÉCOLE", "b", "c", "d"]})

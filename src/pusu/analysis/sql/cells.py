@@ -34,38 +34,43 @@ class Numbers(Reader):
 
     def steps(self) -> list[Step]:
         sql, name, text = self.dialect, self.name, self.text
-        stored = sql.is_number(self.cell)
-        blanks = sql.text(" \t\r\n\xa0\u3000")
+        stored, blanks = sql.is_number(self.cell), sql.text(" \t\r\n\xa0\u3000")
+        trimmed = f"ltrim(rtrim({sql.as_text(self.cell)}, {blanks}), {blanks})"
+        parsed = case([(sql.is_numeral(text), f"CAST({text} AS {sql.real})")], sql.number(2 * _LARGEST))
+        # Each cell is in one of the two columns, or if missing in neither.
         return [
-            {
-                name: case([(stored, sql.as_number(self.cell))]),
-                text: case(
-                    [(f"NOT {stored}", f"ltrim(rtrim({sql.as_text(self.cell)}, {blanks}), {blanks})")]
-                ),
-            },
-            {name: case([(f"{text} IS NULL", name)], self._parsed())},
+            {name: case([(stored, sql.as_number(self.cell))]), text: case([(f"NOT {stored}", trimmed)])},
+            kept(name) | {text: case([(f"{text} IS NOT NULL", self._bare())])},
+            kept(name) | {text: case([(f"{text} IS NOT NULL", self._pointed())])},
+            {name: case([(f"{text} IS NULL", name)], parsed)},
         ]
 
     def readable(self) -> str:
         low, high = map(self.dialect.number, (self.low, self.high))
         return f"coalesce({self.name} BETWEEN {low} AND {high}, 1 = 1)"
 
-    def _parsed(self) -> str:
+    def _bare(self) -> str:
+        """The text without its unit or currency, or NULL if it is missing."""
         sql, text, unit = self.dialect, self.text, self.column.unit
-        unreadable = sql.number(2 * _LARGEST)
-        branches = [(sql.among(f"lower({text})", MISSING_AMONG_NUMBERS), "NULL")]
-        branches += [(f"lower({text}) = 'true'", "1"), (f"lower({text}) = 'false'", "0")]
-        bare = text
+        words = [(sql.among(f"lower({text})", MISSING_AMONG_NUMBERS), "NULL")]
+        words += [(f"lower({text}) = 'true'", "'1'"), (f"lower({text}) = 'false'", "'0'")]
         if unit:
             cut = f"length({text}) - {len(unit)}"
             ends = f"{cut} > 0 AND substr({text}, {cut} + 1) = {sql.text(unit)}"
-            bare = case([(ends, f"substr({text}, 1, {cut})")], text)
-        bare = f"ltrim(rtrim({bare}, ' %€'), ' $€£¥')"
-        if self.column.decimal == ",":
-            # Here the point may separate thousands.
-            branches.append((sql.matches(text, "[.][0-9][0-9][0-9]"), unreadable))
-            bare = f"replace({bare}, ',', '.')"
-        return case([*branches, (sql.is_numeral(bare), f"CAST({bare} AS {sql.real})")], unreadable)
+            text = case([(ends, f"substr({text}, 1, {cut})")], text)
+        return case(words, f"ltrim(rtrim({text}, ' %€'), ' $€£¥')")
+
+    def _pointed(self) -> str:
+        """The text with a decimal point, and without separators between thousands."""
+        sql, text, mark = self.dialect, self.text, self.column.decimal
+        separator, digit = "," if mark == "." else ".", "[0-9]"
+        starts = [f"^[1-9]{digit * count}[{separator}]" for count in range(3)]
+        faults = [f"[{separator}]{digit * count}[^0-9]" for count in range(3)]
+        faults += [f"[{separator}]{digit * 4}", f"[{mark}eE].*[{separator}]"]
+        grouped = [chain("OR", [sql.matches(f"ltrim({text}, '+-')", start) for start in starts])]
+        grouped += [f"NOT {sql.matches(chain('||', [text, sql.text(' ')]), fault)}" for fault in faults]
+        joined = case([(chain("AND", grouped), f"replace({text}, '{separator}', '')")], text)
+        return f"replace({joined}, ',', '.')"
 
 
 class Values(Reader):

@@ -63,7 +63,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:
-        """Search for a regular expression. All engines take one made of [classes], ^ and $."""
+        """Search for a regular expression. All engines take one made of [classes], .*, ^ and $."""
 
     @abstractmethod
     def is_number(self, cell: str) -> str:
@@ -119,7 +119,8 @@ class SQLite(Dialect):
 
     def matches(self, text: str, pattern: str) -> str:
         start, end = "*" * (pattern[0] != "^"), "*" * (pattern[-1] != "$")
-        return f"{text} GLOB {self.text(start + pattern.removeprefix('^').removesuffix('$') + end)}"
+        middle = pattern.removeprefix("^").removesuffix("$").replace(".*", "*")
+        return f"{text} GLOB {self.text(start + middle + end)}"
 
     def is_number(self, cell: str) -> str:
         return f"typeof({cell}) IN ('integer', 'real')"

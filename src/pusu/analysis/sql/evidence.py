@@ -35,7 +35,7 @@ class Evidence:
         self._densities: list[list[str]] = [[] for _ in scorer.labels]
         if sum(len(part.tally.groups) for part in scorer.parts) * len(scorer.labels) > _MOST_NUMBERS:
             raise PusuError(
-                f"This model is too large for SQL: the query would hold over {_MOST_NUMBERS:,} numbers. Train "
+                f"This model is too large for SQL: it has over {_MOST_NUMBERS:,} numbers. Train "
                 "with --column COL=ignore for columns that have very many values, or use `pusu predict`."
             )
         self._add_normal()
@@ -111,7 +111,7 @@ class Evidence:
             terms = np.flatnonzero(part.tally.groups == group)
             if (evidence := part.each(terms)).any():
                 reader = self._reader(Values, column.name)
-                codes = reader.know(vocabulary[term][1].decode(errors="replace") for term in terms)
+                codes = reader.know(vocabulary[term][1].decode(errors="replace") for term in terms.tolist())
                 # A pair may name a value whose rows have all been unlearned.
                 sides = (side for grid in self.scorer.plan.grids for side in grid)
                 reader.know(level for side in sides if side.column == column.name for level in side.levels)

@@ -46,7 +46,7 @@ def _require_table_model(scorer: Scorer) -> None:
         )
     if any(column.reads == "matrix" for column in scorer.plan.used):
         raise PusuError(
-            "This model reads a sparse matrix, which has no columns for SQL to name. Train on a table instead."
+            "This model reads a sparse matrix, which has no columns for SQL to name. Train on a table."
         )
 
 
