@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from pusu.analysis.evaluation import Evaluation, evaluation, outcomes
-from pusu.analysis.explanation import Explanation, explanation
+from pusu.analysis.evaluation import evaluation, outcomes
+from pusu.analysis.explanation import explanation
 from pusu.analysis.summary import summary
 from pusu.data.batches import Batch, Rows
 from pusu.data.memory import TEXT, open_data
@@ -28,6 +28,7 @@ from pusu.model.plan import Label, Plan
 from pusu.model.scorer import Scorer
 from pusu.model.settings import Estimate, Settings
 from pusu.model.single import Prediction, RowClassifier, as_matrix, one_row
+from pusu.render.shown import Evaluation, Explanation
 from pusu.training import train as training
 from pusu.training.cluster import is_dask, on_dask
 from pusu.training.options import Options
@@ -108,7 +109,7 @@ class Model:
     def explain(self, row: Any) -> Explanation:
         """Why `classify` answers as it does."""
         with self._lock:
-            return explanation(self.scorer, one_row(self.plan, row))
+            return Explanation(**vars(explanation(self.scorer, one_row(self.plan, row))))
 
     def evaluate(
         self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
@@ -119,7 +120,7 @@ class Model:
             )
             result = evaluation(self.scorer, runner.total(rows, measure, "Scoring"))
         self.notes += _warned(result.unlabelled)
-        return result
+        return Evaluation(**vars(result))
 
     def inspect(self) -> dict[str, Any]:
         """The priors, each column's table and the most telling words, as JSON values."""
@@ -172,6 +173,11 @@ class Model:
             plural(len(self.plan.used), "column"),
         )
         return f"<pusu.Model: {'tuned' if self.plan.tuned else 'plain'}, {', '.join(sizes)}>"
+
+    def _repr_html_(self) -> str:
+        from pusu.render.html import in_notebook
+
+        return in_notebook("model", self.inspect())
 
     def reading(
         self, options: ReadOptions | None = None, labelled: bool = False, target: Any = None

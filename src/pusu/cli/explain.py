@@ -1,2 +1,70 @@
-def explain() -> None:
-    raise NotImplementedError
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from pusu.cli import common
+from pusu.errors import PusuError, plural
+
+if TYPE_CHECKING:
+    from pusu.data.batches import Batch, Rows
+
+
+def explain(
+    model_file: common.ModelFile,
+    data: common.SomeData = None,
+    row: Annotated[int | None, Option(metavar="N", help="The row of DATA, counted from 1.")] = None,
+    text: common.OneText = None,
+    cells: common.Cells = None,
+    exact: Annotated[bool, Option("--exact", help="Show a plain model's working in fractions.")] = False,
+    top: Annotated[int, Option(metavar="N", min=0, help="How many terms to list; the rest are summed.")] = 15,
+    encoding: common.Encoding = None,
+    separator: common.Separator = None,
+    sheet: common.Sheet = None,
+    header: common.Header = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Show why one row gets its verdict."""
+    from pusu.analysis.exact import working
+    from pusu.analysis.explanation import explanation
+    from pusu.api import load
+    from pusu.model.single import one_row
+
+    common.require_one_input(data, text, cells)
+    if row is not None and not data:
+        raise PusuError("--row picks a row of DATA. Give a file, or leave --row out.")
+    model = load(model_file)
+    if data:
+        rows = model.read(common.open_for(model, data, (encoding, separator, sheet, header), False))
+        batch = _picked(rows, row)
+        common.say(*rows.source.notes)
+    else:
+        batch = one_row(model.plan, common.typed_row(model, text, cells))
+    fractions = working(model.scorer, batch) if exact else None
+    why = explanation(model.scorer, batch)
+    if as_json:
+        common.print_json(why.as_dict() | ({"exact": fractions.as_dict()} if fractions else {}))
+    else:
+        from pusu.render.reasoning import explanation_view, working_view
+
+        common.show(working_view(why, fractions) if fractions else explanation_view(why, top))
+
+
+def _picked(rows: Rows, number: int | None) -> Batch:
+    import numpy as np
+
+    if number is not None and number < 1:
+        raise PusuError("Rows are counted from 1, after any header. Give --row 1 for the first.")
+    found, seen = None, 0
+    for batch in rows:
+        seen = batch.start + batch.size
+        if batch.start < (number or 1) <= seen:
+            found = batch.take(np.array([(number or 1) - 1 - batch.start]))
+        if number is None and seen > 1:
+            raise PusuError("The data has several rows. Say which to explain with --row N, counted from 1.")
+        if found and number:
+            break
+    if found is None:
+        raise PusuError(f"There is no row {number or 1:,}: the data has {plural(seen, 'row')}.")
+    return found

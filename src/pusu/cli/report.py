@@ -1,2 +1,44 @@
-def report() -> None:
-    raise NotImplementedError
+import os
+from typing import Annotated
+
+from typer import Option
+
+from pusu.cli import common
+
+
+def report(
+    model_file: common.ModelFile,
+    data: common.Data,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="OUT", help="The HTML file; - is standard output.")
+    ] = "report.html",
+    target: common.Target = None,
+    weight: common.Weight = None,
+    encoding: common.Encoding = None,
+    separator: common.Separator = None,
+    sheet: common.Sheet = None,
+    header: common.Header = None,
+) -> None:
+    """Write a model's results on labelled rows as one HTML file."""
+    from pusu.api import load
+    from pusu.data.atomic import replacing
+
+    model = load(model_file)
+    common.protect_inputs(None if output == "-" else output, [model_file, *data])
+    source = common.open_for(model, data, (encoding, separator, sheet, header), True, target)
+    with common.progress_bar() as progress:
+        result = model.evaluate(source, target, weight=weight, progress=progress)
+    common.say(*model.notes)
+
+    from pusu.render.report import report as written
+
+    # A report is passed on, so it names files without their folders.
+    names = ["standard input" if path == "-" else os.path.basename(os.path.abspath(path)) for path in data]
+    named = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+    html = written(model.scorer, result, os.path.basename(model_file), named)
+    if output == "-":
+        print(html)
+        return
+    with replacing(output) as draft:
+        draft.write_text(html, encoding="utf-8")
+    common.say(f"Saved {output}.")

@@ -1,0 +1,61 @@
+"""HTML from the templates. Every value is escaped, so users' text stays text."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pusu import errors
+from pusu.render import account
+from pusu.render.terminal import amount
+
+
+def _harmless(value: Any) -> Any:
+    return errors.printable(value.replace("\r", "")) if type(value) is str else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("pusu.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_harmless,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        amount=amount, percent=account.percent, signed=account.signed, plural=errors.plural
+    )
+    environment.globals.update(
+        account=account.account,
+        likeliest=account.likeliest,
+        shaded=account.shaded,
+        zip=zip,
+        confusions=_confusions,
+    )
+    return environment
+
+
+def _confusions(matrix: Any, most: int) -> list[tuple[int, int]]:
+    """The fullest cells off the diagonal."""
+    wrong = [(down, across) for down, across in zip(*matrix.nonzero(), strict=True) if down != across]
+    return sorted(wrong, key=lambda cell: -matrix[cell])[:most]
+
+
+def page(name: str, **values: Any) -> str:
+    return _environment().get_template(name).render(values)
+
+
+def fragment(part: str, value: Any) -> str:
+    """`part` is "model", "explanation" or "evaluation"."""
+    return str(getattr(_environment().get_template(f"{part}.html").module, part)(value))
+
+
+def in_notebook(part: str, value: Any) -> str:
+    # Jupyter would otherwise set what lies between two dollar signs as mathematics.
+    classes = "pusu tex2jax_ignore mathjax_ignore"
+    return f'<style>{page("style.css")}</style><div class="{classes}">{fragment(part, value)}</div>'

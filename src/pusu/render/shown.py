@@ -1,0 +1,22 @@
+"""Results that can display themselves. Rich and Jinja2 are loaded only when they do."""
+
+from pusu.analysis import evaluation, explanation
+
+
+class Explanation(explanation.Explanation):
+    def __str__(self) -> str:
+        from pusu.render.reasoning import plain_text
+
+        return plain_text(self)
+
+    def _repr_html_(self) -> str:
+        from pusu.render.html import in_notebook
+
+        return in_notebook("explanation", self)
+
+
+class Evaluation(evaluation.Evaluation):
+    def _repr_html_(self) -> str:
+        from pusu.render.html import in_notebook
+
+        return in_notebook("evaluation", self)

@@ -1,0 +1,71 @@
+"""A request's JSON as rows that a model can read."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from fastapi import HTTPException
+
+from pusu.data.batches import Batch
+from pusu.errors import PusuError, listing
+from pusu.model.plan import Plan
+from pusu.model.single import one_row
+
+_SHAPE = 'Send {"rows": [{"column": value, …}, …]}.'
+
+
+def rows_in(body: bytes, most: int) -> list[dict[str, Any]]:
+    try:
+        request = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"The body is not valid JSON: {error}. {_SHAPE}") from error
+    rows = request.get("rows") if isinstance(request, dict) else None
+    if not isinstance(rows, list):
+        raise PusuError(f'The body has no list called "rows". {_SHAPE}')
+    if len(rows) > most:
+        raise HTTPException(
+            413, f"There are {len(rows):,} rows, and the limit is {most:,}. Send fewer at a time."
+        )
+    for place, row in enumerate(rows):
+        if not isinstance(row, dict):
+            raise PusuError(f"rows[{place}] is not an object. {_SHAPE}")
+    return rows
+
+
+def batch_of(plan: Plan, rows: list[dict[str, Any]], first: int = 0) -> Batch:
+    """`first` is the place in the request of the first of these rows."""
+    batches = []
+    for place, row in enumerate(rows, first):
+        try:
+            batches.append(_read(plan, row))
+        except PusuError as error:
+            raise PusuError(f"rows[{place}]: {error}") from error
+    return Batch(Batch.concatenate(batches).cells, len(rows), lambda row: f"rows[{first + row}]")
+
+
+def _read(plan: Plan, row: dict[str, Any]) -> Batch:
+    if not row and plan.used:
+        raise PusuError(f"It is empty. Give {listing(column.name for column in plan.used)}; null is missing.")
+    batch = one_row(plan, row)
+    for column in plan.used:
+        cell = batch[column.name][0]
+        if column.reads == "matrix":
+            return one_row(plan, _numbers(cell, column.width))
+        tokens = column.reads == "tokens" and isinstance(cell, list)
+        if any(isinstance(own, list | dict) for own in (cell if tokens else [cell])):
+            raise PusuError(
+                f"The column {column.name!r} has a list or an object. Give a string, a number or null."
+            )
+    return batch
+
+
+def _numbers(cell: Any, width: int) -> list[float]:
+    """A row of a matrix: a list, or as the page sends it, numbers between spaces."""
+    try:
+        numbers = [float(own) for own in (cell.replace(",", " ").split() if isinstance(cell, str) else cell)]
+    except (TypeError, ValueError, OverflowError):
+        numbers = []
+    if len(numbers) != width:
+        raise PusuError(f"The column 'matrix' needs a list of {width:,} numbers.")
+    return numbers
