@@ -66,7 +66,7 @@ def working(scorer: Scorer, row: Batch) -> Working:
             "Train with --plain, or leave --exact out."
         )
     scored = scorer.score(row)
-    lines = [((), list(_priors(scorer)))]
+    lines: list[_Line] = [((), list(_priors(scorer)))]
     if scored.numbers is not None:
         lines += _densities(scorer, row, scored.numbers[0])
     for part, terms in zip(scorer.parts, scored.terms, strict=True):
@@ -132,7 +132,8 @@ def _priors(scorer: Scorer) -> Iterator[Factor]:
     if kind == "smoothed":
         smoothing = scorer.settings.smoothing
     elif kind == "tokens":
-        counts = sum(part.tally.totals[0] for part in scorer.parts if isinstance(part.feature, Text | Bag))
+        worded = [part for part in scorer.parts if isinstance(part.feature, Text | Bag)]
+        counts = np.sum([part.tally.totals[0] for part in worded], axis=0)
     if kind == "uniform" or not counts.any():
         counts = np.ones(len(counts))
     for label, count, share in zip(scorer.labels, counts.tolist(), scorer.prior.tolist(), strict=True):

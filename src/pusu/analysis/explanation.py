@@ -138,9 +138,11 @@ class _Explainer:
     def _columns(self, lines: ColumnLines) -> Iterator[Term]:
         part, shares = lines.part, lines.shares
         if part and shares:
-            known = np.maximum(shares.terms, 0) if len(part.tally.groups) else shares.terms[:0]
-            strengths = np.abs(self._margin(part.each(shares.terms))) - (shares.terms < 0)
-            counts = part.tally.dense(known)
+            known, counts = shares.terms >= 0, np.zeros((len(shares.terms), len(self.scorer.labels)))
+            counts[known] = part.tally.dense(shares.terms[known])
+            # Of several binnings, the counts shown are from one that matters and is not nearly empty.
+            pulls = np.nan_to_num(np.abs(self._margin(part.each(shares.terms))), posinf=1.0)
+            strengths = np.where(known, pulls * np.log1p(counts.sum(axis=1)), -1)
         for place, (names, evidence) in enumerate(zip(lines.columns, lines.evidence[0], strict=True)):
             seen, note = None, ""
             if part and shares:
@@ -174,9 +176,9 @@ class _Explainer:
         return bins and f"bin {bins}"
 
     def _normals(self, column: int) -> str:
-        normal = self.scorer.normal
+        mean, spread = self.scorer.normal.mean[:, column], self.scorer.normal.variance[:, column] ** 0.5
         return ", ".join(
-            f"{self.scorer.labels[own]} {normal.mean[own, column]:.6g} ± {normal.variance[own, column] ** 0.5:.3g}"
+            f"{self.scorer.labels[own]} {mean[own]:.4g} ± {spread[own]:.3g}"
             for own in dict.fromkeys((self.ours, self.theirs))
         )
 
@@ -256,7 +258,7 @@ class _Explainer:
         elif all(term.kind == "absent" for term in terms):
             yield "This row has no known evidence, so the prior and the absent words decide."
         if np.isneginf(scores).all():
-            yield "Every class is ruled out by some count of zero, so the prior decides. Smoothing avoids this."
+            yield "A count of zero rules out every class, so the prior decides. Smoothing avoids this."
         elif np.isposinf(scores).any():
             yield "Without smoothing some evidence is infinite. The class with the most such terms wins."
         if scorer.positive >= 0 and (threshold := scorer.settings.threshold):

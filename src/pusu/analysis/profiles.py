@@ -54,8 +54,9 @@ def _probes(scorer: Scorer, column: Column, table: dict[str, Any]) -> list[Any]:
         return [table["values"][place] for place in commonest]
     sides = (side for grid in scorer.plan.grids for side in grid if side.column == column.name)
     edges = [edge for side in sides for edge in side.edges] or [0.0]
-    room = (max(edges) - min(edges)) / 10 or 1.0
-    return np.linspace(min(edges) - room, max(edges) + room, _POINTS).tolist()
+    low, high = min(edges), max(edges)
+    room = (high - low) / 10 or min(abs(low), 0.5) or 1.0
+    return np.linspace(max(low - room, 0) if low > 0 else low - room, high + room, _POINTS).tolist()
 
 
 def _contrasts(evidence: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ def _reasons(scorer: Scorer, batch: Batch, verdicts: np.ndarray, count: int) -> 
 
 
 def _strongest(rows: np.ndarray, margins: np.ndarray, size: int, count: int) -> np.ndarray:
-    """The places of each row's largest positive margins, as (count, rows). The first wins a tie; -1 is none."""
+    """The places of each row's largest margins, as (count, rows). The first wins a tie, and -1 is none."""
     chosen = np.full((count, size), -1)
     left = np.flatnonzero(margins > _LEAST_MARGIN)[::-1]
     rows, margins = rows[left], margins[left]

@@ -18,7 +18,9 @@ def explain(
     text: common.OneText = None,
     cells: common.Cells = None,
     exact: Annotated[bool, Option("--exact", help="Show a plain model's working in fractions.")] = False,
-    top: Annotated[int, Option(metavar="N", min=0, help="How many terms to list; the rest are summed.")] = 15,
+    top: Annotated[
+        int | None, Option(metavar="N", min=0, help="How many terms to list; the rest are summed.")
+    ] = None,
     encoding: common.Encoding = None,
     separator: common.Separator = None,
     sheet: common.Sheet = None,

@@ -10,6 +10,7 @@ from pusu.errors import plural
 if TYPE_CHECKING:
     from pusu.analysis.explanation import Explanation, Piece, Term
 
+_FEWEST_TERMS, _MOST_TERMS = 6, 15
 _MOST_SKIPPED = 20
 _WHY = {"missing": "Skipped as missing", "unknown": "Skipped as unknown", "unused": "Given no weight"}
 
@@ -29,7 +30,11 @@ class Account(NamedTuple):
     skipped: dict[str, str]
 
 
-def account(why: Explanation, most: int) -> Account:
+def account(why: Explanation, most: int | None = None) -> Account:
+    """Unless told how many terms to list, it lists those whose bars could be seen."""
+    if most is None:
+        least = _longest([term.margin for term in why.terms[1:]]) / 50
+        most = min(_MOST_TERMS, max(_FEWEST_TERMS, sum(abs(term.margin) > least for term in why.terms[1:])))
     shown = why.terms if len(why.terms) <= most + 2 else why.terms[: most + 1]
     entries = [Entry(_name(term), term.margin, 0, _counts(why, term), term.note) for term in shown]
     if rest := why.terms[len(shown) :]:
@@ -96,7 +101,7 @@ def shaded(pieces: list[Piece]) -> list[tuple[Piece, float]]:
 
 
 def signed(margin: float) -> str:
-    return f"{margin:+.2f}".replace("inf", "∞").replace("-", "−")
+    return f"{margin:+z.2f}".replace("inf", "∞").replace("-", "−")
 
 
 def percent(probability: float) -> str:

@@ -46,8 +46,8 @@ def _confusions(matrix: Any, most: int) -> list[tuple[int, int]]:
     return sorted(wrong, key=lambda cell: -matrix[cell])[:most]
 
 
-def page(name: str, **values: Any) -> str:
-    return _environment().get_template(name).render(values)
+def page(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
 
 
 def fragment(part: str, value: Any) -> str:

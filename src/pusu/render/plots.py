@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pusu.analysis.profiles import Profile
 
 COLOURS = ("#1f7fb8", "#e07b22", "#2f9e73", "#b6569c", "#c9a400", "#7a68c9", "#cc4b4b", "#55b3c4")
-_GREY = "#8a94a0"
+_GREY, _INK = "#8a94a0", "#3b4754"
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "pusu",
@@ -73,8 +73,8 @@ def _unit_square(across: str, up: str, diagonal: bool) -> Any:
 def reliability(result: Evaluation) -> Markup:
     axes = _unit_square("confidence", "share right", True)
     confidence, right, rows = np.array(result.reliability).T
-    axes.plot(confidence, right, color=COLOURS[0], linewidth=1)
-    axes.scatter(confidence, right, 10 + 130 * rows / rows.max(), COLOURS[0], clip_on=False, zorder=3)
+    axes.plot(confidence, right, color=_INK, linewidth=1)
+    axes.scatter(confidence, right, 10 + 130 * rows / rows.max(), _INK, clip_on=False, zorder=3)
     return _svg(axes)
 
 

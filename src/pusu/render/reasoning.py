@@ -16,15 +16,14 @@ if TYPE_CHECKING:
     from pusu.analysis.exact import Working
     from pusu.analysis.explanation import Explanation, Piece
 
-MOST_TERMS = 15
 _FOR, _AGAINST = "cyan", "dark_orange"
-_BAR = 14
+_BAR = 12
 _MOST_CHARACTERS = 3000
 _MOST_CLASSES = 10
 _MOST_MULTIPLIED = 12
 
 
-def explanation_view(why: Explanation, most: int = MOST_TERMS) -> Iterator[RenderableType]:
+def explanation_view(why: Explanation, most: int | None = None) -> Iterator[RenderableType]:
     styles = (f"bold {_FOR}", _AGAINST, "dim", "dim", "dim")
     classes = zip(likeliest(why), styles, strict=False)
     yield Text("   ").join(text(f"{label} {percent(share)}", style) for (label, share), style in classes)
@@ -36,6 +35,7 @@ def explanation_view(why: Explanation, most: int = MOST_TERMS) -> Iterator[Rende
         rows = [_row(entry) for entry in own.entries]
         rows.append([text("total", "bold"), text(signed(own.total), "bold"), Text(), text(own.odds, "dim")])
         drawn = table(["evidence", "log odds", "", "seen in training"], rows, (1,))
+        drawn.padding = (0, 1, 0, 0)
         drawn.columns[1].no_wrap = drawn.columns[2].no_wrap = True
         drawn.columns[2].header = Text.assemble(
             text(f"+ {why.label}", _FOR, 16), " ", text(f"− {why.runner_up}", _AGAINST, 16)

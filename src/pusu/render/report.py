@@ -27,6 +27,7 @@ def report(scorer: Scorer, result: Evaluation, name: str, data: str) -> str:
             summary=model,
             result=result,
             colours=colours,
+            familiar=[own.rows for own in result.per_class] == scorer.counts.weights.tolist(),
             reliability=plots.reliability(result),
             curves=plots.curves(result, colours) if result.curves else None,
             evidence=[(own.column, plots.evidence(own, by_class)) for own in columns[:_MOST_PLOTS]],
