@@ -61,8 +61,8 @@ def main(data: Path, folder: Path, seconds: int) -> bool:
                 reached = rate >= TARGET and not errors
                 met &= reached
                 print(
-                    f"| {connections} | {rate:,.0f} | {median / 1e3:.2f} ms | {slow / 1e3:.2f} ms | {errors:.0f} "
-                    f"| {TARGET:,}{'' if reached else ' (missed)'} |"
+                    f"| {connections} | {rate:,.0f} | {median / 1e3:.2f} ms | {slow / 1e3:.2f} ms "
+                    f"| {errors:.0f} | {TARGET:,}{'' if reached else ' (missed)'} |"
                 )
         finally:
             server.terminate()

@@ -105,7 +105,7 @@ def _shown(exact: Fraction | None, log: float) -> str:
     if abs(log) < 700:
         return f"{math.exp(log):.6g}"
     exponent, rest = divmod(log / math.log(10), 1)
-    return f"{10**rest:.6g}e{exponent:+.0f}"
+    return f"{10**rest:.6g}e{exponent:+.12g}"
 
 
 def _product(factors: list[Factor]) -> tuple[Fraction | None, float]:

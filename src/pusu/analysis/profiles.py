@@ -15,14 +15,14 @@ from pusu.model.scorer import Scorer
 
 _POINTS = 160
 _MOST_VALUES = 12
-_SURE = 12.0  # evidence beyond this is drawn at this, so that the rest can be seen
+CAP = 8  # evidence beyond this is drawn at this, so that the rest can be seen
 
 
 class Profile(NamedTuple):
     column: str
     values: list[Any]  # rising numbers, or the commonest categories
     numeric: bool
-    # (values, classes). Of two classes, each against the other; of more, each against their average.
+    # (values, classes). Of two classes, each against the other; of more, each against their mean likelihood.
     evidence: np.ndarray
 
 
@@ -61,5 +61,9 @@ def _probes(scorer: Scorer, column: Column, table: dict[str, Any]) -> list[Any]:
 
 def _contrasts(evidence: np.ndarray) -> np.ndarray:
     evidence = np.nan_to_num(evidence, neginf=-1e300, posinf=1e300)
-    below_best = np.maximum(evidence - evidence.max(axis=1, keepdims=True), -_SURE)
-    return (below_best - below_best.mean(axis=1, keepdims=True)) * (2 if evidence.shape[1] == 2 else 1)
+    evidence = evidence - evidence.max(axis=1, keepdims=True)
+    if evidence.shape[1] == 2:
+        others = evidence[:, ::-1]
+    else:
+        others = np.log(np.exp(evidence).mean(axis=1, keepdims=True))
+    return np.clip(evidence - others, -CAP, CAP)

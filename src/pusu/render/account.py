@@ -61,11 +61,15 @@ def _counts(why: Explanation, term: Term) -> str:
     if term.counts is None:
         return ""
     labels = [label for label in (why.label, why.runner_up) if label is not None]
-    # Beside a count, a label that is a number would read as one too.
     return ", ".join(
-        f"{round(term.counts[label], 2):,.12g} {label if isinstance(label, str) else f'in class {label}'}"
+        f"{round(term.counts[label], 2):,.12g} {'in ' * (named(label) != str(label))}{named(label)}"
         for label in labels
     )
+
+
+def named(label: object) -> str:
+    """Beside a figure, a label that is a number would read as one too."""
+    return f"class {label}" if str(label).lstrip("-+<>=")[:1].isdigit() else str(label)
 
 
 def _odds(total: float) -> str:
@@ -101,7 +105,7 @@ def shaded(pieces: list[Piece]) -> list[tuple[Piece, float]]:
 
 
 def signed(margin: float) -> str:
-    return f"{margin:+z.2f}".replace("inf", "∞").replace("-", "−")
+    return format(margin, "+z.2f" if abs(margin) < 1e6 else "+.2e").replace("inf", "∞").replace("-", "−")
 
 
 def percent(probability: float) -> str:

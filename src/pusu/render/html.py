@@ -28,7 +28,11 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(
-        amount=amount, percent=account.percent, signed=account.signed, plural=errors.plural
+        amount=amount,
+        named=account.named,
+        percent=account.percent,
+        signed=account.signed,
+        plural=errors.plural,
     )
     environment.globals.update(
         account=account.account,

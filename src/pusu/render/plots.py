@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 COLOURS = ("#1f7fb8", "#e07b22", "#2f9e73", "#b6569c", "#c9a400", "#7a68c9", "#cc4b4b", "#55b3c4")
 _GREY, _INK = "#8a94a0", "#3b4754"
+_FEW_ROWS = 10
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "pusu",
@@ -73,8 +74,19 @@ def _unit_square(across: str, up: str, diagonal: bool) -> Any:
 def reliability(result: Evaluation) -> Markup:
     axes = _unit_square("confidence", "share right", True)
     confidence, right, rows = np.array(result.reliability).T
-    axes.plot(confidence, right, color=_INK, linewidth=1)
-    axes.scatter(confidence, right, 10 + 130 * rows / rows.max(), _INK, clip_on=False, zorder=3)
+    # A bin of a few rows is mostly chance, so it is faint and the line passes it by.
+    firm = rows >= rows.sum() / result.rows * _FEW_ROWS
+    axes.plot(confidence[firm], right[firm], color=_INK, linewidth=1)
+    axes.scatter(
+        confidence,
+        right,
+        20 + 130 * rows / rows.max(),
+        _INK,
+        alpha=0.3 + 0.7 * firm,
+        lw=0,
+        clip_on=False,
+        zorder=3,
+    )
     return _svg(axes)
 
 

@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from pusu.errors import plural
-from pusu.render.account import Entry, account, likeliest, percent, shaded, signed
+from pusu.render.account import Entry, account, likeliest, named, percent, shaded, signed
 from pusu.render.terminal import bar, heading, table, text
 
 if TYPE_CHECKING:
@@ -24,9 +24,11 @@ _MOST_MULTIPLIED = 12
 
 
 def explanation_view(why: Explanation, most: int | None = None) -> Iterator[RenderableType]:
-    styles = (f"bold {_FOR}", _AGAINST, "dim", "dim", "dim")
+    styles = (f"bold {_FOR}", _AGAINST, "dim")
     classes = zip(likeliest(why), styles, strict=False)
-    yield Text("   ").join(text(f"{label} {percent(share)}", style) for (label, share), style in classes)
+    yield Text("   ").join(
+        text(f"{named(label)} {percent(share)}", style) for (label, share), style in classes
+    )
     for column, pieces in why.texts.items():
         yield Text.assemble("\n", text(f"{column}: " * (len(why.texts) > 1), "dim"), _coloured(pieces))
     own = account(why, most)
@@ -38,7 +40,7 @@ def explanation_view(why: Explanation, most: int | None = None) -> Iterator[Rend
         drawn.padding = (0, 1, 0, 0)
         drawn.columns[1].no_wrap = drawn.columns[2].no_wrap = True
         drawn.columns[2].header = Text.assemble(
-            text(f"+ {why.label}", _FOR, 16), " ", text(f"− {why.runner_up}", _AGAINST, 16)
+            text(f"+ {named(why.label)}", _FOR, 16), " ", text(f"− {named(why.runner_up)}", _AGAINST, 16)
         )
         yield drawn
     yield from _remarks(why, own.skipped)
@@ -76,9 +78,9 @@ def _coloured(pieces: list[Piece]) -> Text:
 def working_view(why: Explanation, working: Working) -> Iterator[RenderableType]:
     kept = [label for label, _ in likeliest(why, _MOST_CLASSES)]
     classes = [own for own in working.classes if own.label in kept]
-    yield text(f"{why.label} {percent(why.probabilities[why.label])}", f"bold {_FOR}")
+    yield text(f"{named(why.label)} {percent(why.probabilities[why.label])}", f"bold {_FOR}")
     for own in classes:
-        yield heading(own.label)
+        yield heading(named(own.label))
         rows = [[text(f.name), text(f"= {f.formula}", "dim"), text(f"= {f.value}")] for f in own.factors]
         drawn = table(["", "", ""], rows)
         drawn.show_header = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pusu.analysis.evaluation import Evaluation
-from pusu.analysis.profiles import profiles
+from pusu.analysis.profiles import CAP, profiles
 from pusu.analysis.summary import summary
 from pusu.model.scorer import Scorer
 from pusu.render import plots
@@ -27,6 +27,7 @@ def report(scorer: Scorer, result: Evaluation, name: str, data: str) -> str:
             summary=model,
             result=result,
             colours=colours,
+            cap=CAP,
             familiar=[own.rows for own in result.per_class] == scorer.counts.weights.tolist(),
             reliability=plots.reliability(result),
             curves=plots.curves(result, colours) if result.curves else None,
