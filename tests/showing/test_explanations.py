@@ -120,6 +120,11 @@ def test_a_row_that_rules_out_every_class_says_so():
     assert "∞" in str(why)
 
 
+def test_infinite_evidence_on_both_sides_still_totals_to_the_odds():
+    model = pusu.train(["a a", "b b", "c a"], list("xyz"), plain=True, smoothing=0, columns="complement")
+    assert "odds of 2 to 1" in str(check(model, "b c"))
+
+
 def test_a_model_of_one_class_has_no_runner_up():
     model = pusu.train(["a", "b"], ["x", "y"], plain=True).unlearn(["b"], ["y"])
     assert check(model, "a").runner_up is None

@@ -41,8 +41,17 @@ def account(why: Explanation, most: int | None = None) -> Account:
         entries.append(Entry(plural(len(rest), "weaker term"), _sum([term.margin for term in rest]), 0))
     longest = _longest([entry.margin for entry in entries])
     entries = [entry._replace(share=min(1.0, abs(entry.margin) / longest)) for entry in entries]
-    total = _sum([term.margin for term in why.terms])
+    total = _total(why)
     return Account(entries, total, _odds(total), _skipped(why))
+
+
+def _total(why: Explanation) -> float:
+    total = sum(term.margin for term in why.terms)
+    if why.runner_up is None or math.isfinite(total):
+        return total
+    # Infinities do not add, so the scorer's way of settling them is read from its answer.
+    ours, theirs = why.probabilities[why.label], why.probabilities[why.runner_up]
+    return math.log(ours / theirs) if ours and theirs else math.copysign(math.inf, ours - theirs)
 
 
 def _sum(margins: list[float]) -> float:
