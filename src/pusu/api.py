@@ -333,10 +333,11 @@ def train(
         if other
         else replace(reading or ReadOptions(), expected=tuple(map(str, named)))
     )
-    tabular = (
-        (isinstance(columns, Mapping)
-        and TEXT not in columns)
-        or columns in ("categorical", "gaussian", "binned", "number")
+    tabular = (isinstance(columns, Mapping) and TEXT not in columns) or columns in (
+        "categorical",
+        "gaussian",
+        "binned",
+        "number",
     )
     with _runner(
         data, target, reading, cluster, progress, other.plan.one_text if other else False if tabular else None

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pusu.model.scorer import TINY
+
 # Up to this many different scores are kept exactly. Past it, the nearest are rounded together.
 _MOST_SCORES = 2**19
 
@@ -21,7 +23,7 @@ class Ranking:
     def of(cls, probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Ranking:
         classes = np.arange(probabilities.shape[1])[1 if probabilities.shape[1] == 2 else 0 :]
         rest = probabilities[:, :1] if probabilities.shape[1] == 2 else 1 - probabilities
-        odds = np.log(probabilities[:, classes] + 1e-300) - np.log(np.maximum(rest, 1e-300))
+        odds = np.log(probabilities[:, classes] + TINY) - np.log(np.maximum(rest, TINY))
         bits = odds.astype(np.float32).view(np.int32).astype(np.int64)
         keys = classes << 32 | np.where(bits < 0, ~bits, bits + 2**31)
         own = np.where(labels[:, None] == classes, 1, 1j) * weights[:, None]

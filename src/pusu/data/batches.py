@@ -63,8 +63,10 @@ class Batch:
                 np.array([number is None for number in parsed])[codes], cells, what, "not a number", remedy
             )
             numbers = np.array(parsed, np.float64)[codes]
-        # Beyond this size a square would overflow.
-        self.refuse(np.abs(numbers) > 1e150, cells, what, "which is infinite or too large", remedy)
+        if not columns.moderate(numbers):
+            self.refuse(
+                np.abs(numbers) > columns.LARGEST, cells, what, "which is infinite or too large", remedy
+            )
         return numbers
 
     def refuse(self, wrong: np.ndarray, cells: Cells, what: str, fault: str, remedy: str) -> None:

@@ -6,16 +6,22 @@ row quick.
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
+from itertools import count
 from numbers import Real
+from types import NoneType
 from typing import Any, Literal
 
 import numpy as np
 
 from pusu.data.cells import spell
 from pusu.data.strings import Strings, pointers_of
+
+LARGEST = 1e130
 
 Cells = Any
 Form = Literal["numbers", "strings", "tokens", "moments", "other"]
@@ -100,19 +106,22 @@ def distinct(cells: Cells) -> tuple[list[Any], np.ndarray]:
                 coded.indices, np.int32
             )
         cells = array.to_pylist()
-    if not set(map(type, cells)) <= {str, int}:
-        # Spelling them keeps True apart from 1, and makes lists hashable.
-        cells = [plain_cell(cell) for cell in cells]
-        spelt = [cell if isinstance(cell, str) else (spell(cell),) for cell in cells]
-        originals = dict(zip(spelt, cells, strict=True))
-        keys, codes = _numbered(spelt)
-        return [originals[key] for key in keys], codes
-    return _numbered(cells)
+    with suppress(TypeError):
+        values, codes = _numbered(cells)
+        if all(type(value) is str for value in values) or set(map(type, cells)) <= {str, int, NoneType}:
+            return values, codes
+    # Spelling them keeps True apart from 1, and makes lists hashable.
+    cells = [plain_cell(cell) for cell in cells]
+    spelt = [cell if isinstance(cell, str) else (spell(cell),) for cell in cells]
+    originals = dict(zip(spelt, cells, strict=True))
+    keys, codes = _numbered(spelt)
+    return [originals[key] for key in keys], codes
 
 
 def _numbered(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
-    places = {value: place for place, value in enumerate(dict.fromkeys(cells))}
-    return list(places), np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+    return list(places), codes
 
 
 def clean_numbers(cells: Cells, decimal: str = ".") -> np.ndarray | None:
@@ -151,6 +160,35 @@ def clean_numbers(cells: Cells, decimal: str = ".") -> np.ndarray | None:
     return np.where(_valid(array), numbers, np.nan) if array.null_count else numbers
 
 
+def clean_table(parts: Sequence[Cells]) -> np.ndarray | None:
+    """Like `clean_numbers`, for several columns at once, as (rows, columns)."""
+    alike: defaultdict[object, list[int]] = defaultdict(list)
+    for place, part in enumerate(parts):
+        alike[part.type if is_arrow(part) else type(part)].append(place)
+    blocks = [clean_numbers(concatenate([parts[place] for place in places])) for places in alike.values()]
+    rows = [block.reshape(-1, len(parts[0])) for block in blocks if block is not None]
+    if len(rows) < len(blocks):
+        return None
+    return (
+        rows[0] if len(rows) == 1 else np.concatenate(rows)[np.argsort(np.concatenate(list(alike.values())))]
+    ).T
+
+
+def moderate(numbers: np.ndarray) -> bool:
+    """Whether none is infinite, or so large that sums of squares could overflow."""
+    flat = numbers.reshape(-1, order="A")
+    with np.errstate(all="ignore"):
+        quick = np.einsum("i,i", flat, flat) <= LARGEST**2
+    return bool(quick or not (np.abs(flat) > LARGEST).any())
+
+
+def sound_counts(values: np.ndarray) -> bool:
+    """Whether none is negative, NaN or huge. A False may be a false alarm."""
+    if values.dtype == np.float64:  # as unsigned integers, all three sorts are large, so one pass finds them
+        return bool(values.view(np.uint64).max(initial=0) <= np.float64(LARGEST).view(np.uint64))
+    return bool(values.min(initial=0) >= 0 and np.isfinite(values.max(initial=0)))
+
+
 def _text(cell: object) -> str:
     return cell if isinstance(cell, str) else spell(plain_cell(cell))
 
@@ -166,9 +204,9 @@ def texts(cells: Cells) -> Strings:
             return Strings(data, offsets)
     cells = as_list(cells)
     try:
-        return Strings.of_bytes(list(map(str.encode, cells)))
-    except (TypeError, UnicodeError):
-        return Strings.of(map(_text, cells))
+        return Strings.of(cells)
+    except TypeError:
+        return Strings.of(list(map(_text, cells)))
 
 
 def token_lists(cells: Cells) -> tuple[Strings, np.ndarray, np.ndarray]:
@@ -180,7 +218,9 @@ def token_lists(cells: Cells) -> tuple[Strings, np.ndarray, np.ndarray]:
         return texts(array.flatten()), pointers_of(lengths), valid
     rows = [cell if isinstance(cell, _LISTS) else _text(cell).split() or None for cell in as_list(cells)]
     lengths = np.array([0 if row is None else len(row) for row in rows], np.int64)
-    tokens = [token for row in rows if row is not None for token in row]
+    tokens: list[Any] = []
+    for row in rows:
+        tokens.extend(() if row is None else row)
     return texts(tokens), pointers_of(lengths), np.array([row is not None for row in rows], bool)
 
 
@@ -227,9 +267,10 @@ def concatenate(parts: Sequence[Cells]) -> Cells:
     if all(map(is_arrow, parts)):
         import pyarrow as pa
 
-        parts = [_flat(part) for part in parts]
-        if len({part.type for part in parts}) == 1:
-            return pa.concat_arrays(parts)
+        if any(part.type != first.type or pa.types.is_dictionary(part.type) for part in parts):
+            parts = [_flat(part) for part in parts]
+        if all(part.type == parts[0].type for part in parts):
+            return pa.concat_arrays([chunk for part in parts for chunk in getattr(part, "chunks", [part])])
     return [cell for part in parts for cell in as_list(part)]
 
 
@@ -250,7 +291,7 @@ def size_of(cells: Cells) -> float:
 def holds_tokens(cells: Cells) -> bool:
     if isinstance(cells, list):
         return isinstance(next((cell for cell in cells if cell is not None), None), _LISTS)
-    return form_of(cells) == "tokens"
+    return is_arrow(cells) and form_of(cells) == "tokens"
 
 
 def arrow_array(cells: Cells, valid: np.ndarray | None = None) -> Any:

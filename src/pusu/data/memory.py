@@ -39,10 +39,11 @@ class InMemory(Source):
         step = self.size or 1
         if self.size > 8:
             size = size_of(cells)
-            # Each column costs some Python time in each chunk, and so does each of a sparse matrix's terms.
-            least = CHUNK_BYTES // 16 + 2**13 * len(self.names)
-            most = CHUNK_BYTES * (1 if self.texts else 16 if self.names == [MATRIX] else 2)
-            parts = max(1, min(2, int(size // least)), 2 * round(size / max(least, most) / 2))
+            least = CHUNK_BYTES // 16 + 2**15 * len(self.names)  # each column costs Python time in each chunk
+            most = max(least, CHUNK_BYTES * (1 if self.texts else 2))
+            # An even number keeps both of two threads busy. A sparse matrix's kernels share out their own work.
+            parts = max(1, min(2, int(size // least)), 2 * round(size / most / 2))
+            parts = 1 + int(size // 2**29) if self.names == [MATRIX] else parts
             step = -(-self.size // parts)
         for start in range(0, self.size, step):
             rows = slice(start, start + step)
@@ -56,7 +57,9 @@ def _locate(start: int, row: int) -> str:
 
 def column_of(values: Any, what: str) -> Cells:
     """Any sequence of cells, in one of the forms that `columns` reads."""
-    if isinstance(values, list):
+    if isinstance(values, list) or (
+        type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"
+    ):
         return values
     if isinstance(values, str | bytes | Mapping) or not (
         isinstance(values, Iterable) or hasattr(values, "__array__")
@@ -94,6 +97,19 @@ def _named(pairs: Iterable[tuple[object, Any]], positional: bool = False) -> InM
             raise PusuError(f"Two columns are named {str(name)!r}. Rename one.")
         cells[str(name)] = column_of(values, f"column {name!r}")
     return InMemory(cells, positional)
+
+
+def _pandas_columns(frame: Any) -> Iterator[tuple[object, Any]]:
+    """Making a Series of each of thousands of columns would take longer than counting them."""
+    views: dict[int, np.ndarray] = {}
+    dtypes = frame.dtypes.tolist()
+    for dtype in set(dtypes) if len(dtypes) > 100 else ():
+        places = [place for place, own in enumerate(dtypes) if own == dtype]
+        if len(places) > 100 and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            block = frame if len(places) == len(dtypes) else frame.iloc[:, places]
+            views |= zip(places, block.to_numpy().T, strict=True)
+    for place, name in enumerate(frame.columns.tolist()):
+        yield name, views[place] if place in views else frame.iloc[:, place]
 
 
 def _sparse(matrix: Any) -> InMemory:
@@ -155,7 +171,7 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
     if (
         hasattr(data, "iloc") and data.ndim == 2
     ):  # pandas: its mixed columns and its index would trouble Arrow
-        return _named(data.items())
+        return _named(_pandas_columns(data))
     if hasattr(data, "collect") and hasattr(data, "collect_schema") and not hasattr(data, "height"):
         data = data.collect()
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") and not hasattr(data, "num_chunks"):

@@ -50,5 +50,7 @@ def positions(width: int) -> list[str]:
 
 def loose(name: str) -> str:
     """A column name without its case, spaces and separators, for matching one header to another."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     folded = unicodedata.normalize("NFKC", name).casefold()
     return "".join(folded.replace("_", " ").replace("-", " ").split()) or folded

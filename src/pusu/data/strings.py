@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,21 @@ class Strings(NamedTuple):
     offsets: np.ndarray  # string i is data[offsets[i]:offsets[i + 1]]
 
     @classmethod
-    def of(cls, texts: Iterable[str]) -> Strings:
-        return cls.of_bytes([text.encode("utf-8", "replace") for text in texts])
+    def of(cls, texts: list[str]) -> Strings:
+        """Raises TypeError if any is not a string."""
+        if len(texts) > 100 and sum(map(len, texts[:: len(texts) // 16])) < 16 * 250:
+            # Many short strings are much quicker to encode together.
+            joined = "\0".join(texts).encode("utf-8", "replace")
+            ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
+            if len(ends) == len(texts) - 1:
+                offsets = np.concatenate([[0], ends - np.arange(len(ends)), [len(joined) - len(ends)]])
+                return cls(np.frombuffer(joined.translate(None, b"\0"), np.uint8), offsets)
+        return cls.of_bytes([str.encode(text, "utf-8", "replace") for text in texts])
 
     @classmethod
     def of_bytes(cls, encoded: list[bytes]) -> Strings:
         lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-        return cls(np.frombuffer(b"".join([*encoded, bytes(PADDING)]), np.uint8), pointers_of(lengths))
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), pointers_of(lengths))
 
     def padded(self) -> np.ndarray:
         """A writable copy of the bytes that is safe to read eight at a time."""

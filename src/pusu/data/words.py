@@ -1,12 +1,13 @@
 """What a word is, in any script."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from pusu.data.strings import Strings
+from pusu.data.strings import Strings, pointers_of
 from pusu.kernels import tokens
 from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, SYMBOL, UNSTABLE
 
@@ -35,6 +36,9 @@ _PIECE_BYTES = 2**17
 
 # Filled in as characters are met. Untouched pages of it take no memory.
 FOLDING = np.zeros(2**21, np.int64)
+_known: set[str] = set()
+_STRETCH = re.compile(rb"(?s).{1,1000}[^ ]*")
+_STANDING_ALONE = re.compile("([¨¯´¸\u3131-\u318e]+)")
 
 
 def fold(text: str) -> str:
@@ -54,11 +58,11 @@ def _entry(character: str) -> int:
     folded = fold(character)
     roles = {_role(part) for part in folded}
     role, encoded = min(roles), folded.encode()
-    if roles in ({GAP}, {INVISIBLE}):
+    if roles in ({GAP}, {INVISIBLE}) or folded[0] == " ":
         return role
     if len(folded) > 1 and (roles != {LETTER} or len(encoded) > 5):
         return GAP | UNSTABLE  # normalising the row replaces it by its parts
-    if unicodedata.category(folded[0])[0] == "M" or 0x1160 <= ord(folded[0]) <= 0x11FF:
+    if unicodedata.category(folded[0])[0] == "M" or 0x1160 <= ord(character) <= 0x11FF:
         role |= UNSTABLE
     return int.from_bytes(encoded, "little") << 16 | len(encoded) << 8 | role
 
@@ -66,19 +70,33 @@ def _entry(character: str) -> int:
 FOLDING[:128] = [_entry(chr(point)) for point in range(128)]
 
 
+def _normalised(raw: bytes) -> bytes:
+    """A stretch of text, folded, once all its characters are in the table."""
+    if raw.isascii():
+        return raw
+    original = raw.decode(errors="replace")
+    # Normalising would join letters such as ㅋㅠ, and put the accent that stands for an apostrophe on a letter.
+    folded = "".join(
+        run if place % 2 else fold(run) for place, run in enumerate(_STANDING_ALONE.split(original))
+    )
+    for character in set(original + folded) - _known:
+        FOLDING[ord(character)] = _entry(character)
+        _known.add(character)
+    return folded.encode()
+
+
 def _settled(texts: Strings, doubtful: np.ndarray) -> Strings:
-    """The texts with the doubtful ones normalised, and all their characters in the table."""
-    rows = np.flatnonzero(doubtful).tolist()
-    raw = texts.data[texts.offsets[0] : texts.offsets[-1]].tobytes()
-    encoded = [raw[low:high] for low, high in pairwise((texts.offsets - texts.offsets[0]).tolist())]
-    originals = [encoded[row].decode(errors="replace") for row in rows]
-    folded = [fold(text) for text in originals]
-    points = np.frombuffer("".join(originals + folded).encode("utf-32-le"), np.uint32)
-    for point in set(points[FOLDING[points] == 0].tolist()):
-        FOLDING[point] = _entry(chr(point))
-    for row, text in zip(rows, folded, strict=True):
-        encoded[row] = text.encode()
-    return Strings.of_bytes(encoded)
+    """The texts with the doubtful ones normalised."""
+    parts, lengths, done = [], np.diff(texts.offsets), texts.offsets[0]
+    for row in np.flatnonzero(doubtful).tolist():
+        # In stretches, so that one odd character does not slow a whole book.
+        text = b"".join(map(_normalised, _STRETCH.findall(texts.bytes_at(row))))
+        parts += [texts.data[done : texts.offsets[row]], text]
+        lengths[row], done = len(text), texts.offsets[row + 1]
+    return Strings(
+        np.frombuffer(b"".join([*parts, texts.data[done : texts.offsets[-1]]]), np.uint8),
+        pointers_of(lengths),
+    )
 
 
 def spans_of(

@@ -158,11 +158,11 @@ class Normal:
         self.weights = np.ones(mean.shape[1]) if weights is None else np.asarray(weights, dtype=np.float64)
         used = self.weights > 0
         variance = np.where(used, variance, 1.0)
-        self._table = np.empty((3, *mean.shape))
-        self._table[0] = np.where(used, mean, 0.0)
-        self._table[1] = np.sqrt(self.weights / 2) / np.sqrt(variance)
-        self._table[2] = -0.5 * self.weights * (np.log(variance) + np.log(2 * np.pi))
-        self._peaks = self._table[2].sum(axis=1)
+        self.table = np.empty((3, *mean.shape))
+        self.table[0] = np.where(used, mean, 0.0)
+        self.table[1] = np.sqrt(self.weights / 2) / np.sqrt(variance)
+        self.table[2] = -0.5 * self.weights * (np.log(variance) + np.log(2 * np.pi))
+        self._peaks = self.table[2].sum(axis=1)
 
     def add_scores(self, values: np.ndarray, out: np.ndarray) -> bool:
         """Add each row's log densities to `out` (rows, classes), and say whether any value was infinite."""
@@ -174,7 +174,7 @@ class Normal:
         score = add_log_densities.sized(steps)
         with np.errstate(over="ignore", invalid="ignore"):
             runs = over_rows(
-                lambda start, stop: score(values, start, stop, self._table, self._peaks, out),
+                lambda start, stop: score(values, start, stop, self.table, self._peaks, out),
                 len(values),
                 steps // 4,
             )
@@ -182,7 +182,7 @@ class Normal:
 
     def terms(self, row: ArrayLike) -> np.ndarray:
         """One row's log densities, as (columns, classes). A missing value's are zero."""
-        mean, scale, peak = self._table
+        mean, scale, peak = self.table
         with np.errstate(over="ignore", invalid="ignore"):
             terms = peak - ((np.asarray(row, dtype=np.float64) - mean) * scale) ** 2
         return np.where(np.isnan(terms), 0.0, terms).T

@@ -7,7 +7,7 @@ from pusu.kernels.softmax import softmax
 from pusu.kernels.threads import over_rows
 
 # Zero factors are counted in floating point, since terms carry weights.
-_NO_ZEROS = 1e-9
+NO_ZEROS = 1e-9
 
 
 def possible(scores: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
@@ -45,4 +45,4 @@ def _real(scores: np.ndarray) -> np.ndarray:
     if scores.dtype.kind != "c":
         return scores
     least = scores.imag.min(axis=1, keepdims=True, initial=0.0)
-    return np.where(scores.imag < least + _NO_ZEROS, scores.real, -np.inf)
+    return np.where(scores.imag < least + NO_ZEROS, scores.real, -np.inf)

@@ -10,6 +10,7 @@ from pusu.kernels.compiled import inlined, kernel
 _MIX = 0x2545F4914F6CDD1D
 _KEY = 2**56 - 1
 _TERM = 2**31 - 1
+_AHEAD = 256
 PADDING = 16  # spare bytes that every buffer needs after its last span
 
 
@@ -20,15 +21,20 @@ def _words(data: np.ndarray) -> np.ndarray:
 
 
 @inlined
+def _short_key(word: int, length: int) -> int:
+    return word & _KEY >> (56 - 8 * min(length, 7))
+
+
+@inlined
 def _key(words: np.ndarray, start: int, length: int) -> int:
     """A short span's own bytes, or a long span's hash."""
-    if length < 8:
-        return int(words[np.uint64(start)]) & ((1 << 8 * length) - 1)
-    key = length
-    for at in range(start, start + length - 8, 8):
+    last = int(words[np.uint64(start + max(0, length - 8))])
+    key, at = length, start
+    while at < start + length - 8:
         key = (key ^ int(words[np.uint64(at)])) * _MIX >> 8 & _KEY
         key ^= key >> 29
-    return (key ^ int(words[np.uint64(start + length - 8)])) * _MIX >> 8 & _KEY
+        at += 8
+    return _short_key(last, length) if length < 8 else (key ^ last) * _MIX >> 8 & _KEY
 
 
 @inlined
@@ -59,40 +65,60 @@ def find_spans(
     A slot is a key, then tag << 31 | term. `text`, `offsets` and `groups` hold the `size` terms.
     """
     words, stored = _words(data), _words(text)
-    for index in range(len(spans)):
-        start, length, group = int(spans[index, 0]), int(spans[index, 1]), int(spans[index, 2])
-        key, tag = _key(words, start, length), _tag(length, group)
-        slot = _home(key, tag, bits)
-        while True:
+    pending = np.empty(_AHEAD + 1, np.int32)
+    for first in range(0, len(spans), _AHEAD):
+        # Most spans are short, known, and in their home slot. With no branch to guess, the processor looks up
+        # many of those at once. The rest wait for the loop below.
+        waiting = 0
+        for index in range(first, min(first + _AHEAD, len(spans))):
+            at = np.uint64(index)
+            length = min(int(spans[at, 1]), 8)
+            key, tag = (
+                _short_key(int(words[np.uint32(spans[at, 0])]), length),
+                _tag(length, int(spans[at, 2])),
+            )
+            slot = _home(key, tag, bits)
             entry = int(slots[np.uint64(2 * slot + 1)])
-            if slots[np.uint64(2 * slot)] == key and entry >> 31 == tag:
-                term = entry & _TERM
-                if length < 8:
-                    break
-                low = int(offsets[term])
-                if offsets[term + 1] - low == length:
-                    same = stored[low + length - 8] == words[start + length - 8]
-                    for at in range(0, length - 8, 8):
-                        same &= stored[low + at] == words[start + at]
-                    if same:
+            differs = (int(slots[np.uint64(2 * slot)]) ^ key) | (entry >> 31 ^ tag) | length >> 3
+            terms[at] = entry & _TERM | -int(differs != 0)
+        for index in range(first, min(first + _AHEAD, len(spans))):
+            pending[np.uint64(waiting)] = index
+            waiting += int(terms[np.uint64(index)] < 0)
+        for place in range(waiting):
+            index = int(pending[place])
+            start, length, group = int(spans[index, 0]), int(spans[index, 1]), int(spans[index, 2])
+            key, tag = _key(words, start, length), _tag(length, group)
+            slot = _home(key, tag, bits)
+            while True:
+                entry = int(slots[np.uint64(2 * slot + 1)])
+                if slots[np.uint64(2 * slot)] == key and entry >> 31 == tag:
+                    term = entry & _TERM
+                    if length < 8:
                         break
-            elif entry == 0:
-                term = -1
-                if grow:
-                    low = int(offsets[size])
-                    if size == len(groups) or 2 * size >= 1 << bits or low + length + PADDING > len(text):
-                        return index, size
-                    for at in range(0, length, 8):
-                        stored[low + at] = words[start + at]
-                    term = size
-                    size += 1
-                    offsets[size] = low + length
-                    groups[term] = group
-                    slots[2 * slot] = key
-                    slots[2 * slot + 1] = tag << 31 | term
-                break
-            slot = (slot + 1) & ((1 << bits) - 1)
-        terms[index] = term
+                    low = int(offsets[np.uint64(term)])
+                    if offsets[np.uint64(term + 1)] - low == length:
+                        same = stored[np.uint64(low + length - 8)] == words[np.uint64(start + length - 8)]
+                        for step in range(0, length - 8, 8):
+                            same &= stored[np.uint64(low + step)] == words[np.uint64(start + step)]
+                        if same:
+                            break
+                elif entry == 0:
+                    term = -1
+                    if grow:
+                        low = int(offsets[size])
+                        if size == len(groups) or 2 * size >= 1 << bits or low + length + PADDING > len(text):
+                            return index, size
+                        for step in range(0, length, 8):
+                            stored[low + step] = words[start + step]
+                        term = size
+                        size += 1
+                        offsets[size] = low + length
+                        groups[term] = group
+                        slots[2 * slot] = key
+                        slots[2 * slot + 1] = tag << 31 | term
+                    break
+                slot = (slot + 1) & ((1 << bits) - 1)
+            terms[index] = term
     return len(spans), size
 
 

@@ -42,50 +42,61 @@ def split_texts(
     size = int(offsets[rows] - offsets[0])
     out, starts, firsts = _buffers(3 * size, size, rows)
     doubtful = np.zeros(rows, np.bool_)
+    simple = np.zeros(256, np.uint8)
+    for byte in range(128):
+        role = folding[byte] & 7
+        simple[byte] = folding[byte] >> 16 if role == LETTER else 0 if role == SYMBOL and symbols else SPACE
     used = count = 0
     for row in range(rows):
         used, count = _mark(START, out, used, starts, count)
-        text = data[offsets[row] : offsets[row + 1]]
-        at = inside = 0
-        while at < len(text):
-            byte = int(text[np.uint64(at)])
-            entry = int(folding[byte])
-            if byte < 128 and (entry & 255 != SYMBOL or not symbols):
-                # No branch here: the ends of words cannot be predicted.
-                letter = int(entry & 255 == LETTER)
-                starts[np.uint64(count)] = used
-                count += letter & (inside ^ 1)
-                out[np.uint64(used)] = entry >> 16 if letter else SPACE
+        at, end, begun, inside = int(offsets[row]), int(offsets[row + 1]), used, 0
+        while at < end:
+            byte = int(data[np.uint64(at)])
+            folded = simple[byte]
+            if folded:
+                # Nothing branches on the ends of words, which cannot be predicted.
+                letter = int(folded != SPACE)
+                out[np.uint64(used)] = folded
                 used += letter | inside
                 inside = letter
                 at += 1
                 continue
             width = 1 if byte < 0xC0 else 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
-            point = byte if width == 1 else byte & (0x7F >> width)
-            for position in range(at + 1, min(at + width, len(text))):
-                point = point << 6 | int(text[position]) & 0x3F
+            entry = GAP  # unless the bytes are valid UTF-8
+            if at + width <= end and not 0x80 <= byte < 0xC0:
+                point = (
+                    byte if width == 1 else (byte & 0x7F >> width) << 6 | int(data[np.uint64(at + 1)]) & 0x3F
+                )
+                if width > 2:
+                    point = point << 6 | int(data[np.uint64(at + 2)]) & 0x3F
+                if width > 3:
+                    point = point << 6 | int(data[np.uint64(at + 3)]) & 0x3F
+                entry = int(folding[np.uint64(point)])
             at += width
-            entry = int(folding[point]) if at <= len(text) and (width > 1 or byte < 128) else GAP
             if entry == 0 or entry & UNSTABLE:
                 doubtful[row] = True
             role = entry & 7
             if role == INVISIBLE:
                 continue
             if inside and role != LETTER:
-                out[used] = SPACE
+                out[np.uint64(used)] = SPACE
                 used += 1
                 inside = 0
             if LETTER <= role <= ALONE or (role == SYMBOL and symbols):
-                starts[count] = used
-                count += inside ^ 1
-                for place in range(entry >> 8 & 255):
-                    out[used] = entry >> (16 + 8 * place) & 255
-                    used += 1
+                for place in range(5):
+                    out[np.uint64(used + place)] = entry >> (16 + 8 * place) & 255
+                used += entry >> 8 & 255
                 inside = int(role == LETTER)
-                out[used] = SPACE
+                out[np.uint64(used)] = SPACE
                 used += inside ^ 1
         out[used] = SPACE
-        used, count = _mark(END, out, used + inside, starts, count)
+        used += inside
+        # In a loop of its own: one that writes to two arrays runs at half the speed.
+        starts[count] = begun
+        for at in range(begun, used):
+            starts[np.uint64(count + 1)] = at + 1
+            count += int(out[np.uint64(at)] == SPACE)
+        used, count = _mark(END, out, used, starts, count)
         firsts[row + 1] = count
     starts[count] = used
     return out, starts, firsts, doubtful

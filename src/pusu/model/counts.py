@@ -12,8 +12,9 @@ from pusu.data import columns
 from pusu.data.batches import Batch
 from pusu.errors import PusuError
 from pusu.families.gaussian import Moments
+from pusu.kernels import matrices
 from pusu.kernels.tally import count_terms
-from pusu.model.features import Feature, Terms, Text, numbers_of
+from pusu.model.features import Bag, Feature, Terms, Text, numbers_of
 from pusu.model.plan import Label, Plan
 from pusu.model.tally import Entries, Tally
 from pusu.model.vocabulary import Vocabulary
@@ -63,6 +64,18 @@ def count_feature(
     return Tally.of(known, len(feature.groups), rows, Entries(*entries))
 
 
+def _tally(feature: Feature, batch: Batch, labels: np.ndarray, weights: np.ndarray, classes: int) -> Tally:
+    vocabulary = Vocabulary()
+    known = vocabulary if feature.fixed is None else feature.fixed
+    if isinstance(feature, Bag) and feature.suits_dense(batch, classes):
+        counts = matrices.count(feature.matrix(batch), labels, weights, classes)[0]
+        return Tally.of(known, 1, np.bincount(labels, weights, classes), Entries.of_dense(counts.T))
+    terms = (
+        feature.terms(batch, vocabulary, grow=True) if classes else Terms.of_table(np.zeros((0, 0), np.int32))
+    )
+    return count_feature(feature, terms, known, labels, weights, classes)
+
+
 @dataclass
 class Counts:
     classes: dict[str, Label]  # by key, in the order of their labels
@@ -84,13 +97,9 @@ class Counts:
         moments = Moments.empty(len(classes), len(numeric := plan.of_kind("gaussian")))
         if numeric and classes:
             moments = Moments.count(numbers_of(batch, numeric), labels, weights, len(classes))
-        tallies = {}
-        for feature in features:
-            vocabulary = Vocabulary()
-            none = Terms(np.zeros(1, np.int64), np.zeros(0, np.int32))
-            terms = feature.terms(batch, vocabulary, grow=True) if classes else none
-            known = vocabulary if feature.fixed is None else feature.fixed
-            tallies[feature.name] = count_feature(feature, terms, known, labels, weights, len(classes))
+        tallies = {
+            feature.name: _tally(feature, batch, labels, weights, len(classes)) for feature in features
+        }
         rows, total = (np.bincount(labels, amounts, len(classes)) for amounts in (None, weights))
         return cls(classes, rows, total.astype(np.float64), moments, tallies, False, unlabelled)
 

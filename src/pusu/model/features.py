@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pusu.data import columns
 from pusu.data.batches import Batch
+from pusu.data.columns import LARGEST
 from pusu.data.strings import Strings, pointers_of
 from pusu.data.words import BLOCKS, UNSPACED, spans_of
 from pusu.errors import PusuError
@@ -20,6 +21,7 @@ from pusu.model.plan import BAGS, Column, Grid, Plan, Side
 from pusu.model.vocabulary import Vocabulary, spans_in
 
 MISSING_SHOWN = "(missing)"
+_MANY_COLUMNS = 30  # past this, converting columns one by one is mostly overhead
 _BETWEEN_CHARACTERS = re.compile(rf"(?<=[{UNSPACED}]) (?=[{UNSPACED}])")
 
 
@@ -51,17 +53,17 @@ class Feature(ABC):
     def show(self, term: int, vocabulary: Vocabulary | None) -> str: ...
 
 
-def numbers_of(batch: Batch, chosen: Sequence[Column]) -> np.ndarray:
-    """Some columns as (rows, columns), with NaN for missing cells."""
+def numbers_of(batch: Batch, chosen: Sequence[Column], checked: bool = True) -> np.ndarray:
+    """Some columns as (rows, columns), in C or Fortran order, with NaN for missing cells."""
+    values = None
     if isinstance(batch.cells, np.ndarray):
-        places = [int(column.name) - 1 for column in chosen]
-        values = batch.cells if places == list(range(batch.cells.shape[1])) else batch.cells[:, places]
-        values = np.ascontiguousarray(values, np.float64)
-        if max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0)) <= 1e150:
-            return values
-    values = np.empty((batch.size, len(chosen)))
-    for place, column in enumerate(chosen):
-        values[:, place] = batch.numbers(column.name, column.decimal, column.unit)
+        whole = len(chosen) == batch.cells.shape[1]  # columns are always chosen in order
+        values = batch.cells if whole else batch.cells[:, [int(column.name) - 1 for column in chosen]]
+        values = np.asarray(values, np.float64, "F" if values.flags.f_contiguous else "C")
+    elif len(chosen) > _MANY_COLUMNS and all(column.decimal == "." for column in chosen):
+        values = columns.clean_table([batch[column.name] for column in chosen])
+    if values is None or (checked and not columns.moderate(values)):
+        values = np.array([batch.numbers(column.name, column.decimal, column.unit) for column in chosen]).T
     return values
 
 
@@ -82,7 +84,7 @@ class Categories(Feature):
         assert vocabulary
         read = [keys_of(batch, column) for column in self.columns]
         lengths = np.array([len(keys) for keys, _ in read])
-        strings = Strings.of(key for keys, _ in read for key in keys)
+        strings = Strings.of([key for keys, _ in read for key in keys])
         spans = spans_in(strings, np.repeat(np.arange(len(read)), lengths))
         counted = slice(None) if self.count_missing else spans[:, 1] > 0
         found = np.full(len(spans), -1, np.int32)
@@ -148,7 +150,7 @@ class Grids(Feature):
                 out[:] = np.array([finest.get(key, len(finest)) for key in keys], np.int32).take(places)
             else:
                 cut(
-                    np.require(batch.numbers(name, column.decimal, column.unit), requirements="CW"),
+                    np.require(batch.numbers(name, column.decimal, column.unit), requirements=["C", "W"]),
                     finest,
                     out,
                 )
@@ -218,33 +220,49 @@ class Bag(Feature):
     def __init__(self, family: str, chosen: list[Column]) -> None:
         self.name, self.family, self.columns = f"{family} counts", family, chosen
         self.groups = [tuple(column.name for column in chosen)]
-        self.fixed = np.zeros(sum(column.width for column in chosen), np.int32)
+        self.width = sum(column.width for column in chosen)
+        self.fixed = np.zeros(self.width, np.int32)
+
+    def matrix(self, batch: Batch) -> Any:
+        """The batch's counts, dense or CSR, with missing ones as zero."""
+        sparse = self.columns[0].reads == "matrix"
+        matrix = batch[self.columns[0].name] if sparse else numbers_of(batch, self.columns, checked=False)
+        if getattr(matrix, "shape", ())[1:] != (self.width,):
+            raise PusuError(f"The model needs a matrix with {self.width:,} columns.")
+        values = matrix.data if sparse else matrix
+        if not columns.sound_counts(values):
+            if (wrong := (values < 0) | (values > LARGEST)).any():
+                at = int(wrong.argmax())
+                row, term = (
+                    (np.searchsorted(matrix.indptr, at, "right") - 1, matrix.indices[at])
+                    if sparse
+                    else divmod(at, self.width)
+                )
+                raise PusuError(
+                    f"{batch.locate(int(row))}: column {self.show(term, None)!r} has {values.flat[at]:g}, but a "
+                    f"{self.family} count is finite and not negative. Correct it, or make the column gaussian."
+                )
+            matrix = matrix.copy()
+            np.nan_to_num(matrix.data if sparse else matrix, copy=False)
+        if self.family != "bernoulli":
+            return matrix
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        return matrix.sign()
+
+    def suits_dense(self, batch: Batch, classes: int) -> bool:
+        """Whether a table of all terms and classes is small beside the batch, and so the quickest way."""
+        cells = getattr(batch[self.columns[0].name], "nnz", batch.size * self.width)
+        return cells > max(self.width * classes, 50_000)
 
     def terms(self, batch: Batch, vocabulary: Vocabulary | None, grow: bool = False) -> Terms:
-        assert self.fixed is not None
-        if self.columns[0].reads == "matrix":
-            matrix = batch[self.columns[0].name]
-            if getattr(matrix, "shape", ())[1:] != (len(self.fixed),):
-                raise PusuError(f"The model needs a matrix with {len(self.fixed):,} columns.")
-            if self.family == "bernoulli" and not matrix.has_canonical_format:
-                matrix = matrix.copy()
-                matrix.sum_duplicates()
-            pointers, terms = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-            values = matrix.data.astype(np.float64, copy=False)
-        else:
-            values = numbers_of(batch, self.columns).reshape(-1)
-            pointers = np.arange(batch.size + 1) * len(self.fixed)
-            terms = np.tile(np.arange(len(self.fixed), dtype=np.int32), batch.size)
-        if len(values) and not (values.min() >= 0 and values.max() <= 1e150):
-            if (wrong := (values < 0) | (values > 1e150)).any():
-                at = int(wrong.argmax())
-                raise PusuError(
-                    f"{batch.locate(int(np.searchsorted(pointers, at, 'right')) - 1)}: column "
-                    f"{self.show(terms[at], None)!r} has {values[at]:g}, but a {self.family} count is finite and "
-                    "not negative. Correct it, or make the column gaussian."
-                )
-            values = np.nan_to_num(values)
-        return Terms(pointers, terms, np.sign(values) if self.family == "bernoulli" else values)
+        matrix = self.matrix(batch)
+        if isinstance(matrix, np.ndarray):
+            terms = np.tile(np.arange(self.width, dtype=np.int32), (batch.size, 1))
+            return Terms.of_table(terms)._replace(values=matrix.flatten())
+        return Terms(
+            matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float64)
+        )
 
     def show(self, term: int, vocabulary: Vocabulary | None) -> str:
         return str(term + 1) if self.columns[0].reads == "matrix" else self.columns[term].name

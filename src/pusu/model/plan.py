@@ -15,6 +15,8 @@ from pusu.model.spelling import Spelling
 BAGS = ("multinomial", "bernoulli", "complement")
 KINDS = ("categorical", "gaussian", "binned", *BAGS, "ignore")
 
+_USUAL = Spelling()
+
 Label = str | int | float | bool
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
 
@@ -27,7 +29,7 @@ class Column:
     reason: str = ""
     decimal: str = "."  # settles cells such as 1,234
     unit: str = ""  # follows each number
-    spelling: Spelling = field(default_factory=Spelling)
+    spelling: Spelling = _USUAL
     width: int = 1  # of a sparse matrix
     blocks: tuple[str, ...] = ()  # of a tuned text; a plain one has words alone
 
@@ -68,7 +70,7 @@ class Plan:
     def used(self) -> list[Column]:
         """The columns that are counted, in an order that does not depend on the file's."""
         used = [column for column in self.columns if column.kind != "ignore"]
-        return sorted(used, key=lambda column: (len(loose(column.name)), loose(column.name), column.name))
+        return sorted(used, key=lambda column: (len(key := loose(column.name)), key, column.name))
 
     @cached_property
     def by_name(self) -> dict[str, Column]:

@@ -13,6 +13,7 @@ from pusu.data.strings import pointers_of
 from pusu.errors import PusuError
 from pusu.families import gaussian, posterior
 from pusu.families.logs import exact_log
+from pusu.kernels import matrices
 from pusu.kernels.scores import add_term_scores
 from pusu.model.counts import Counts
 from pusu.model.features import Bag, Feature, Terms, Text, numbers_of
@@ -21,6 +22,8 @@ from pusu.model.rules import Rule, rule_for
 from pusu.model.settings import GAUSSIAN, Settings
 from pusu.model.tally import Tally
 
+TIE_SLOPE = 1e-13  # favours earlier classes just enough that rounding cannot decide a tie
+TINY = 1e-300  # keeps the logarithm of a probability finite
 _TERMS_AT_ONCE = 2**16
 _SCORES_AT_ONCE = 2**20
 _MOST_DENSE_CELLS = 2**23
@@ -78,6 +81,7 @@ class FeatureScorer:
         self.rule = rule_for(feature, tally, classes, settings)
         self.whole: Table | None = None
         self._derived = 0
+        self._dense: matrices.Table | None = None
 
     def terms(self, batch: Batch) -> Terms:
         return self.feature.terms(batch, self.tally.vocabulary)
@@ -108,6 +112,14 @@ class FeatureScorer:
     def each(self, terms: np.ndarray) -> np.ndarray:
         """The evidence of one use of each term, as (terms, classes), before any damping."""
         return self.scores(Terms(np.arange(len(terms) + 1), terms.astype(np.int32)), damped=False)[0]
+
+    def product(self, batch: Batch) -> np.ndarray:
+        """`total` for a bag of counts, as a product of matrices."""
+        assert isinstance(self.feature, Bag)
+        with self.tally.deriving:
+            self._dense = self._dense or matrices.Table(self.each(np.arange(self.feature.width)).T)
+        base = np.zeros(len(self.tally.rows)) if self.rule.base is None else self.rule.base
+        return self._dense.scores(self.feature.matrix(batch), base)[0]
 
     def total(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
         scores, known = self.scores(terms)
@@ -148,7 +160,8 @@ class Scorer:
         # The place of the class that is predicted only above a threshold, or -1.
         self.positive = int(counts.positions([settings.threshold.positive])[0]) if settings.threshold else -1
 
-    def score(self, batch: Batch) -> Scored:
+    def score(self, batch: Batch, brief: bool = False) -> Scored:
+        """If `brief`, only the scores are wanted."""
         scores = np.zeros((batch.size, len(self.labels)))
         informed, numbers, read = np.zeros(batch.size, bool), None, []
         if self.numeric:
@@ -158,6 +171,14 @@ class Scorer:
                 ~np.isnan(np.fmax.reduce(numbers, axis=1)) if np.isnan(numbers[:, 0]).any() else ~informed
             )
         for part in self.parts:
+            if (
+                brief
+                and self.settings.smoothing
+                and isinstance(part.feature, Bag)
+                and part.feature.suits_dense(batch, len(self.labels))
+            ):
+                scores += part.product(batch)
+                continue
             read.append(part.terms(batch))
             evidence, known = part.total(read[-1])
             scores = np.add(scores, evidence, out=None if np.iscomplexobj(evidence) else scores)
@@ -170,7 +191,7 @@ class Scorer:
         return posterior.probabilities(scored.scores, self.log_prior)
 
     def predict(self, batch: Batch) -> np.ndarray:
-        return self.probabilities(self.score(batch))
+        return self.probabilities(self.score(batch, brief=True))
 
     def pieces(self, batch: Batch) -> Iterator[Batch]:
         """The batch in runs whose scores take little memory, however many classes there are."""
@@ -192,14 +213,13 @@ class Scorer:
             passes = log_odds(probabilities, self.positive) > self.settings.threshold.log_odds
             probabilities = probabilities.copy()
             probabilities[:, self.positive] = np.where(passes, 2.0, -1.0)
-        # Without this slope, rounding would decide exact ties.
-        return (probabilities * (1 - 1e-13 * np.arange(probabilities.shape[1]))).argmax(axis=1)
+        return (probabilities * (1 - TIE_SLOPE * np.arange(probabilities.shape[1]))).argmax(axis=1)
 
 
 def log_odds(probabilities: np.ndarray, label: int) -> np.ndarray:
     """Of one class against the rest. Unlike its probability, this does not round to a tie near 1."""
     rest = probabilities @ (np.arange(probabilities.shape[1]) != label)
-    return np.log(probabilities[:, label] + 1e-300) - np.log(rest + 1e-300)
+    return np.log(probabilities[:, label] + TINY) - np.log(rest + TINY)
 
 
 def class_prior(features: Sequence[Feature], counts: Counts, settings: Settings) -> np.ndarray:

@@ -18,6 +18,14 @@ class Entries(NamedTuple):
     classes: np.ndarray
     counts: np.ndarray
 
+    @classmethod
+    def of_dense(cls, counts: np.ndarray) -> Entries:
+        """From (terms, classes)."""
+        flat = counts.reshape(-1)
+        places = np.flatnonzero(flat).astype(np.int32)
+        terms = places // np.int32(counts.shape[1])
+        return cls(terms, places - terms * np.int32(counts.shape[1]), flat.take(places))
+
 
 class Tally:
     """Terms have either a vocabulary or, where the plan fixes them, just a group each."""
@@ -32,7 +40,7 @@ class Tally:
             None  # a batch's entries, which are usually just added to another tally
         )
         self._sizes = np.zeros(len(totals), np.int64), 0
-        self.deriving = threading.Lock()  # keeps threads from each deriving the same scoring table
+        self.deriving = threading.RLock()  # keeps threads from each deriving the same scoring table
 
     @classmethod
     def of(cls, terms: Vocabulary | np.ndarray, groups: int, rows: np.ndarray, entries: Entries) -> Tally:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from dataclasses import replace
@@ -11,16 +10,18 @@ from typing import Any
 import numpy as np
 
 from pusu.data import columns
-from pusu.data.batches import Batch, number_in
-from pusu.data.cells import decimal_mark, is_moment, spell, tidy
+from pusu.data.batches import Batch
+from pusu.data.cells import is_moment, spell
 from pusu.data.words import UNSPACED
 from pusu.errors import PusuError, plural
+from pusu.model.features import numbers_of
 from pusu.model.plan import BAGS, Column
-from pusu.model.spelling import Spelling, settle
+from pusu.model.spelling import settle
+from pusu.training.figures import Figures
 
 # Checks for "nearly unique" need this many rows.
 ENOUGH_ROWS = 50
-_PROBES = 200
+_LONG_TEXT_BYTES = 400
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|no|nr|rownumber|rownames)\W*$|^unnamed|编号|序号)|[a-z](?:Id|ID)$"
 )
@@ -29,191 +30,145 @@ _TEXT_NAME = re.compile(
 )
 _CODE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|zip.?code|postcode|postal.?code)$|邮编")
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
-_UNIT = re.compile(
-    r"[\d.,]+ ?(°[CF]?|[kmcd]?[gmlL]|lbs?|oz|ft|mi|km/h|mph|m?s|min|hrs?|years?|months?|days?|[KMGT]B|kWh?|岁|年|天)"
-)
-
-
-def _probes(batch: Batch, name: str) -> list[Any]:
-    """Some cells that are not missing, from all over the sample."""
-    for most in (_PROBES, batch.size):
-        rows = np.unique(np.linspace(0, batch.size - 1, min(most, batch.size)).astype(np.int64))
-        cells = [columns.plain_cell(cell) for cell in columns.as_list(columns.take(batch[name], rows))]
-        # A long text is plainly not missing, and is slow to normalise.
-        found = [cell[:400] if isinstance(cell, str) else cell for cell in cells if cell is not None]
-        found = [
-            cell for cell in found if not isinstance(cell, str) or len(cell) > 20 or Spelling().key(cell)
-        ]
-        if len(found) >= 20 or batch.size <= most:
-            break
-    return found[:: 1 + len(found) // (2 * _PROBES)]
-
-
-def _tallied(batch: Batch, name: str) -> list[tuple[Any, int]]:
-    values, codes = batch.distinct(name)
-    return list(zip(values, np.bincount(codes, minlength=len(values)).tolist(), strict=True))
-
-
-def _marks(batch: Batch, name: str) -> str | None:
-    if columns.form_of(batch[name]) != "strings":
-        return None
-    probes = [cell for cell in _probes(batch, name)[:50] if isinstance(cell, str)]
-    if not probes or sum(number_in(cell) is None for cell in probes) > len(probes) / 2:
-        return None
-    return decimal_mark(probes) or (
-        decimal_mark(value for value in batch.distinct(name)[0] if isinstance(value, str))
-        if re.search("[.,]", "".join(probes))
-        else None
-    )
 
 
 class Inspector:
-    """Looks at the columns of a sample. `whole` says that it is the entire input."""
+    """Looks at a sample of an input of `total` rows. `texts` says that the input is a bare list of texts."""
 
-    def __init__(self, batch: Batch, names: list[str], whole: bool, tuned: bool, texts: bool) -> None:
-        self.batch, self.names, self.whole, self.tuned, self.texts = batch, names, whole, tuned, texts
-        self._decimal: str | None = None
+    def __init__(self, batch: Batch, names: list[str], total: float, tuned: bool, texts: bool) -> None:
+        self.batch, self.names, self.total, self.tuned, self.texts = batch, names, total, tuned, texts
+        self.figures = Figures(batch, names)
+        self.number_kind = "binned" if tuned else "gaussian"
 
-    def column(self, name: str, given: str | None) -> Column:
+    def columns(self, asked: dict[str, str]) -> tuple[Column, ...]:
+        found = {name: self._column(name, asked.get(name)) for name in self.names}
+        numbers = [column for column in found.values() if column.reads == "numbers" and not column.reason]
+        return tuple((found | {column.name: column for column in self._judged(numbers)}).values())
+
+    def _column(self, name: str, asked: str | None) -> Column:
+        """Numbers whose kind was not asked for get no reason yet."""
         cells = self.batch[name]
-        if given == "ignore":
+        if asked == "ignore":
             return Column(name, "ignore", "nothing", "as asked")
         if hasattr(cells, "indptr"):
-            if given and given not in BAGS:
+            if asked and asked not in BAGS:
                 raise PusuError(
-                    f"A sparse matrix holds counts: it can be {', '.join(BAGS)}. Make it dense for {given!r}."
+                    f"A sparse matrix holds counts: it can be {', '.join(BAGS)}. Make it dense for {asked!r}."
                 )
-            return Column(
-                name, given or "multinomial", "matrix", "a sparse matrix of counts", width=cells.shape[1]
-            )
-        form = columns.form_of(cells)
-        if form == "tokens":
-            if given and given not in (*BAGS, "text"):
+            return Column(name, asked or "multinomial", "matrix", "a sparse matrix", width=cells.shape[1])
+        if columns.holds_tokens(cells):
+            if asked and asked not in (*BAGS, "text"):
                 raise PusuError(
                     f"Column {name!r} holds lists of tokens: it can be {', '.join(BAGS)} or ignore."
                 )
-            return self._text(name, given, "tokens", "lists of tokens")
-        if given == "categorical":
+            return self._text(name, asked, "lists of tokens", "tokens")
+        if asked == "categorical":
             return replace(self._category(name, judge=False), reason="as asked")
-        if given == "text" or (self.texts and given in (None, *BAGS)):
-            return self._text(name, given, "text", "as asked" if given else "text")
-        probes = [] if form == "numbers" else _probes(self.batch, name)
-        numeric = (
-            Column(name, "", "numbers")
-            if form == "numbers"
-            else self._numeric(name, probes, lenient=bool(given))
-        )
-        number_kind = "binned" if self.tuned else "gaussian"
-        if given in BAGS and not numeric:
-            return self._text(name, given, "text", "as asked")
-        if given:
-            return replace(
-                numeric or Column(name, "", "numbers"),
-                kind=number_kind if given == "number" else given,
-                reason="as asked",
+        if asked == "text" or (self.texts and asked in (None, *BAGS)):
+            return self._text(name, asked, "as asked" if asked else "text")
+        writing = self.figures.writing(name, bool(asked))
+        if asked in BAGS and not writing:
+            return self._text(name, asked, "as asked")
+        if asked:
+            return Column(
+                name,
+                self.number_kind if asked == "number" else asked,
+                "numbers",
+                "as asked",
+                *writing or (".", ""),
             )
-        if form == "moments" or (
-            probes and not numeric and sum(is_moment(spell(cell)) for cell in probes) >= 0.9 * len(probes)
-        ):
+        if writing and not _CODE_NAME.search(name):
+            return Column(name, self.number_kind, "numbers", "", *writing)
+        form, probes = columns.form_of(cells), self.figures.probes(name)
+        dated = {cell: is_moment(spell(cell)[:60]) for cell in set(probes[:50])} if form == "strings" else {}
+        if form == "moments" or (dated and sum(dated.values()) >= 0.8 * len(dated)):
             return Column(name, "ignore", "nothing", "dates or times")
-        if numeric and not _CODE_NAME.search(name):
-            return self._judged_number(replace(numeric, kind=number_kind))
         if form == "strings" and (words := self._words_if_text(name, probes)):
-            return self._text(name, None, "text", f"text, about {plural(words, 'word')} a row")
+            return self._text(name, None, f"text, about {plural(words, 'word')} a row")
         return self._category(name, judge=True)
 
-    def _numeric(self, name: str, probes: list[Any], lenient: bool) -> Column | None:
-        """How to read the column as numbers, if it is numbers apart from a few mistakes."""
-        spelt = [spell(cell) for cell in probes]
-        if not lenient and any(
-            text in ("true", "false") or re.fullmatch(r"0\d+|\+\d{7,}", text) for text in spelt
-        ):
-            return None
-        units = Counter(match[1] for text in spelt if (match := _UNIT.fullmatch(text)))
-        unit = next(iter(units)) if len(units) == 1 else ""
-        parsed = [number_in(cell, unit=unit) for cell in probes]
-        numbers = sum(number is not None and not math.isnan(number) for number in parsed)
-        if not numbers or parsed.count(None) > 0.2 * numbers:
-            return None
-        if columns.clean_numbers(self.batch[name]) is None:
-            tallied = sorted(_tallied(self.batch, name), key=lambda item: -item[1])[:2000]
-            words = sum(count for cell, count in tallied if number_in(cell, unit=unit) is None)
-            # A few words among many different numbers are mistakes, which reading the column will point out.
-            if words > max(1, 0.02 * self.batch.size) or (words and len(tallied) <= 6):
-                return None
-        decimal = _marks(self.batch, name)
-        if decimal is None and any(isinstance(cell, str) and re.search("[.,]", cell) for cell in probes):
-            if self._decimal is None:
-                votes = Counter(_marks(self.batch, other) for other in self.names[:100])
-                self._decimal = "," if votes[","] > votes["."] else "."
-            decimal = self._decimal
-        return Column(name, "", "numbers", decimal=decimal or ".", unit=tidy(unit))
+    def _judged(self, chosen: list[Column]) -> list[Column]:
+        """All at once, since a table may have thousands."""
+        if not chosen:
+            return []
+        numbers, judged = numbers_of(self.batch, chosen), []
+        whole = ~(numbers[:ENOUGH_ROWS] % 1 > 0).any(axis=0)
+        facts = (np.fmin.reduce(numbers).tolist(), np.fmax.reduce(numbers).tolist(), whole.tolist())
+        for column, values, low, high, integers in zip(chosen, numbers.T, *facts, strict=True):
+            if not low < high:
+                judged.append(self._constant(column, np.count_nonzero(~np.isnan(values))))
+            elif integers and high - low >= ENOUGH_ROWS - 1 and self._identifies(column.name, values):
+                judged.append(Column(column.name, "ignore", "nothing", "an identifier"))
+            else:
+                reason = f"numbers from {low:.6g} to {high:.6g}"
+                judged.append(
+                    Column(column.name, column.kind, "numbers", reason, column.decimal, column.unit)
+                )
+        return judged
 
-    def _judged_number(self, column: Column) -> Column:
-        numbers = self.batch.numbers(column.name, column.decimal, column.unit)
-        known = numbers[~np.isnan(numbers)]
-        if not len(known) or known.min() == known.max():
-            return self._constant(column, len(known), len(numbers))
+    def _identifies(self, name: str, values: np.ndarray) -> bool:
+        known = values[~np.isnan(values)]
         if (
-            len(known) >= ENOUGH_ROWS
-            and len(self.names) > 1
-            and not (known[:50] % 1).any()
-            and not (known % 1).any()
+            len(self.names) == 1
+            or len(known) < ENOUGH_ROWS
+            or len(set(known[:50].tolist())) < 40
+            or (known % 1).any()
         ):
-            different, spread = len(np.unique(known)), known.max() - known.min() + 1
-            numbered = different == len(known) and (
-                spread <= 1.1 * different or ((np.diff(known) > 0).all() and column.name == self.names[0])
-            )
-            serial = column.name == self.names[0] and column.name.isdecimal() and np.median(known) >= 1e5
-            if numbered or (different >= 0.9 * len(known) and (serial or _ID_NAME.search(column.name))):
-                return Column(column.name, "ignore", "nothing", "an identifier")
-        return replace(column, reason=f"numbers from {known.min():.6g} to {known.max():.6g}")
+            return False
+        different, first = len(np.unique(known)), name == self.names[0]
+        counts_rows = np.ptp(known) < 1.1 * min(self.total, len(known) ** 2 / 20) or (
+            first and (np.diff(known) > 0).all()
+        )
+        # A file with no header often starts with a long serial number.
+        serial = (
+            first
+            and name == "1"
+            and columns.form_of(self.batch[name]) == "strings"
+            and np.median(known) >= 1e5
+        )
+        return bool(
+            different >= 0.9 * len(known)
+            and (serial or _ID_NAME.search(name) or (different == len(known) and counts_rows))
+        )
 
-    def _constant(self, column: Column, known: int, rows: int) -> Column:
+    def _constant(self, column: Column, known: int) -> Column:
         # Rows outside the sample may differ; and in tuned mode, being missing is a value too.
-        if not self.whole or (self.tuned and 0 < known < rows):
+        if self.batch.size < self.total or (self.tuned and 0 < known < self.batch.size):
             return replace(column, reason="nearly constant")
         return Column(column.name, "ignore", "nothing", "constant" if known else "empty")
 
     def _words_if_text(self, name: str, probes: list[Any]) -> float:
-        if not probes:
+        """The mean number of words in a cell, or 0 if the cells are better taken whole."""
+        spelt = Counter(map(str, probes))
+        if len(spelt) < 2:
             return 0
-        spelt = [str(cell) for cell in probes]
-        words = sum(len(_WORD.findall(text)) for text in spelt) / len(spelt)
-        variety = len(set(spelt)) / len(spelt)
-        named = _TEXT_NAME.search(name)
-        if len(spelt) < ENOUGH_ROWS:
-            return (
-                words
-                if variety > 0.5 and (words >= 4 or (words > 1.5 and (named or len(self.names) == 1)))
-                else 0
-            )
-        return (
-            words
-            if (words >= 4 and variety > 0.25) or (variety > 0.6 and (words >= 2 or named)) or words >= 12
-            else 0
-        )
+        words = sum(len(_WORD.findall(text)) * count for text, count in spelt.items()) / len(probes)
+        variety, expected = len(spelt) / len(probes), len(self.names) == 1 or _TEXT_NAME.search(name)
+        if len(probes) < ENOUGH_ROWS:
+            textual = variety > 0.5 and (words >= 4 or (words > 1 and expected))
+        else:
+            textual = (words >= 4 and variety > 0.25) or (variety > 0.6 and (words >= 2 or expected))
+        return words if textual or words >= 12 or (words >= 3 and _TEXT_NAME.fullmatch(name)) else 0
 
-    def _text(self, name: str, given: str | None, reads: Any, reason: str) -> Column:
-        kind = given if given in BAGS else "multinomial"
+    def _text(self, name: str, asked: str | None, reason: str, reads: Any = "text") -> Column:
+        kind = asked if asked and asked in BAGS else "multinomial"
         blocks: tuple[str, ...] = ()
         if self.tuned and kind == "multinomial":
-            long = columns.size_of(self.batch[name]) > 400 * self.batch.size
+            # Trigrams help long texts too, but double the model.
+            long = columns.size_of(self.batch[name]) > _LONG_TEXT_BYTES * self.batch.size
             blocks = ("words", "bigrams", "stems", "openings", *(() if long else ("trigrams",)))
-        return Column(name, kind or "", reads, reason, blocks=blocks)
+        return Column(name, kind, reads, reason, blocks=blocks)
 
     def _category(self, name: str, judge: bool) -> Column:
-        tallied = _tallied(self.batch, name)
-        if judge and len(self.names) > 1:
-            known = self.batch.size - sum(count for cell, count in tallied if cell is None or cell == "")
-            if known >= ENOUGH_ROWS and len(tallied) >= 0.9 * known:
-                return Column(name, "ignore", "nothing", "an identifier: nearly every value is different")
-        spelling = settle(tallied)
-        column = Column(name, "categorical", "values", spelling=spelling)
+        tallied = self.figures.tallied(name)
+        known = self.batch.size - sum(count for cell, count in tallied if cell is None or cell == "")
+        if judge and known >= ENOUGH_ROWS and len(tallied) >= 0.9 * known and len(self.names) > 1:
+            return Column(name, "ignore", "nothing", "an identifier: nearly every value is different")
+        column = Column(name, "categorical", "values", spelling=settle(tallied))
         keys = Counter[str]()
         for cell, count in tallied:
-            keys[spelling.key(cell)] += count
+            keys[column.spelling.key(cell)] += count
         missing = keys.pop("", 0)
         if judge and len(keys) <= 1:
-            return self._constant(column, self.batch.size - missing, self.batch.size)
+            return self._constant(column, self.batch.size - missing)
         return replace(column, reason=plural(len(keys), "value"))

@@ -54,7 +54,11 @@ class Options:
             raise PusuError("The false-positive rate is a share between 0 and 1, such as 0.001.")
 
     def prior_for(self, plan: Plan, counts: Counts) -> str | dict[str, float] | None:
-        if isinstance(self.prior, str) and self.prior == "tokens" and not any(column.kind in BAGS for column in plan.used):
+        if (
+            isinstance(self.prior, str)
+            and self.prior == "tokens"
+            and not any(column.kind in BAGS for column in plan.used)
+        ):
             raise PusuError("The prior 'tokens' needs a column of text or of counts. Choose another prior.")
         if self.prior is None or isinstance(self.prior, str):
             return self.prior

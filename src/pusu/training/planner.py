@@ -87,10 +87,10 @@ def asked_kinds(rows: Rows, asked: Mapping[Any, str] | str | None) -> dict[str, 
     return kinds
 
 
-def draw_plan(rows: Rows, sample: Batch, kinds: dict[str, str], whole: bool, tuned: bool) -> Plan:
+def draw_plan(rows: Rows, sample: Batch, kinds: dict[str, str], total: float, tuned: bool) -> Plan:
     if not sample.size:
         raise PusuError("Every row has a weight of zero.")
-    if columns.form_of(sample.labels) == "tokens":
+    if columns.holds_tokens(sample.labels):
         raise PusuError(
             "The labels are lists, but pusu learns one label for each row. Train one model for each label."
         )
@@ -100,12 +100,13 @@ def draw_plan(rows: Rows, sample: Batch, kinds: dict[str, str], whole: bool, tun
     if not labelled.any():
         raise PusuError("No row has a label. Is this the right target?")
     if not labelled.all():
+        total -= sample.size - labelled[codes].sum()
         sample = sample.take(np.flatnonzero(labelled[codes]))
     names = list(rows.names)
-    inspector = Inspector(sample, names, whole, tuned, getattr(rows.source, "texts", False))
+    inspector = Inspector(sample, names, total, tuned, getattr(rows.source, "texts", False))
     target, weight = (name if isinstance(name, str) else None for name in (rows.labels, rows.weights))
     plan = Plan(
-        tuple(inspector.column(name, kinds.get(name)) for name in names),
+        inspector.columns(kinds),
         target,
         weight,
         spelling,

@@ -15,7 +15,7 @@ from pusu.data.cells import spell
 from pusu.errors import PusuError
 from pusu.tuning.units import scramble
 
-_CELLS = 4_000_000
+_CELLS_PER_ROW = 80  # a wider table gets fewer rows
 _BYTES = 40 * 2**20
 
 
@@ -32,7 +32,7 @@ class Sample:
     @classmethod
     def of(cls, batch: Batch, most: int) -> Sample:
         width = len(batch.cells) if isinstance(batch.cells, dict) else batch.cells.shape[1]
-        most = min(most, max(500, _CELLS // max(1, width)))
+        most = min(most, max(most // 50, most * _CELLS_PER_ROW // max(1, width)))
         # Halving keeps the size from depending on the exact bytes of a file.
         while most > 100 and most * columns.size_of(batch.cells) > 2 * _BYTES * batch.size:
             most //= 2

@@ -21,7 +21,7 @@ from pusu.training.kinds import ENOUGH_ROWS
 from pusu.training.options import Options, class_key
 from pusu.training.passes import Runner, Sums
 from pusu.training.planner import asked_kinds, check_classes, draw_plan, rows_under, training_rows
-from pusu.training.sample import Sample
+from pusu.training.survey import survey
 from pusu.tuning.outlook import HeldOut, with_outlook
 from pusu.tuning.tables import Table
 from pusu.tuning.texts import Copies, fingerprints
@@ -51,15 +51,14 @@ def train(runner: Runner, target: Any, weight: Any, options: Options) -> Trained
     kinds = asked_kinds(rows, options.columns)
     plain = options.plain or options.smoothing == 0
     wanted = options.estimate or options.positive is not None
-    survey = Survey(rows, kinds, _PLAIN_SAMPLE if plain and options.positive is None else _TUNED_SAMPLE)
-    sample, counts = survey.run(runner, plain)
+    size = _PLAIN_SAMPLE if plain and options.positive is None else _TUNED_SAMPLE
+    drawn, total, plan, counts = survey(runner, rows, kinds, size, plain)
     notes = (
-        ["Without smoothing there is nothing to tune, so this is plain mode."]
-        if plain != options.plain
-        else []
+        []
+        if plain == options.plain
+        else ["Without smoothing there is nothing to tune, so this is plain mode."]
     )
-    drawn, units = sample.rows(partial(runner.locate, rows)), None
-    plan = draw_plan(rows, drawn, kinds, drawn.size == sample.seen, tuned=not plain)
+    units = None
     if not plain or wanted:
         classes, labels, _ = read_labels(plan, drawn)
         check_classes(plan, np.bincount(labels[labels >= 0]), list(classes.values()))
@@ -68,12 +67,8 @@ def train(runner: Runner, target: Any, weight: Any, options: Options) -> Trained
         if len(units) >= ENOUGH_ROWS:
             return _noted(_tuned(runner, _needed(rows, plan), plan, units, options))
         notes.append(f"{plural(len(units), 'different row')} are too few to tune on, so this is plain mode.")
-        plan = draw_plan(rows, drawn, kinds, drawn.size == sample.seen, tuned=False)
-    if counts is None or not survey.held(plan):
-        counts = count(runner, _needed(rows, plan), plan)
-    counts.relabel(
-        {key: plan.label(plan.labels.shown.get(key, label)) for key, label in counts.classes.items()}
-    )
+        plan = draw_plan(rows, drawn, kinds, total, tuned=False)
+    counts = counts or count(runner, _needed(rows, plan), plan)
     check_classes(plan, counts.rows, list(counts.classes.values()))
     counts.prune(features_of(plan), options.min_count, options.max_words)
     trained = Trained(plan, counts, _settings(Settings(), plan, counts, options), notes)
@@ -190,44 +185,3 @@ def _noted(trained: Trained) -> Trained:
     if not trained.plan.used:
         trained.notes.append("No column is of any use, so this model predicts the prior alone.")
     return trained
-
-
-class Survey:
-    """The first pass, which draws the sample.
-
-    In plain mode it also counts, under a plan guessed from the first batch. That usually holds, and then one
-    pass is enough.
-    """
-
-    def __init__(self, rows: Rows, kinds: dict[str, str], size: int) -> None:
-        self.rows, self.kinds, self.size = rows, kinds, size
-        self.guess: Plan | None = None
-
-    def run(self, runner: Runner, plain: bool) -> tuple[Sample, Counts | None]:
-        if plain and (first := next(iter(self.rows), None)):
-            try:
-                probe = first.take(np.arange(0, first.size, 1 + first.size // 2000))
-                self.guess = draw_plan(self.rows, probe, self.kinds, whole=False, tuned=False)
-                sums = runner.total(
-                    self.rows,
-                    partial(_sample_and_count, self.size, self.guess, features_of(self.guess)),
-                    "Counting",
-                )
-                return sums.parts["sample"], sums.parts["counts"]
-            except PusuError:
-                pass  # if the guess was not to blame, the error will come again
-        return runner.total(self.rows, partial(Sample.of, most=self.size), "Sampling"), None
-
-    def held(self, plan: Plan) -> bool:
-        def reading(plan: Plan) -> list[tuple[str, str]]:
-            return [(column.decimal, column.unit) for column in plan.used]
-
-        return (
-            self.guess is not None
-            and not plan.difference(self.guess)
-            and reading(plan) == reading(self.guess)
-        )
-
-
-def _sample_and_count(size: int, plan: Plan, features: list[Feature], batch: Batch) -> Sums:
-    return Sums({"sample": Sample.of(batch, size), "counts": Counts.of(plan, features, batch)})

@@ -136,9 +136,7 @@ class Tuner:
             return -weights @ np.log(predicted[np.arange(len(labels)), labels] + 1e-12) + (1 - factor) ** 2
 
         factors = np.linspace(1, 0, 21).tolist()
-        return next(
-            (one for one, less in pairwise(factors) if loss(one) <= loss(less)), 0.0
-        )
+        return next((one for one, less in pairwise(factors) if loss(one) <= loss(less)), 0.0)
 
     def _result(self, choice: Choice, sizes: dict[str, int], held: HeldOut) -> Tuned:
         weights, weightings = choice.fit.weights.tolist(), {}

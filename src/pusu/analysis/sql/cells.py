@@ -13,9 +13,9 @@ from pusu.analysis.sql.dialects import Dialect
 from pusu.analysis.sql.letters import letters_for
 from pusu.analysis.sql.syntax import Step, case, chain, kept, quoted
 from pusu.data.cells import MISSING, MISSING_AMONG_NUMBERS, spell
+from pusu.data.columns import LARGEST
 from pusu.model.plan import Column
 
-_LARGEST = 1e150  # as in `Batch.numbers`
 _UNSEEN, _UNREADABLE = 1, 0
 
 
@@ -30,13 +30,13 @@ class Reader:
 class Numbers(Reader):
     """Reads a float, or NULL if the cell is missing."""
 
-    low, high = -_LARGEST, _LARGEST
+    low, high = -LARGEST, LARGEST
 
     def steps(self) -> list[Step]:
         sql, name, text = self.dialect, self.name, self.text
         stored, blanks = sql.is_number(self.cell), sql.text(" \t\r\n\xa0\u3000")
         trimmed = f"ltrim(rtrim({sql.as_text(self.cell)}, {blanks}), {blanks})"
-        parsed = case([(sql.is_numeral(text), f"CAST({text} AS {sql.real})")], sql.number(2 * _LARGEST))
+        parsed = case([(sql.is_numeral(text), f"CAST({text} AS {sql.real})")], sql.number(2 * LARGEST))
         # Each cell is in one of the two columns, or if missing in neither.
         return [
             {name: case([(stored, sql.as_number(self.cell))]), text: case([(f"NOT {stored}", trimmed)])},

@@ -97,7 +97,7 @@ class Evidence:
         for at in np.flatnonzero(normal.weights > 0):
             reader = self._reader(Numbers, self.scorer.numeric[at].name)
             self._inputs |= kept(reader.name)
-            means, scales, peaks = normal._table[:, :, at]
+            means, scales, peaks = normal.table[:, :, at]
             reader.high = min(reader.high, _FARTHEST / float(scales.max()) / len(normal.weights) ** 0.5)
             reader.low = -reader.high
             for terms, mean, scale, peak in zip(self._densities, means, scales, peaks, strict=True):

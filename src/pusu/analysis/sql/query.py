@@ -9,7 +9,8 @@ from pusu.analysis.sql.evidence import Evidence
 from pusu.analysis.sql.syntax import Step, case, chain, kept, quoted, table_name
 from pusu.errors import PusuError, listing
 from pusu.families.logs import real_log
-from pusu.model.scorer import Scorer
+from pusu.families.posterior import NO_ZEROS
+from pusu.model.scorer import TIE_SLOPE, TINY, Scorer
 
 _IMPOSSIBLE = -1e308  # stands for minus infinity, which not every engine can write
 
@@ -60,8 +61,8 @@ def _scores(sql: Dialect, evidence: Evidence, names: list[str]) -> list[Step]:
     possible = {
         name: case(
             [
-                ("fewest >= 1e-9", sql.number(prior)),
-                (f"{own} >= {sql.least(['fewest', '0'])} + 1e-9", sql.number(_IMPOSSIBLE)),
+                (f"fewest >= {NO_ZEROS}", sql.number(prior)),
+                (f"{own} >= {sql.least(['fewest', '0'])} + {NO_ZEROS}", sql.number(_IMPOSSIBLE)),
             ],
             name,
         )
@@ -86,11 +87,11 @@ def _verdict(sql: Dialect, scorer: Scorer, names: list[str]) -> str:
     positive = scorer.positive if len(names) > 1 else -1
     others = {at: name for at, name in enumerate(names) if at != positive}
     # Without this slope, rounding would decide exact ties.
-    sloped = {at: f"{name} * {sql.number(1 - 1e-13 * at)}" for at, name in others.items()}
+    sloped = {at: f"{name} * {sql.number(1 - TIE_SLOPE * at)}" for at, name in others.items()}
     best = case(((value, at) for at, value in sloped.items()), of=sql.greatest(list(sloped.values())))
     if positive < 0 or threshold is None:
         return best
-    tiny, rest = sql.number(1e-300), chain("+", list(others.values()))
+    tiny, rest = sql.number(TINY), chain("+", list(others.values()))
     bar = sql.number(np.clip(threshold.log_odds, _IMPOSSIBLE, -_IMPOSSIBLE))
     return case([(f"ln({names[positive]} + {tiny}) - ln({rest} + {tiny}) > {bar}", positive)], best)
 
