@@ -17,11 +17,17 @@ import pickle, sys, pandas as pd
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 table = getattr(pd, sys.argv[2])(sys.argv[1], **({"lines": True} if sys.argv[2] == "read_json" else {}))
 labels = pd.factorize(table.pop("label"))[0]
-codes = table.select_dtypes(exclude="number").apply(lambda column: pd.factorize(column, use_na_sentinel=False)[0])
+categories = table.select_dtypes(exclude="number")
+codes = categories.apply(lambda column: pd.factorize(column, use_na_sentinel=False)[0])
 models = [GaussianNB().fit(table.select_dtypes("number"), labels)]
 models += [CategoricalNB().fit(codes, labels)] if codes.size else []
 pickle.dump(models, open("table.pickle", "wb"))
 """
+# The encoder that scikit-learn's guide recommends, which is slower.
+ENCODER_SCRIPT = TABLE_SCRIPT.replace(
+    "categories.apply(lambda column: pd.factorize(column, use_na_sentinel=False)[0])",
+    "OrdinalEncoder().fit_transform(categories.fillna(''))",
+).replace("table = getattr", "from sklearn.preprocessing import OrdinalEncoder\ntable = getattr")
 TEXT_SCRIPT = """
 import pickle, sys, pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer
@@ -72,7 +78,7 @@ def script(code, *arguments):
 
 
 def run(line, **environment):
-    """Seconds and peak megabytes. This process holds no data, since a child's peak starts from its parent's."""
+    """Seconds and peak megabytes. A child's peak starts from its parent's, so this process holds no data."""
     started = time.perf_counter()
     process = subprocess.Popen(
         line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment
@@ -93,7 +99,8 @@ def compare(work, peer, ours, target=1, runs=3):
     ratio = theirs[0] / own[0]
     goal = f"{target:g}×" + (" (missed)" if ratio < target else "") if target else ""
     print(
-        f"| {work} | {theirs[0]:.2f} s, {theirs[1]:.0f} MB | {own[0]:.2f} s, {own[1]:.0f} MB | {ratio:.1f}× | {goal} |",
+        f"| {work} | {theirs[0]:.2f} s, {theirs[1]:.0f} MB | {own[0]:.2f} s, "
+        f"{own[1]:.0f} MB | {ratio:.1f}× | {goal} |",
         flush=True,
     )
 
@@ -135,6 +142,9 @@ def large(data):
         repeated(data / "text/imdb.train.parquet", 200),
     )
     compare("`train --plain`, 200 MB table", script(TABLE_SCRIPT, table, "read_csv"), plain(table), 5)
+    compare(
+        "the same, against `OrdinalEncoder`", script(ENCODER_SCRIPT, table, "read_csv"), plain(table), 5, 1
+    )
     compare("`train --plain`, 200 MB of text", script(TEXT_SCRIPT, text, "read_csv"), plain(text), 10, 2)
     compare(
         "`predict`, 200 MB of text",
@@ -216,7 +226,8 @@ def formats(data):
         )
     run(
         script(
-            "import numpy as np, pandas as pd; pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 5000)).round(3)).add_prefix('x').assign(label=[0, 1] * 1500).to_csv('wide.csv', index=False)"
+            "import numpy as np, pandas as pd; pd.DataFrame(np.random.default_rng(0).normal(size=(3000, "
+            "5000)).round(3)).add_prefix('x').assign(label=[0, 1] * 1500).to_csv('wide.csv', index=False)"
         )
     )
     compare(

@@ -1,39 +1,35 @@
-"""The public model, and the functions that make one."""
+"""The public model, and the functions that make one. Training and analysis are imported when first used."""
 
 from __future__ import annotations
 
 import os
 import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pusu.analysis.evaluation import evaluation, outcomes
-from pusu.analysis.explanation import explanation
-from pusu.analysis.summary import summary
 from pusu.data.batches import Batch, Rows
-from pusu.data.memory import TEXT, open_data
+from pusu.data.memory import TEXT, is_dask, open_data
 from pusu.data.source import ReadOptions
-from pusu.errors import PusuError, plural
+from pusu.errors import PusuError, SkippedRows, plural
 from pusu.kernels.threads import in_order
-from pusu.model.counts import Counts
+from pusu.model.counts import PRUNED, Counts
 from pusu.model.features import features_of
 from pusu.model.file import from_bytes, read_model, to_bytes, write_model
-from pusu.model.plan import Label, Plan
+from pusu.model.plan import BAGS, Label, Plan
+from pusu.model.reading import labelled_rows, read_options, unlabelled_rows
 from pusu.model.scorer import Scorer
 from pusu.model.settings import Estimate, Settings
-from pusu.model.single import Prediction, RowClassifier, as_matrix, one_row
-from pusu.render.shown import Evaluation, Explanation
-from pusu.training import train as training
-from pusu.training.cluster import is_dask, on_dask
-from pusu.training.options import Options
-from pusu.training.passes import Progress, Runner, Threads, silent
-from pusu.training.planner import rows_under
+from pusu.model.single import Prediction, RowClassifier, one_row
+from pusu.training.passes import Progress, Runner, Threads, count, silent
+
+if TYPE_CHECKING:
+    from pusu.render.shown import Evaluation, Explanation
 
 
 class Model:
@@ -41,7 +37,7 @@ class Model:
 
     def __init__(self, plan: Plan, counts: Counts, settings: Settings, notes: Sequence[str] = ()) -> None:
         self.plan, self.counts, self.settings = plan, counts, settings
-        self.notes = list(notes)  # what the last reading of data assumed or noticed
+        self.notes = list(notes)  # what the last reading of labelled data assumed or noticed
         self._features = features_of(plan)
         # The kernels check no bounds, so nothing may read the counts while they grow.
         self._lock = threading.RLock()
@@ -68,64 +64,66 @@ class Model:
         return Scorer(self.plan, self._features, self.counts, self.settings)
 
     @cached_property
-    def _rows(self) -> RowClassifier:
+    def _classifier(self) -> RowClassifier:
         return RowClassifier(self.scorer)
 
     def predict(self, data: Any, min_confidence: float | None = None) -> Any:
         """Each row's class. With `min_confidence`, None where the class is less likely than that."""
         if is_dask(data):
-            return _by_partition(self, "predict", data, min_confidence)
+            return self._by_partition("predict", data, min_confidence)
         with self._lock:
-            scorer = self.scorer
+            scorer, labels = self.scorer, self.classes
             verdicts = self._each(
                 data, lambda batch: scorer.decide(scorer.predict(batch), min_confidence), np.zeros(0, int)
             )
-        plain = (
-            min_confidence is None
-            and len(set(map(type, scorer.labels))) == 1
-            and not isinstance(scorer.labels[0], str)
-        )
-        return (np.array(scorer.labels) if plain else np.array([*scorer.labels, None], object)).take(verdicts)
+        if min_confidence is None and set(map(type, labels)) in ({int}, {float}, {bool}):
+            return np.array(labels).take(verdicts)
+        return np.array([*labels, None], object).take(verdicts)
 
     def predict_proba(self, data: Any) -> Any:
         """Each row's probabilities, with columns in the order of `classes`."""
         if is_dask(data):
-            return _by_partition(self, "predict_proba", data)
+            return self._by_partition("predict_proba", data)
         with self._lock:
             return self._each(data, self.scorer.predict, np.zeros((0, len(self.classes))))
-
-    def _each(self, data: Any, answer: Any, nothing: np.ndarray) -> np.ndarray:
-        if isinstance(data, list | tuple) and not data:
-            return nothing
-        pieces = (piece for batch in self.read(data) for piece in self.scorer.pieces(batch))
-        parts = list(in_order(answer, pieces)) or [nothing]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def classify(self, row: Any) -> Prediction:
         """One text, token list, dict of cells or list of cells."""
         with self._lock:
-            return self._rows.classify(row)
+            return self._classifier.classify(row)
 
     def explain(self, row: Any) -> Explanation:
         """Why `classify` answers as it does."""
+        from pusu.analysis.explanation import explanation
+        from pusu.render.shown import Explanation
+
         with self._lock:
             return Explanation(**vars(explanation(self.scorer, one_row(self.plan, row))))
 
     def evaluate(
         self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
     ) -> Evaluation:
+        from pusu.analysis.evaluation import evaluation, outcomes
+        from pusu.render.shown import Evaluation
+
         with self._lock, self._labelled(data, target, weight, progress) as (runner, rows):
-            measure = (
-                partial(outcomes, self.scorer) if isinstance(runner, Threads) else partial(_outcomes, self)
-            )
-            result = evaluation(self.scorer, runner.total(rows, measure, "Scoring"))
+            result = evaluation(self.scorer, runner.total(rows, partial(outcomes, self.scorer), "Scoring"))
         self.notes += _warned(result.unlabelled)
         return Evaluation(**vars(result))
 
     def inspect(self) -> dict[str, Any]:
         """The priors, each column's table and the most telling words, as JSON values."""
+        from pusu.analysis.summary import summary
+
         with self._lock:
             return summary(self.scorer)
+
+    def to_sql(self, dialect: str, table: str, prefix: str = "") -> str:
+        """One SELECT that scores a table in "sqlite", "duckdb" or "postgres"."""
+        from pusu.analysis.sql import to_sql
+
+        with self._lock:
+            return to_sql(self.scorer, dialect, table, prefix)
 
     def learn(
         self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
@@ -164,14 +162,10 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
-            return _from_bytes, (to_bytes(self.plan, self.counts, self.settings),)
+            return _unpickled, (to_bytes(self.plan, self.counts, self.settings),)
 
     def __repr__(self) -> str:
-        sizes = (
-            plural(self.rows, "row"),
-            plural(len(self.classes), "class"),
-            plural(len(self.plan.used), "column"),
-        )
+        sizes = map(plural, (self.rows, len(self.classes), len(self.plan.used)), ("row", "class", "column"))
         return f"<pusu.Model: {'tuned' if self.plan.tuned else 'plain'}, {', '.join(sizes)}>"
 
     def _repr_html_(self) -> str:
@@ -179,53 +173,29 @@ class Model:
 
         return in_notebook("model", self.inspect())
 
-    def reading(
-        self, options: ReadOptions | None = None, labelled: bool = False, target: Any = None
-    ) -> ReadOptions:
-        """The options under which a file is opened for this model."""
-        target = target if isinstance(target, str) else self.plan.target
-        names = [column.name for column in self.plan.used] + ([target] if target else [])
-        return replace(
-            options or ReadOptions(), expected=tuple(names), lines=self.plan.one_text and not labelled
-        )
+    def _each(self, data: Any, answer: Callable[[Batch], np.ndarray], nothing: np.ndarray) -> np.ndarray:
+        batches = () if isinstance(data, list | tuple) and not data else unlabelled_rows(self.plan, data)
+        parts = list(in_order(answer, (piece for batch in batches for piece in self.scorer.pieces(batch))))
+        return parts[0] if len(parts) == 1 else np.concatenate([nothing, *parts])
 
-    def read(self, data: Any) -> Rows:
-        """Unlabelled data as batches under this model's names."""
-        single = len(self.plan.used) == 1 and not (
-            isinstance(data, list) and str(data[0]).endswith(_FILE_ENDINGS) and not self.plan.one_text
-        )
-        if (
-            self.plan.one_text
-            and isinstance(data, str)
-            and not os.path.exists(data)
-            and (" " in data or "." not in data)
-            and data != "-"
-        ):
-            raise PusuError(
-                "A string here is the path of a file, and there is no such file. For one text, call `classify`."
-            )
-        return rows_under(
-            self.plan,
-            self._fitting(open_data(data, self.reading(), single, self.plan.one_text)),
-            labelled=False,
-        )
+    def _by_partition(self, method: str, frame: Any, *arguments: Any) -> Any:
+        from pusu.training.cluster import by_partition
 
-    def _fitting(self, source: Any) -> Any:
-        return as_matrix(source) if self.plan.used and self.plan.used[0].reads == "matrix" else source
+        return by_partition(self, method, frame, arguments)
 
     @contextmanager
     def _labelled(
         self, data: Any, target: Any, weight: Any, progress: Progress
     ) -> Iterator[tuple[Runner, Rows]]:
         with _runner(
-            data, target, self.reading(None, True, target), None, progress, self.plan.one_text
+            data, target, read_options(self.plan, None, True, target), self.plan.one_text, None, progress
         ) as runner:
-            yield runner, rows_under(self.plan, self._fitting(runner.source), target, weight)
+            yield runner, labelled_rows(self.plan, runner.source, target, weight)
             self.notes = list(runner.source.notes)
 
     def _count(self, data: Any, target: Any, weight: Any, progress: Progress) -> Counts:
         with self._labelled(data, target, weight, progress) as (runner, rows):
-            counts = training.count(runner, rows, self.plan, self._features)
+            counts = count(runner, rows, self.plan, self._features)
         if not counts.classes and counts.unlabelled:
             raise PusuError("No row has a label, so nothing was changed.")
         self.notes += _warned(counts.unlabelled)
@@ -235,64 +205,13 @@ class Model:
         with self._lock:
             was_pruned = self.counts.pruned
             self.counts += counts
-            self.notes += [training.PRUNED] if self.counts.pruned and not was_pruned else []
+            self.notes += [PRUNED] if self.counts.pruned and not was_pruned else []
             return self._changed()
 
     def _changed(self) -> Model:
-        for derived in ("scorer", "_rows"):
+        for derived in ("scorer", "_classifier"):
             self.__dict__.pop(derived, None)
         return self
-
-
-_FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx", ".gz")
-
-
-def _from_bytes(data: bytes) -> Model:
-    return Model(*from_bytes(data))
-
-
-def _outcomes(model: Model, batch: Batch) -> Any:
-    return outcomes(model.scorer, batch)
-
-
-def _by_partition(model: Model, method: str, frame: Any, *arguments: Any) -> Any:
-    from dask.delayed import delayed
-
-    shared = delayed(model, name=f"pusu-model-{os.urandom(8).hex()}", traverse=False)
-    return frame.map_partitions(
-        _partition, shared, method, *arguments, meta=_partition(frame._meta, model, method, *arguments)
-    )
-
-
-def _partition(frame: Any, model: Model, method: str, *arguments: Any) -> Any:
-    import pandas
-
-    answers = getattr(model, method)(frame, *arguments)
-    if answers.ndim == 1:
-        return pandas.Series(answers, frame.index, answers.dtype, "predicted")
-    return pandas.DataFrame(answers, frame.index, [f"p_{label}" for label in model.classes])
-
-
-def _warned(unlabelled: int) -> list[str]:
-    notes = [f"Skipped {plural(unlabelled, 'row')} with no label."] if unlabelled else []
-    for note in notes:
-        warnings.warn(note, SkippedRows, stacklevel=3)
-    return notes
-
-
-class SkippedRows(UserWarning):
-    """Some rows had no label."""
-
-
-@contextmanager
-def _runner(
-    data: Any, target: Any, options: ReadOptions, cluster: Any, progress: Progress, tokens: bool | None
-) -> Iterator[Runner]:
-    if cluster is not None or is_dask(data):
-        with on_dask(data, options, cluster) as runner:
-            yield runner
-    else:
-        yield Threads(open_data(data, options, not isinstance(target, str | int | None), tokens), progress)
 
 
 def train(
@@ -319,40 +238,64 @@ def train(
     `data` is one or more paths, a dataframe, a dict of columns, a list of dicts, texts or token lists, a 2-D
     array or a sparse matrix. `target` is a column's name, or the labels themselves.
     """
+    from pusu.training.options import Options
+    from pusu.training.train import train_afresh, train_like
+
     options = Options(
         plain, columns, smoothing, prior, min_count, max_words, positive, max_false_positive_rate, estimate
     )
-    other = like if isinstance(like, Model | None) else load(like)
-    named = [
-        name
-        for name in (target, weight, *(columns if isinstance(columns, Mapping) else ()))
-        if isinstance(name, str | int)
-    ]
-    reading = (
-        other.reading(reading, True, target)
-        if other
-        else replace(reading or ReadOptions(), expected=tuple(map(str, named)))
-    )
-    tabular = (isinstance(columns, Mapping) and TEXT not in columns) or columns in (
-        "categorical",
-        "gaussian",
-        "binned",
-        "number",
-    )
-    with _runner(
-        data, target, reading, cluster, progress, other.plan.one_text if other else False if tabular else None
-    ) as runner:
-        if other:
-            trained = training.train_like(runner, target, weight, options, other.plan, other.settings)
-        else:
-            trained = training.train(runner, target, weight, options)
-    return Model(
-        trained.plan,
-        trained.counts,
-        trained.settings,
-        [*runner.source.notes, *_warned(trained.counts.unlabelled), *trained.notes],
-    )
+    if other := like if isinstance(like, Model | None) else load(like):
+        with _runner(
+            data,
+            target,
+            read_options(other.plan, reading, True, target),
+            other.plan.one_text,
+            cluster,
+            progress,
+        ) as runner:
+            trained = train_like(runner, target, weight, options, other.plan, other.settings)
+    else:
+        by_name = columns if isinstance(columns, Mapping) else {}
+        names = tuple(str(name) for name in (target, weight, *by_name) if isinstance(name, str | int))
+        # Lists of strings are tokens, unless the kinds asked for show that they are rows of a table.
+        tabular = TEXT not in by_name if by_name else columns not in (None, "text", *BAGS)
+        with _runner(
+            data,
+            target,
+            replace(reading or ReadOptions(), expected=names),
+            False if tabular else None,
+            cluster,
+            progress,
+        ) as runner:
+            trained = train_afresh(runner, target, weight, options)
+    notes = [*runner.source.notes, *_warned(trained.counts.unlabelled), *trained.notes]
+    return Model(trained.plan, trained.counts, trained.settings, notes)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     return Model(*read_model(path))
+
+
+def _unpickled(data: bytes) -> Model:
+    return Model(*from_bytes(data))
+
+
+def _warned(unlabelled: int) -> list[str]:
+    notes = [f"Skipped {plural(unlabelled, 'row')} with no label."] if unlabelled else []
+    for note in notes:
+        warnings.warn(note, SkippedRows, stacklevel=3)
+    return notes
+
+
+@contextmanager
+def _runner(
+    data: Any, target: Any, options: ReadOptions, tokens: bool | None, cluster: Any, progress: Progress
+) -> Iterator[Runner]:
+    if cluster is None and not is_dask(data):
+        # With the labels given apart, a list of strings is texts and not paths.
+        yield Threads(open_data(data, options, not isinstance(target, str | int | None), tokens), progress)
+        return
+    from pusu.training.cluster import on_dask
+
+    with on_dask(data, options, cluster) as runner:
+        yield runner

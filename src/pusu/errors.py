@@ -10,6 +10,10 @@ class PusuError(ValueError):
     """A problem with the input or the request. The message names the cause and the remedy."""
 
 
+class SkippedRows(UserWarning):
+    """Some rows had no label."""
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to a mistyped name, or else lists the choices."""
     from difflib import get_close_matches

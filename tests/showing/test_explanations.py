@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 import pusu
 from pusu.analysis.predictions import predicted
+from pusu.model.reading import unlabelled_rows
 
 CASES = {
     "tuned": {},
@@ -53,7 +54,7 @@ def check(model, row):
 
 
 def reasons(model, rows, count):
-    tables = [predicted(model.scorer, batch, None, count)[0] for batch in model.read(rows)]
+    tables = [predicted(model.scorer, batch, None, count)[0] for batch in unlabelled_rows(model.plan, rows)]
     names = [f"reason_{rank + 1}" for rank in range(count)]
     return [
         [cell for cell in row.values() if cell] for table in tables for row in table.select(names).to_pylist()

@@ -13,11 +13,11 @@ from pusu.data import columns
 from pusu.data.batches import Batch
 from pusu.data.cells import spell
 from pusu.errors import PusuError
+from pusu.families.posterior import LEAST_PROBABILITY
 from pusu.model.counts import read_labels
 from pusu.model.plan import Label
 from pusu.model.scorer import Scorer
 from pusu.training.passes import add_up
-from pusu.tuning.outlook import LEAST_PROBABILITY
 
 _CONFIDENCE_BINS = 10
 _MISTAKES = 20
@@ -67,6 +67,15 @@ class Evaluation:
     reliability: list[tuple[float, float, float]] = field(repr=False)  # confidence, accuracy, rows
     curves: list[Curve] = field(repr=False)
     mistakes: list[Mistake] = field(repr=False)  # the most confident first
+
+    def commonest_confusions(self, most: int = 15) -> list[tuple[Label, Label, float]]:
+        """The true class, the predicted one, and the rows."""
+        wrong = [cell for cell in zip(*self.confusion.nonzero(), strict=True) if cell[0] != cell[1]]
+        wrong.sort(key=lambda cell: -self.confusion[cell])
+        return [
+            (self.classes[down], self.classes[across], self.confusion[down, across])
+            for down, across in wrong[:most]
+        ]
 
     def as_dict(self) -> dict[str, Any]:
         figures = {
@@ -174,7 +183,7 @@ def evaluation(scorer: Scorer, total: Outcomes) -> Evaluation:
     rates = [
         (right / np.where(whole, whole, 1)).tolist() for whole in (answered, actual, (answered + actual) / 2)
     ]
-    curves = [_curve(labels[label], *counts) for label, *counts in total.ranking.curves()]  # type: ignore[arg-type]
+    curves = [_curve(labels[label], *counts) for label, *counts in total.ranking.curves()]
     weight = float(actual.sum())
     return Evaluation(
         total.rows,

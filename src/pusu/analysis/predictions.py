@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from pusu.analysis.reasons import strongest_reasons
 from pusu.data.batches import Batch
 from pusu.data.columns import arrow_array
 from pusu.errors import listing, plural
@@ -34,13 +33,15 @@ class Blanks:
         notes = []
         if self.uninformed:
             notes.append(
-                f"{self.uninformed:,} of {plural(self.rows, 'row')} had no known evidence, so the prior alone decided."
+                f"{self.uninformed:,} of {plural(self.rows, 'row')} had no known evidence, "
+                "so the prior alone decided."
             )
         if strange := [name for name, unseen in self.unseen.items() if 2 * unseen > self.filled[name]]:
             notes.append(f"Most values in {listing(strange)} were unseen in training, and were skipped.")
         if self.undecided:
             notes.append(
-                f"{self.undecided:,} of {plural(self.rows, 'row')} fell below the confidence asked for, and are undecided."
+                f"{self.undecided:,} of {plural(self.rows, 'row')} fell below the confidence asked for, "
+                "and are undecided."
             )
         return notes
 
@@ -63,7 +64,7 @@ def _blanks(scorer: Scorer, batch: Batch, scored: Scored, verdicts: np.ndarray) 
 
 
 def predicted(scorer: Scorer, batch: Batch, min_confidence: float | None, reasons: int) -> tuple[Any, Blanks]:
-    """An Arrow table of the batch's cells as they were read, then the verdict and each class's probability."""
+    """An Arrow table of the cells as they were read, then the verdict and each class's probability."""
     import pyarrow as pa
 
     scored = scorer.score(batch)
@@ -81,9 +82,9 @@ def predicted(scorer: Scorer, batch: Batch, min_confidence: float | None, reason
         for label, column in zip(scorer.labels, probabilities.T, strict=True)
     }
     if reasons:
-        added |= strongest_reasons(
-            scorer, batch, scored, scorer.decide(probabilities), probabilities, reasons
-        )
+        from pusu.analysis.reasons import strongest_reasons
+
+        added |= strongest_reasons(scorer, batch, scored, scorer.decide(probabilities), reasons)
     # Scoring a file that was scored before must not lose the earlier verdicts.
     names = list(cells)
     for place, name in enumerate(names):

@@ -28,13 +28,13 @@ class _Candidates(NamedTuple):
 
 
 def strongest_reasons(
-    scorer: Scorer, batch: Batch, scored: Scored, verdicts: np.ndarray, probabilities: np.ndarray, count: int
+    scorer: Scorer, batch: Batch, scored: Scored, verdicts: np.ndarray, count: int
 ) -> dict[str, Any]:
     """Arrow columns `reason_1` and so on. A cell is null where a row has no more evidence for its verdict."""
     import pyarrow as pa
 
     terms = sum(len(own.terms) for own in scored.terms) / max(1, batch.size) + len(scorer.numeric)
-    step = max(1, int(_EVIDENCE_AT_ONCE / (1 + terms) / probabilities.shape[1]))
+    step = max(1, int(_EVIDENCE_AT_ONCE / (1 + terms) / len(scorer.labels)))
     pieces = [
         _reasons(scorer, batch.part(low, low + step), verdicts[low : low + step], count)
         for low in range(0, batch.size, step)

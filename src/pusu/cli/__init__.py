@@ -57,6 +57,10 @@ def _verbs(
 def main() -> None:
     # Imports make many objects and little garbage; collecting less often saves a tenth of a short run.
     gc.set_threshold(100_000)
+    # Numba would load SciPy's linear algebra, which no kernel uses and which takes a fifth of a second.
+    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
+    # While one thread loads Numba, the reader waits this long for the lock after every call into Arrow.
+    sys.setswitchinterval(2e-4)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

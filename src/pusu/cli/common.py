@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pusu.errors import PusuError, listing, printable, suggest
+from pusu.errors import PusuError, SkippedRows, listing, printable, suggest
 
 if TYPE_CHECKING:
     from pusu.api import Model
@@ -69,8 +69,9 @@ def open_for(
     """`reading` is the encoding, separator, sheet and header options."""
     from pusu.data.files import open_files
     from pusu.data.source import ReadOptions
+    from pusu.model.reading import read_options
 
-    return open_files(data, model.reading(ReadOptions(*reading), labelled, target))
+    return open_files(data, read_options(model.plan, ReadOptions(*reading), labelled, target))
 
 
 def require_one_input(data: Sequence[str] | None, text: str | None, cells: Sequence[str] | None) -> None:
@@ -96,7 +97,8 @@ def typed_row(model: Model, text: str | None, cells: Sequence[str] | None) -> di
     if text is not None:
         if len(plan.texts) != 1:
             raise PusuError(
-                f"--text needs a model with one text column. Use --set COL=VALUE for {listing(column.name for column in plan.used)}."
+                "--text needs a model with one text column. "
+                f"Use --set COL=VALUE for {listing(column.name for column in plan.used)}."
             )
         row[plan.texts[0].name] = text
     for pair in cells or ():
@@ -124,7 +126,8 @@ def protect_inputs(output: str | None, inputs: Sequence[str] | None) -> None:
         for file in files_under(path) if os.path.isdir(path) else [path]:
             if os.path.samestat(written, os.fstat(0) if file == "-" else os.stat(file)):
                 raise PusuError(
-                    f"{output} is also an input, and writing to it would destroy it. Choose another name for -o."
+                    f"{output} is also an input, and writing to it would destroy it. "
+                    "Choose another name for -o."
                 )
 
 
@@ -141,10 +144,9 @@ def locked(path: str) -> Iterator[None]:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Shown on a terminal once work has taken a second. Skipped rows are left to the model's notes."""
-    from pusu.api import SkippedRows
-
     warnings.simplefilter("ignore", SkippedRows)
-    started, shown = time.monotonic(), []
+    started = time.monotonic()
+    shown: list[tuple[Any, Any]] = []
     with ExitStack() as stack:
 
         def advance(doing: str, share: float) -> None:

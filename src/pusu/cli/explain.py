@@ -31,6 +31,7 @@ def explain(
     from pusu.analysis.exact import working
     from pusu.analysis.explanation import explanation
     from pusu.api import load
+    from pusu.model.reading import unlabelled_rows
     from pusu.model.single import one_row
 
     common.require_one_input(data, text, cells)
@@ -38,7 +39,9 @@ def explain(
         raise PusuError("--row picks a row of DATA. Give a file, or leave --row out.")
     model = load(model_file)
     if data:
-        rows = model.read(common.open_for(model, data, (encoding, separator, sheet, header), False))
+        rows = unlabelled_rows(
+            model.plan, common.open_for(model, data, (encoding, separator, sheet, header), False)
+        )
         batch = _picked(rows, row)
         common.say(*rows.source.notes)
     else:

@@ -14,11 +14,11 @@ def export(
     prefix: Annotated[str, Option(metavar="TEXT", help="Put this before each added column's name.")] = "",
 ) -> None:
     """Print a SQL query that scores a table inside its database."""
-    from pusu.analysis.sql import added_columns, to_sql
+    from pusu.analysis.sql import added_columns
     from pusu.api import load
 
     model = load(model_file)
-    query = to_sql(model.scorer, sql, table, prefix)
+    query = model.to_sql(sql, table, prefix)
     # Values are written with escapes, but SQL has none for names.
     if sys.stdout.isatty() and printable(query) != query:
         raise PusuError("A name in the query holds control characters. Send it to a file, with > query.sql.")

@@ -41,7 +41,8 @@ def learn(
         )
         if label is not None and not new_class and model.plan.labels.key(label) not in model.counts.classes:
             raise PusuError(
-                f"The model has no class {label!r}. {suggest(label, map(str, model.classes))} To add it, pass --new-class."
+                f"The model has no class {label!r}. {suggest(label, map(str, model.classes))} To add it, "
+                "pass --new-class."
             )
         classes, before, terms = model.classes, model.rows, _terms(model)
         notes = model.learn(rows, labels, weight=weight, progress=progress).notes
@@ -55,7 +56,8 @@ def learn(
     print(f"It now gets {round(result.accuracy * result.rows):,} of {result.rows:,} of them right.")
     if is_stale(model.scorer):
         common.say(
-            f"The model has outgrown the {plural(model.settings.rows, 'row')} that it was tuned on. Train it afresh on all the rows."
+            f"The model has outgrown the {plural(model.settings.rows, 'row')} that it was tuned on. "
+            "Train it afresh on all the rows."
         )
 
 
@@ -81,7 +83,8 @@ def unlearn(
         model.unlearn(rows, labels, weight=weight, progress=progress).save(model_file)
     common.say(*model.notes)
     print(
-        f"Took out {plural(before - model.rows, 'row')} and {plural(terms - _terms(model), 'term')}. The model has {plural(model.rows, 'row')}."
+        f"Took out {plural(before - model.rows, 'row')} and {plural(terms - _terms(model), 'term')}. "
+        f"The model has {plural(model.rows, 'row')}."
     )
 
 

@@ -24,5 +24,6 @@ def merge(
         merged.save(output)
     common.say(*merged.notes)
     print(
-        f"Merged {plural(len(model_files), 'model')}: {plural(merged.rows, 'row')}, {plural(len(merged.classes), 'class')}."
+        f"Merged {plural(len(model_files), 'model')}: {plural(merged.rows, 'row')}, "
+        f"{plural(len(merged.classes), 'class')}."
     )

@@ -34,6 +34,7 @@ def predict(
     from pusu.api import load
     from pusu.data.writers import write_tables
     from pusu.kernels.threads import in_order
+    from pusu.model.reading import unlabelled_rows
     from pusu.training.passes import reported
 
     common.require_one_input(data, text, cells)
@@ -45,7 +46,7 @@ def predict(
         if data
         else [common.typed_row(model, text, cells)]
     )
-    rows, scorer, blanks = replace(model.read(source), whole=True), model.scorer, Blanks()
+    rows, scorer, blanks = replace(unlabelled_rows(model.plan, source), whole=True), model.scorer, Blanks()
 
     def tables(progress: Any) -> Iterator[Any]:
         nonlocal blanks

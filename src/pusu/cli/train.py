@@ -108,6 +108,7 @@ def _prior(text: str | None) -> Any:
         ]
     except (ValueError, ZeroDivisionError):
         raise PusuError(
-            f"Cannot read the prior {text!r}. Write numbers as ham=0.9,spam=0.1, or 0.9,0.1 in the order of the classes."
+            f"Cannot read the prior {text!r}. Write numbers as ham=0.9,spam=0.1, "
+            "or 0.9,0.1 in the order of the classes."
         ) from None
     return dict(zip((part[0] for part in parts), shares, strict=True)) if "=" in text else shares

@@ -13,6 +13,7 @@ from pusu.data.cells import parse_number, spell
 from pusu.data.columns import Cells
 from pusu.data.source import Source, loose
 from pusu.errors import PusuError, listing, plural, shorten, suggest
+from pusu.kernels.threads import ahead
 
 MATRIX = "matrix"  # a sparse matrix is one column of this name
 
@@ -154,7 +155,8 @@ def match_columns(needed: Sequence[str], layouts: Sequence[Sequence[str]], sourc
     found = {name: name if name in present else by_loose.get(loose(name), "") for name in needed}
     if lacking := [name for name in needed if found[name] not in present]:
         raise PusuError(
-            f"The data lacks {'the column' if len(lacking) == 1 else 'the columns'} {listing(lacking)}, which "
+            f"The data lacks {'the column' if len(lacking) == 1 else 'the columns'} {listing(lacking)}, "
+            "which "
             f"the model needs. It has {listing(source.names)}. Add what is lacking; its cells may be empty."
         )
     return found
@@ -162,7 +164,7 @@ def match_columns(needed: Sequence[str], layouts: Sequence[Sequence[str]], sourc
 
 @dataclass(frozen=True)
 class Rows:
-    """A source, and which of its columns to read as what. Labels and weights are a name, or their own cells."""
+    """A source, and which of its columns to read as what. Labels and weights are names, or cells."""
 
     source: Source
     names: dict[str, str]
@@ -177,7 +179,8 @@ class Rows:
         extras = {"labels": self.labels, "weights": self.weights}
         wanted = [*self.names.values(), *(extra for extra in extras.values() if isinstance(extra, str))]
         start = 0
-        for chunk in self.source.chunks(None if self.whole or not wanted else list(dict.fromkeys(wanted))):
+        chunks = self.source.chunks(None if self.whole or not wanted else list(dict.fromkeys(wanted)))
+        for chunk in ahead(chunks) if self.source.slow else chunks:
             table = chunk.cells
             if hasattr(table, "column_names"):
                 table = dict(zip(table.column_names, table.columns, strict=True))

@@ -29,7 +29,7 @@ _LISTS = (list, tuple, np.ndarray)
 
 
 def is_arrow(cells: Cells) -> bool:
-    return not isinstance(cells, list | np.ndarray)
+    return not isinstance(cells, (list, np.ndarray)) and not hasattr(cells, "indptr")
 
 
 def plain_cell(cell: object) -> object:
@@ -93,8 +93,8 @@ def as_list(cells: Cells) -> list[Any]:
 def distinct(cells: Cells) -> tuple[list[Any], np.ndarray]:
     """The different values, with None for absent ones, and each row's place among them."""
     if isinstance(cells, np.ndarray):
-        values, codes = np.unique(cells, return_inverse=True)
-        return [plain_cell(value) for value in values], codes
+        numbers, codes = np.unique(cells, return_inverse=True)
+        return [plain_cell(number) for number in numbers], codes
     if is_arrow(cells):
         array = _flat(cells)
         if array.type.num_fields == 0 and array.null_count < len(array) and array.type != "halffloat":
@@ -210,7 +210,7 @@ def texts(cells: Cells) -> Strings:
 
 
 def token_lists(cells: Cells) -> tuple[Strings, np.ndarray, np.ndarray]:
-    """All the tokens, each row's first token, and which rows are not absent. Plain text is split at spaces."""
+    """All the tokens, each row's first, and which rows are not absent. Plain text is split at spaces."""
     if is_arrow(cells) and form_of(cells) == "tokens":
         array = _flat(cells)
         valid = _valid(array)
@@ -229,7 +229,11 @@ def take(cells: Cells, rows: np.ndarray) -> Cells:
     if cells is None:
         return None
     if isinstance(cells, dict):
-        return {name: take(column, rows) for name, column in cells.items()}
+        indices = arrow_array(rows) if any(map(is_arrow, cells.values())) else None
+        return {
+            name: _flat(part).take(indices) if is_arrow(part) else take(part, rows)
+            for name, part in cells.items()
+        }
     if isinstance(cells, list):
         return [cells[row] for row in rows.tolist()]
     if hasattr(cells, "dtype"):

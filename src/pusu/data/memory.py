@@ -17,10 +17,12 @@ TEXT = "text"
 
 
 class InMemory(Source):
+    slow = False
+
     def __init__(self, cells: Any, positional: bool = False, texts: bool = False) -> None:
         self.cells = cells
         self.positional = positional
-        self.texts = texts  # a bare list of texts or of token lists
+        self.texts = texts
         if isinstance(cells, dict):
             self.names = list(cells)
             lengths = {part.shape[0] if hasattr(part, "indptr") else len(part) for part in cells.values()}
@@ -41,7 +43,8 @@ class InMemory(Source):
             size = size_of(cells)
             least = CHUNK_BYTES // 16 + 2**15 * len(self.names)  # each column costs Python time in each chunk
             most = max(least, CHUNK_BYTES * (1 if self.texts else 2))
-            # An even number keeps both of two threads busy. A sparse matrix's kernels share out their own work.
+            # An even number keeps both of two threads busy. A sparse matrix's kernels share out their own
+            # work.
             parts = max(1, min(2, int(size // least)), 2 * round(size / most / 2))
             parts = 1 + int(size // 2**29) if self.names == [MATRIX] else parts
             step = -(-self.size // parts)
@@ -143,6 +146,19 @@ def _listed(rows: list[Any], tokens: bool | None) -> InMemory:
     if len({len(row) if isinstance(row, list | tuple | np.ndarray) else -1 for row in rows}) > 1:
         raise PusuError("The rows have different lengths. Give each the same columns, or tokens as strings.")
     return _named(zip(positions(len(first)), map(list, zip(*rows, strict=True)), strict=True), True)
+
+
+def as_sparse(source: Source) -> Source:
+    """A dense array as the sparse matrix that a model was trained on."""
+    if isinstance(source, InMemory) and isinstance(source.cells, np.ndarray):
+        from scipy.sparse import csr_array
+
+        return InMemory({MATRIX: csr_array(source.cells)})
+    return source
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
 
 
 def paths_in(data: Any, texts: bool) -> list[Any] | None:

@@ -37,6 +37,8 @@ class Source(ABC):
     names: list[str]
     notes: Sequence[str] = ()  # what the reader assumed, as short sentences
     positional = False  # there was no header, so the names are "1", "2", ...
+    slow = True  # a chunk takes long enough to read that the next should be read meanwhile
+    texts = False  # a bare list of texts or of token lists
     typed = True  # False where every cell arrives as a string, whatever it means
 
     @abstractmethod

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -75,7 +76,7 @@ def _normalised(raw: bytes) -> bytes:
     if raw.isascii():
         return raw
     original = raw.decode(errors="replace")
-    # Normalising would join letters such as ㅋㅠ, and put the accent that stands for an apostrophe on a letter.
+    # Normalising would join letters such as ㅋㅠ, and put an accent that stands alone on a letter.
     folded = "".join(
         run if place % 2 else fold(run) for place, run in enumerate(_STANDING_ALONE.split(original))
     )
@@ -87,14 +88,16 @@ def _normalised(raw: bytes) -> bytes:
 
 def _settled(texts: Strings, doubtful: np.ndarray) -> Strings:
     """The texts with the doubtful ones normalised."""
-    parts, lengths, done = [], np.diff(texts.offsets), texts.offsets[0]
+    parts: list[Any] = []
+    lengths, done = np.diff(texts.offsets), texts.offsets[0]
     for row in np.flatnonzero(doubtful).tolist():
         # In stretches, so that one odd character does not slow a whole book.
         text = b"".join(map(_normalised, _STRETCH.findall(texts.bytes_at(row))))
         parts += [texts.data[done : texts.offsets[row]], text]
         lengths[row], done = len(text), texts.offsets[row + 1]
+    parts.append(texts.data[done : texts.offsets[-1]])
     return Strings(
-        np.frombuffer(b"".join([*parts, texts.data[done : texts.offsets[-1]]]), np.uint8),
+        np.frombuffer(b"".join(parts), np.uint8),
         pointers_of(lengths),
     )
 

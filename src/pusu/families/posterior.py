@@ -8,6 +8,8 @@ from pusu.kernels.threads import over_rows
 
 # Zero factors are counted in floating point, since terms carry weights.
 NO_ZEROS = 1e-9
+# The least probability that log loss charges for.
+LEAST_PROBABILITY = 1e-15
 
 
 def possible(scores: np.ndarray, log_prior: np.ndarray) -> np.ndarray:

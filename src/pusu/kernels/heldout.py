@@ -7,7 +7,7 @@ from pusu.kernels.compiled import inlined, kernel, vectorised_kernel
 
 @inlined
 def band_of(total: np.ndarray, squares: np.ndarray, totals: np.ndarray, skews: np.ndarray) -> np.ndarray:
-    """Terms share weights with others that are about as common, and about as lopsided. It takes arrays too."""
+    """Terms share weights with others about as common and as lopsided. It takes arrays too."""
     return np.searchsorted(totals, total) * (len(skews) + 1) + np.searchsorted(
         skews, squares / (total * total)
     )
@@ -34,7 +34,7 @@ def held_out_blocks(
     out: np.ndarray,
     known: np.ndarray,
 ) -> None:
-    """Add to `out` (rows, groups, bands, classes, 2) each term's log lift and vote, less the row's `own` count.
+    """Add to `out` (rows, groups, bands, classes, 2) each term's log lift and vote, less the `own` count.
 
     `facts[term]` is its first entry, group, total, and sum of count²/share. `entries` has each count over its
     class's share of the group, and the log lift of that.

@@ -57,6 +57,16 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
             future.cancel()
 
 
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, each but the first fetched on another thread while the one before it is in use."""
+    with ThreadPoolExecutor(1, "pusu-reader") as reader:
+        item = next(items, None)
+        while item is not None:
+            coming = reader.submit(next, items, None)
+            yield item
+            item = coming.result()
+
+
 def over_rows(function: Callable[[int, int], Result], rows: int, steps: int, most: int = 8) -> list[Result]:
     """Call `function(start, stop)` on runs of rows.
 

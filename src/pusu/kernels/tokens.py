@@ -8,7 +8,8 @@ import numpy as np
 
 from pusu.kernels.compiled import inlined, kernel
 
-# An entry of the folding table is: folded UTF-8 bytes << 16 | their number << 8 | role. Zero is "not yet known".
+# An entry of the folding table is: folded UTF-8 bytes << 16 | their number << 8 | role. Zero is "not yet
+# known".
 GAP, LETTER, ALONE, SYMBOL, INVISIBLE = 1, 2, 3, 4, 5
 UNSTABLE = 8  # added to a role: the character may change with its neighbours when normalised
 SPACE, START, END = 32, 2, 3

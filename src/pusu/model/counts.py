@@ -19,17 +19,23 @@ from pusu.model.plan import Label, Plan
 from pusu.model.tally import Entries, Tally
 from pusu.model.vocabulary import Vocabulary
 
+PRUNED = (
+    f"The rarest terms were pruned, as asked or to stay under {limits.TERMS:,} in a column. "
+    "This model cannot unlearn."
+)
+
 
 def in_class_order(labels: dict[str, Label]) -> dict[str, Label]:
     if len(labels) > limits.CLASSES:
         raise PusuError(
-            f"The labels have over {limits.CLASSES:,} different values, which is the limit. Is this the right target?"
+            f"The labels have over {limits.CLASSES:,} different values, which is the limit. "
+            "Is this the right target?"
         )
     return dict(sorted(labels.items(), key=lambda item: (isinstance(item[1], str), item[1])))
 
 
 def read_labels(plan: Plan, batch: Batch) -> tuple[dict[str, Label], np.ndarray, np.ndarray]:
-    """The batch's classes by key, each row's place among them (-1 if it has none or weighs 0), and its weight."""
+    """The classes by key, each row's place among them (-1 if it has none or weighs 0), and its weight."""
     values, codes = columns.distinct(batch.labels)
     weights = batch.row_weights()
     weighed = np.bincount(codes, weights, len(values)) > 0
@@ -137,7 +143,8 @@ class Counts:
     def __sub__(self, other: Counts) -> Counts:
         if self.pruned:
             raise PusuError(
-                "This model was pruned, so it no longer knows all that a row added. Train again without the rows."
+                "This model was pruned, so it no longer knows all that a row added. "
+                "Train again without the rows."
             )
         positions = self.positions(other.classes)
         for label, position, rows in zip(other.classes.values(), positions, other.rows, strict=True):

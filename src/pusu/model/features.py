@@ -22,7 +22,6 @@ from pusu.model.vocabulary import Vocabulary, spans_in
 
 MISSING_SHOWN = "(missing)"
 _MANY_COLUMNS = 30  # past this, converting columns one by one is mostly overhead
-_BETWEEN_CHARACTERS = re.compile(rf"(?<=[{UNSPACED}]) (?=[{UNSPACED}])")
 
 
 class Terms(NamedTuple):
@@ -210,7 +209,7 @@ class Text(Feature):
         assert vocabulary
         group, spelt = vocabulary[term]
         text = spelt.decode(errors="replace").replace("\x02", "^").replace("\x03", "$")
-        text = _BETWEEN_CHARACTERS.sub("", text)
+        text = text if text.isascii() else re.sub(rf"(?<=[{UNSPACED}]) (?=[{UNSPACED}])", "", text)
         return {"stems": f"{text}…", "openings": f"{text} …"}.get(self.block_names[group], text)
 
 
@@ -226,7 +225,9 @@ class Bag(Feature):
     def matrix(self, batch: Batch) -> Any:
         """The batch's counts, dense or CSR, with missing ones as zero."""
         sparse = self.columns[0].reads == "matrix"
-        matrix = batch[self.columns[0].name] if sparse else numbers_of(batch, self.columns, checked=False)
+        matrix: Any = (
+            batch[self.columns[0].name] if sparse else numbers_of(batch, self.columns, checked=False)
+        )
         if getattr(matrix, "shape", ())[1:] != (self.width,):
             raise PusuError(f"The model needs a matrix with {self.width:,} columns.")
         values = matrix.data if sparse else matrix
@@ -239,8 +240,10 @@ class Bag(Feature):
                     else divmod(at, self.width)
                 )
                 raise PusuError(
-                    f"{batch.locate(int(row))}: column {self.show(term, None)!r} has {values.flat[at]:g}, but a "
-                    f"{self.family} count is finite and not negative. Correct it, or make the column gaussian."
+                    f"{batch.locate(int(row))}: column {self.show(term, None)!r} has {values.flat[at]:g}, "
+                    "but a "
+                    f"{self.family} count is finite and not negative. Correct it, "
+                    "or make the column gaussian."
                 )
             matrix = matrix.copy()
             np.nan_to_num(matrix.data if sparse else matrix, copy=False)

@@ -29,8 +29,8 @@ class Textbook(Rule):
         self.family, self.tally, self.smoothing, self.weight = family, tally, smoothing, weight
         self.mass = smoothing * tally.sizes
         self.others = bernoulli.remainder(tally.totals.sum(axis=1, keepdims=True), tally.totals)
-        groups, classes = np.indices(tally.totals.shape)
-        self.defaults = self._of(np.zeros(groups.shape), 1.0, groups, classes)
+        groups, classes = np.arange(len(tally.totals))[:, None], np.arange(len(tally.rows))
+        self.defaults = self._of(np.zeros(tally.totals.shape), 1.0, groups, classes)
         if family == "bernoulli":
             _, classes, counts = tally.entries()
             absent = bernoulli.log_absent(counts, tally.rows[classes], smoothing)

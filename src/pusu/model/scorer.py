@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,9 +100,9 @@ class FeatureScorer:
             self.prepare(len(terms.terms))
         table, numbers = self.whole, terms.terms
         if table is None:
-            used = np.unique(numbers[numbers >= 0])
-            table = build_table(self.tally, self.rule, used)
-            numbers = np.where(numbers >= 0, np.searchsorted(used, numbers), -1).astype(np.int32)
+            used, places = np.unique(np.append(numbers, -1), return_inverse=True)
+            table = build_table(self.tally, self.rule, used[1:])
+            numbers = (places[:-1] - 1).astype(np.int32)
         rows, width = len(terms.pointers) - 1, len(self.tally.rows)
         scores, known = np.zeros((rows, width), table.evidence.dtype), np.zeros(rows, np.int64)
         add = add_term_scores.sized((len(numbers) + rows) * (width + 4))
@@ -159,6 +159,9 @@ class Scorer:
         ]
         # The place of the class that is predicted only above a threshold, or -1.
         self.positive = int(counts.positions([settings.threshold.positive])[0]) if settings.threshold else -1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scorer, (self.plan, [part.feature for part in self.parts], self.counts, self.settings)
 
     def score(self, batch: Batch, brief: bool = False) -> Scored:
         """If `brief`, only the scores are wanted."""

@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pusu.data.batches import MATRIX, Batch, match_columns
-from pusu.data.memory import InMemory, open_data
-from pusu.data.source import ReadOptions, positions
+from pusu.data.batches import Batch, match_columns
+from pusu.data.memory import InMemory
+from pusu.data.source import positions
 from pusu.data.words import FOLDING
 from pusu.errors import PusuError, listing
 from pusu.kernels.message import classify_text
 from pusu.model.features import Text
 from pusu.model.plan import Label, Plan
+from pusu.model.reading import unlabelled_rows
 from pusu.model.scorer import Scorer
 
 
@@ -36,32 +37,23 @@ def one_row(plan: Plan, row: Any) -> Batch:
             names = match_columns(needed, (), InMemory({name: [] for name in row}))
             row = {name: row[theirs] for name, theirs in names.items()}
         return Batch({name: [row[name]] for name in needed}, 1, _the_row)
-    if needed == [MATRIX] and plan.used[0].reads == "matrix":
-        matrix = open_data(row if hasattr(row, "tocsr") else np.atleast_2d(row), ReadOptions(), False)
-        cells = as_matrix(matrix)
-        if cells.size != 1:
-            raise PusuError(f"Give one row, not {cells.size:,}. `predict` takes many.")
-        return Batch(cells.cells, 1, _the_row)
+    if needed and plan.used[0].reads == "matrix":
+        [batch] = unlabelled_rows(plan, row if hasattr(row, "tocsr") else np.atleast_2d(row))
+        if batch.size != 1:
+            raise PusuError(f"Give one row, not {batch.size:,}. `predict` takes many.")
+        return batch
     listed = isinstance(row, list | tuple | np.ndarray)
     if len(needed) == 1 and (plan.texts or not listed):
         return Batch({needed[0]: [row]}, 1, _the_row)
     if not listed:
         raise PusuError(
-            f"This model reads the columns {listing(needed)}. Give each a value: a dict in Python, or --set COL=VALUE."
+            f"This model reads the columns {listing(needed)}. Give each a value: a dict in Python, "
+            "or --set COL=VALUE."
         )
     names = match_columns(
         needed, plan.layouts, InMemory({name: [] for name in positions(len(row))}, positional=True)
     )
     return Batch({name: [row[int(place) - 1]] for name, place in names.items()}, 1, _the_row)
-
-
-def as_matrix(source: Any) -> InMemory:
-    """A dense array as the sparse matrix that a model was trained on."""
-    if isinstance(getattr(source, "cells", None), np.ndarray):
-        from scipy.sparse import csr_array
-
-        return InMemory({MATRIX: csr_array(source.cells)})
-    return source
 
 
 class RowClassifier:

@@ -118,7 +118,7 @@ class Vocabulary:
         return np.frombuffer(order.buffers()[1], np.int64, self.size)
 
     def select(self, terms: np.ndarray, in_order: int | None = None) -> Vocabulary:
-        """Only these terms, numbered afresh. Unless told how many are sorted, they must be in rising order."""
+        """Only these terms, numbered afresh. Without `in_order`, their numbers must be rising."""
         lengths = self.offsets[terms + 1] - self.offsets[terms]
         step = 2**17  # bounds the index arrays
         parts = [

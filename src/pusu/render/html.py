@@ -39,15 +39,8 @@ def _environment() -> Environment:
         likeliest=account.likeliest,
         shaded=account.shaded,
         zip=zip,
-        confusions=_confusions,
     )
     return environment
-
-
-def _confusions(matrix: Any, most: int) -> list[tuple[int, int]]:
-    """The fullest cells off the diagonal."""
-    wrong = [(down, across) for down, across in zip(*matrix.nonzero(), strict=True) if down != across]
-    return sorted(wrong, key=lambda cell: -matrix[cell])[:most]
 
 
 def page(template: str, **values: Any) -> str:

@@ -54,14 +54,15 @@ def overview_view(model: dict[str, Any]) -> Iterator[RenderableType]:
         yield Text.assemble(
             "\nExpected on new rows: ",
             (f"{estimate['accuracy']:.1%} right", "bold green"),
-            f", log loss {estimate['log_loss']:.3f}",
+            f", log loss {estimate['log_loss']:.3f}, judging by {plural(estimate['rows'], 'held-out row')}",
             (stale, "yellow"),
             f"\nAlways answering the commonest class: {estimate['baseline_accuracy']:.1%}.",
         )
     if threshold := model["threshold"]:
         yield text(
             f"{threshold['positive']} is predicted above probability {threshold['probability']:.6g}: at most "
-            f"{100 * threshold['false_positive_rate']:g}% false positives, and about {threshold['recall']:.1%} found"
+            f"{100 * threshold['false_positive_rate']:g}% false positives, "
+            f"and about {threshold['recall']:.1%} found"
         ).append(stale, "yellow")
 
 
@@ -123,7 +124,8 @@ def summary_view(model: dict[str, Any]) -> Iterator[RenderableType]:
 def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
     yield Text.assemble(
         (f"{result.accuracy:.1%} right", "bold green"),
-        f" of {plural(result.rows, 'row')}. Always answering the commonest class: {result.baseline_accuracy:.1%}.",
+        f" of {plural(result.rows, 'row')}. Always answering the commonest class: "
+        f"{result.baseline_accuracy:.1%}.",
     )
     ranking = "" if result.roc_auc is None else f", ROC AUC {result.roc_auc:.3f}"
     yield f"Log loss {result.log_loss:.3f}{ranking}, calibration error {result.calibration_error:.3f}.\n"
@@ -149,15 +151,8 @@ def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
         yield table(["", *labels], cells, range(1, len(labels) + 1))
     else:
         yield heading("Commonest confusions (--json has the whole matrix)")
-        wrong = sorted(
-            (cell for cell in zip(*counts.nonzero(), strict=True) if cell[0] != cell[1]),
-            key=lambda cell: -counts[cell],
-        )
-        yield table(
-            ["true", "predicted", "rows"],
-            [(labels[down], labels[across], amount(counts[down, across])) for down, across in wrong[:15]],
-            (2,),
-        )
+        wrong = [(true, predicted, amount(rows)) for true, predicted, rows in result.commonest_confusions()]
+        yield table(["true", "predicted", "rows"], wrong, (2,))
 
 
 def predictions_view(rows: Any, inputs: int) -> RenderableType:

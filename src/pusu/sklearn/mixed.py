@@ -96,7 +96,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return tags
 
     def _model_labels(self) -> np.ndarray:
-        """`classes_`, or their places if pusu would take some for missing, for the same, or for another type."""
+        """`classes_`, or their places if pusu would merge, skip or convert some."""
         labels = self.classes_.tolist()
         usual = self.classes_.dtype.kind in "biuf" or all(
             isinstance(label, str) and label == label.strip() for label in labels

@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any
 
 from pusu.data.batches import Batch, Rows, match_columns
-from pusu.data.memory import open_data
+from pusu.data.files.paths import expand, files_under
+from pusu.data.memory import InMemory, is_dask, open_data, paths_in
 from pusu.data.source import ReadOptions, Source
 from pusu.errors import PusuError
 from pusu.kernels.threads import in_order
@@ -21,12 +22,8 @@ _BRANCHES = 4
 _ROWS_PER_PART = 2**40  # gives each row of each part its own number
 
 
-def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
-
-
 def _rows_of(part: Any, options: ReadOptions, rows: Rows, names: list[str]) -> Rows:
-    """`rows`, which was made for the first part, for another whose columns may be spelt or ordered otherwise."""
+    """The first part's `rows` for another part, whose columns may be spelt or ordered otherwise."""
     source = open_data(part, options, texts=False)
     extras = [name for name in (rows.labels, rows.weights) if name is not None]
     found = match_columns([*rows.names.values(), *extras], [names], source)
@@ -66,8 +63,8 @@ class Cluster:
         if not all(isinstance(extra, str | None) for extra in (rows.labels, rows.weights)):
             raise PusuError("On Dask, the labels and weights must be columns of the data. Give their names.")
         return partial(
-            _rows_of, options=self.options, rows=replace(rows, source=None), names=self.source.names
-        )  # type: ignore[arg-type]
+            _rows_of, options=self.options, rows=replace(rows, source=InMemory({})), names=self.source.names
+        )
 
     def _compute(self, task: Any) -> Any:
         return self.client.compute(task).result() if self.client else task.compute()
@@ -100,9 +97,6 @@ def on_dask(data: Any, options: ReadOptions, address: Any) -> Iterator[Cluster]:
     if is_dask(data):
         parts, first = data.to_delayed(), data._meta
     else:
-        from pusu.data.files.paths import expand, files_under
-        from pusu.data.memory import paths_in
-
         paths = expand(paths_in(data, texts=False) or [])
         parts = [
             os.path.abspath(file)
@@ -124,3 +118,22 @@ def on_dask(data: Any, options: ReadOptions, address: Any) -> Iterator[Cluster]:
         ) from error
     with client:
         yield Cluster(source, parts, options, client)
+
+
+def by_partition(model: Any, method: str, frame: Any, arguments: tuple[Any, ...]) -> Any:
+    """A lazy Dask series or dataframe of the model's answers. The model travels once to each worker."""
+    from dask.delayed import delayed
+
+    shared = delayed(model, name=f"pusu-model-{os.urandom(8).hex()}", traverse=False)
+    return frame.map_partitions(
+        _answers, shared, method, *arguments, meta=_answers(frame._meta, model, method, *arguments)
+    )
+
+
+def _answers(frame: Any, model: Any, method: str, *arguments: Any) -> Any:
+    import pandas
+
+    answers = getattr(model, method)(frame, *arguments)
+    if answers.ndim == 1:
+        return pandas.Series(answers, frame.index, answers.dtype, "predicted")
+    return pandas.DataFrame(answers, frame.index, [f"p_{label}" for label in model.classes])

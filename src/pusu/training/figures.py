@@ -18,7 +18,8 @@ _PROBES = 200
 # Truth values, and digits with a leading zero or a dialling code.
 _NO_QUANTITY = re.compile(r"(?im)^(?:true|false|0\d+|\+\d{7,})$")
 _UNIT = re.compile(
-    r"[\d.,]+ ?(°[CF]?|[kmcd]?[gmlL]|lbs?|oz|ft|mi|km/h|mph|m?s|min|hrs?|years?|months?|days?|[KMGT]B|kWh?|岁|年|天)"
+    r"[\d.,]+ ?(°[CF]?|[kmcd]?[gmlL]|lbs?|oz|ft|mi|km/h|mph|"
+    r"m?s|min|hrs?|years?|months?|days?|[KMGT]B|kWh?|岁|年|天)"
 )
 
 

@@ -29,7 +29,11 @@ _TEXT_NAME = re.compile(
     r"(?i)text|message|review|comment|title|subject|body|content|description|query|sentence|tweet|评论|内容|标题|文本"
 )
 _CODE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|zip.?code|postcode|postal.?code)$|邮编")
-_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
+
+
+def _word_count(text: str) -> int:
+    """Where there are no spaces, a word is about two characters."""
+    return len(text.split() if text.isascii() else re.findall(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+", text))
 
 
 class Inspector:
@@ -96,7 +100,7 @@ class Inspector:
         facts = (np.fmin.reduce(numbers).tolist(), np.fmax.reduce(numbers).tolist(), whole.tolist())
         for column, values, low, high, integers in zip(chosen, numbers.T, *facts, strict=True):
             if not low < high:
-                judged.append(self._constant(column, np.count_nonzero(~np.isnan(values))))
+                judged.append(self._constant(column, int(np.count_nonzero(~np.isnan(values)))))
             elif integers and high - low >= ENOUGH_ROWS - 1 and self._identifies(column.name, values):
                 judged.append(Column(column.name, "ignore", "nothing", "an identifier"))
             else:
@@ -142,7 +146,7 @@ class Inspector:
         spelt = Counter(map(str, probes))
         if len(spelt) < 2:
             return 0
-        words = sum(len(_WORD.findall(text)) * count for text, count in spelt.items()) / len(probes)
+        words = sum(_word_count(text) * count for text, count in spelt.items()) / len(probes)
         variety, expected = len(spelt) / len(probes), len(self.names) == 1 or _TEXT_NAME.search(name)
         if len(probes) < ENOUGH_ROWS:
             textual = variety > 0.5 and (words >= 4 or (words > 1 and expected))

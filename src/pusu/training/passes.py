@@ -5,13 +5,16 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Protocol
 
 from pusu.data.batches import Batch, Rows
 from pusu.data.source import Source
 from pusu.errors import PusuError
 from pusu.kernels.threads import in_order
+from pusu.model.counts import Counts
+from pusu.model.features import Feature
+from pusu.model.plan import Plan
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 
@@ -70,3 +73,7 @@ def require_rows(total: Any) -> Any:
     if total is None:
         raise PusuError("The data has no rows.")
     return total
+
+
+def count(runner: Runner, rows: Rows, plan: Plan, features: list[Feature]) -> Counts:
+    return runner.total(rows, partial(Counts.of, plan, features), "Counting")

@@ -16,7 +16,7 @@ from pusu.errors import PusuError
 from pusu.tuning.units import scramble
 
 _CELLS_PER_ROW = 80  # a wider table gets fewer rows
-_BYTES = 40 * 2**20
+_BYTES_PER_ROW = 1200  # and so do longer rows
 
 
 @dataclass
@@ -32,9 +32,10 @@ class Sample:
     @classmethod
     def of(cls, batch: Batch, most: int) -> Sample:
         width = len(batch.cells) if isinstance(batch.cells, dict) else batch.cells.shape[1]
+        row_bytes, budget = columns.size_of(batch.cells) / batch.size, most * _BYTES_PER_ROW
         most = min(most, max(most // 50, most * _CELLS_PER_ROW // max(1, width)))
         # Halving keeps the size from depending on the exact bytes of a file.
-        while most > 100 and most * columns.size_of(batch.cells) > 2 * _BYTES * batch.size:
+        while most > 100 and most * row_bytes > budget:
             most //= 2
         values, codes = columns.distinct(batch.labels)
         names, places = columns.distinct([spell(value) for value in values])
@@ -51,7 +52,8 @@ class Sample:
         )
         if len(self._classes) > 10 * limits.CLASSES:
             raise PusuError(
-                f"The labels have over {limits.CLASSES:,} different values, which is the limit. Is this the right target?"
+                f"The labels have over {limits.CLASSES:,} different values, which is the limit. "
+                "Is this the right target?"
             )
         bars = np.append(self._bars, np.full(len(self._classes) - len(self._bars), 2**64 - 1, np.uint64))
         for batch, numbers, classes in other._pieces:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.data.batches import Batch, Rows
-from pusu.data.memory import InMemory
 from pusu.errors import PusuError
 from pusu.model.counts import Counts
 from pusu.model.features import Feature, features_of
@@ -31,12 +30,7 @@ def survey(runner: Runner, rows: Rows, kinds: dict[str, str], size: int, plain: 
     The guess usually holds, and then the file is read only once.
     """
     sample = guess = counts = None
-    if (
-        plain
-        and not isinstance(rows.source, InMemory)
-        and (first := next(iter(rows), None))
-        and first.progress < 1
-    ):
+    if plain and rows.source.slow and (first := next(iter(rows), None)) and first.progress < 1:
         with suppress(PusuError):  # if the guess was not to blame, the error will come again
             guess = draw_plan(
                 rows, first.take(np.arange(0, first.size, 1 + first.size // 2000)), kinds, math.inf, False

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from pusu import limits
 from pusu.data.batches import Batch, Rows
 from pusu.errors import PusuError, plural
 from pusu.families.logs import exact_log
-from pusu.model.counts import Counts, read_labels
-from pusu.model.features import Feature, Text, features_of
+from pusu.model.counts import PRUNED, Counts, read_labels
+from pusu.model.features import Text, features_of
 from pusu.model.plan import Plan
+from pusu.model.reading import labelled_rows
 from pusu.model.scorer import Scorer
 from pusu.model.settings import Settings
 from pusu.training.kinds import ENOUGH_ROWS
 from pusu.training.options import Options, class_key
-from pusu.training.passes import Runner, Sums
-from pusu.training.planner import asked_kinds, check_classes, draw_plan, rows_under, training_rows
+from pusu.training.passes import Runner, Sums, count
+from pusu.training.planner import asked_kinds, check_classes, draw_plan, training_rows
 from pusu.training.survey import survey
 from pusu.tuning.outlook import HeldOut, with_outlook
 from pusu.tuning.tables import Table
@@ -28,7 +28,6 @@ from pusu.tuning.texts import Copies, fingerprints
 from pusu.tuning.tuner import Tuner, plain_held_out
 from pusu.tuning.units import Units, units_of
 
-PRUNED = f"The rarest terms were pruned, as asked or to stay under {limits.TERMS:,} in a column. This model cannot unlearn."
 _TUNED_SAMPLE, _PLAIN_SAMPLE = 50_000, 20_000
 
 
@@ -40,13 +39,7 @@ class Trained:
     notes: list[str] = field(default_factory=list)
 
 
-def count(runner: Runner, rows: Rows, plan: Plan, features: list[Feature] | None = None) -> Counts:
-    return runner.total(
-        rows, partial(Counts.of, plan, features_of(plan) if features is None else features), "Counting"
-    )
-
-
-def train(runner: Runner, target: Any, weight: Any, options: Options) -> Trained:
+def train_afresh(runner: Runner, target: Any, weight: Any, options: Options) -> Trained:
     rows = training_rows(runner.source, target, weight)
     kinds = asked_kinds(rows, options.columns)
     plain = options.plain or options.smoothing == 0
@@ -68,7 +61,7 @@ def train(runner: Runner, target: Any, weight: Any, options: Options) -> Trained
             return _noted(_tuned(runner, _needed(rows, plan), plan, units, options))
         notes.append(f"{plural(len(units), 'different row')} are too few to tune on, so this is plain mode.")
         plan = draw_plan(rows, drawn, kinds, total, tuned=False)
-    counts = counts or count(runner, _needed(rows, plan), plan)
+    counts = counts or count(runner, _needed(rows, plan), plan, features_of(plan))
     check_classes(plan, counts.rows, list(counts.classes.values()))
     counts.prune(features_of(plan), options.min_count, options.max_words)
     trained = Trained(plan, counts, _settings(Settings(), plan, counts, options), notes)
@@ -92,9 +85,10 @@ def train_like(
         or (plan.tuned and (options.plain or options.smoothing is not None))
     ):
         raise PusuError(
-            "--like takes the columns, the tuning and the threshold from the other model. Leave those options out."
+            "--like takes the columns, the tuning and the threshold from the other model. "
+            "Leave those options out."
         )
-    counts = count(runner, rows_under(plan, runner.source, target, weight), plan)
+    counts = count(runner, labelled_rows(plan, runner.source, target, weight), plan, features_of(plan))
     if not counts.classes:
         raise PusuError("No row has a label. Is this the right target?")
     counts.prune(features_of(plan), options.min_count, options.max_words)
@@ -174,7 +168,8 @@ def _assess(trained: Trained, units: Units, held: HeldOut, table: Table, options
     trained.settings = with_outlook(scorer, units, held, exact_log(scorer.prior), limit)
     for name in table.leaks():
         trained.notes.append(
-            f"Column {name!r} predicts the label almost perfectly alone, which often means a leak. If it is not "
+            f"Column {name!r} predicts the label almost perfectly alone, which often means a leak. "
+            "If it is not "
             f"known before the label is, train with --column {name}=ignore."
         )
 

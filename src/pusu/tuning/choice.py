@@ -18,7 +18,7 @@ _OWN_WEIGHTS, _SHARED_WEIGHTS = 100, 8
 
 
 class Sources(NamedTuple):
-    """Held-out evidence that is always on offer: a text's blocks, or a feature of a kind that the user chose."""
+    """Held-out evidence that is always on offer: a text's blocks, or a kind that the user chose."""
 
     evidence: np.ndarray  # (sources, rows, classes)
     ridge: np.ndarray

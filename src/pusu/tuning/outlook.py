@@ -6,13 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.errors import PusuError, plural
-from pusu.families.posterior import probabilities
+from pusu.families.posterior import LEAST_PROBABILITY, probabilities
 from pusu.model.scorer import Scorer, log_odds
 from pusu.model.settings import Estimate, Settings, Threshold
 from pusu.tuning.units import Units
-
-# The least probability that log loss charges for.
-LEAST_PROBABILITY = 1e-15
 
 
 class HeldOut(NamedTuple):
@@ -23,7 +20,7 @@ class HeldOut(NamedTuple):
 def with_outlook(
     scorer: Scorer, units: Units, held: HeldOut, log_prior: np.ndarray, limit: tuple[str, float] | None
 ) -> Settings:
-    """The scorer's settings, with an estimate and, given a positive class and a rate to keep under, a threshold."""
+    """The scorer's settings, with an estimate and, given a positive class and a rate, a threshold."""
     counts, labels = scorer.counts, units.labels[held.rows]
     predicted = probabilities(held.evidence + log_prior, log_prior)
     # The sample may hold more than their share of rare classes.
@@ -56,7 +53,8 @@ def _edge(odds: np.ndarray, weights: np.ndarray, rate: float) -> float:
     if rate * (len(odds) + 1) < 1:
         lowest = float(f"{1.05 / (len(odds) + 1):.2g}")
         raise PusuError(
-            f"A false-positive rate of {rate:g} cannot be checked on {plural(len(odds), 'held-out negative row')}. "
+            f"A false-positive rate of {rate:g} cannot be checked on "
+            f"{plural(len(odds), 'held-out negative row')}. "
             f"The lowest rate that this data supports is {lowest:g}. Ask for that, or add rows."
         )
-    return float(odds[order[max(0, np.searchsorted(rates, rate * (1 + 1e-12), "right") - 1)]])
+    return float(odds[order[max(0, int(np.searchsorted(rates, rate * (1 + 1e-12), "right")) - 1)]])

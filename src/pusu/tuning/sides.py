@@ -23,7 +23,7 @@ class Coded(NamedTuple):
 
 
 def bin_edges(values: np.ndarray, counts: np.ndarray, bins: int) -> tuple[float, ...]:
-    """Edges for about equally full bins, from sorted distinct values. A very common value gets a bin to itself."""
+    """Edges for equally full bins, from sorted distinct values. A very common value gets its own bin."""
     if len(values) <= bins:
         last = np.arange(len(values) - 1)
     else:

@@ -37,7 +37,8 @@ class Table:
         }
         self.alone = {name: self.cutters[name].alone(self.wide) for name in reversed(firsts.values())}
         self._paired: dict[str, list[Coded]] = {}
-        # Rows of one class and weight get the same evidence from a cell, so it is worked out once for them all.
+        # Rows of one class and weight get the same evidence from a cell, so it is worked out once for them
+        # all.
         self._kinds, self._kind = np.unique(units.labels + 1j * units.weights, return_inverse=True)
 
     def evidence(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:

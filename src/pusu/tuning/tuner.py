@@ -68,7 +68,7 @@ class Tuner:
         self.log_prior = np.log((units.class_weights() + 1) / (units.weights.sum() + classes))
 
     def tune(self, tallies: dict[str, Tally], copies: dict[str, np.ndarray]) -> Tuned:
-        """`tallies` are the texts' counts in the whole input, and `copies` each fitted row's weight in them."""
+        """`tallies` are the texts' counts in the whole input, and `copies` each row's weight in them."""
         units, rows = self.units, self.rows
         fixed = self._fixed_sources(tallies, copies)
         sources = Sources(*map(np.concatenate, zip(self._no_sources(), *fixed.values(), strict=True)))
@@ -127,7 +127,7 @@ class Tuner:
         return _as_sources(evidence[best : best + 1])
 
     def _caution(self, held: HeldOut) -> float:
-        """A factor for all weights. Choices fit their own rows a little too well, and on noise entirely so."""
+        """A factor for all weights. Choices fit their own rows a little too well, and noise far too well."""
         labels, weights = self.units.labels[held.rows], self.units.weights[held.rows]
         weights = weights * (np.bincount(self.units.labels)[labels] > 1)
 
