@@ -13,6 +13,7 @@ from pusu.tuning.tables import Candidate, Table, errors_of
 
 ROUNDS, PAIRS_PER_ROUND = 3, 20
 _RIDGE = 1.5
+_LEAST_GAIN = 2.0  # in log likelihood
 # Past this many, a wide table's weaker columns share weights.
 _OWN_WEIGHTS, _SHARED_WEIGHTS = 100, 8
 
@@ -61,12 +62,25 @@ class Choice:
             Problem(evidence, units.labels[rows], weights, log_prior, ridge, signed), self.fit
         )
 
+    def try_all_together(
+        self, evidence: np.ndarray, counted: np.ndarray, rows: np.ndarray, log_prior: np.ndarray
+    ) -> np.ndarray:
+        """Offer every column under one weight, as the textbook would. Many may tell that are too weak alone."""
+        before = self.fit
+        self.bundles.append([(own[0],) for own in self.table.alone.values()])
+        wider = self.evidence(counted, rows, evidence)
+        self.refit(wider, rows, log_prior)
+        if self.fit.loss < before.loss - _LEAST_GAIN:
+            return wider
+        self.fit, self.bundles = before, self.bundles[:-1]
+        return evidence
+
     def drop_unused(self) -> np.ndarray:
         """Forget the bundles that have no weight, and say which sources stay."""
         fixed = len(self.fixed.ridge)
         kept = (self.fit.weights > 0) | (np.arange(len(self.fit.weights)) < fixed)
         self.bundles = [bundle for bundle, stays in zip(self.bundles, kept[fixed:], strict=True) if stays]
-        self.fit = Fit(self.fit.weights[kept], self.fit.bias)
+        self.fit = self.fit._replace(weights=self.fit.weights[kept])
         return kept
 
 
@@ -107,5 +121,7 @@ def choose(
         choice.bundles += [alone[low : low + step] for low in range(own, len(alone), step)]
         evidence = choice.evidence(counted, rows, evidence)
         choice.refit(evidence, rows, log_prior)
+        if turn == 0 and len(table.alone) > 2:
+            evidence = choice.try_all_together(evidence, counted, rows, log_prior)
         evidence = evidence[choice.drop_unused()]
     return choice

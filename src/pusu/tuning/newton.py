@@ -23,6 +23,7 @@ class Problem(NamedTuple):
 class Fit(NamedTuple):
     weights: np.ndarray
     bias: np.ndarray
+    loss: float = np.inf
 
     def scores(self, evidence: np.ndarray) -> np.ndarray:
         flat = evidence.reshape(len(evidence), evidence.shape[1] * evidence.shape[2])
@@ -70,7 +71,7 @@ def fit_weights(problem: Problem, start: Fit | None = None, tolerance: float = 1
         gain, loss, predicted, point = loss - trial_loss, trial_loss, trial, point + length * step
         if gain < tolerance * weights.sum():
             break
-    return as_fit(point)
+    return as_fit(point)._replace(loss=loss)
 
 
 def _derivatives(problem: Problem, predicted: np.ndarray, biased: int) -> tuple[np.ndarray, np.ndarray]:

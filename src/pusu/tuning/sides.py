@@ -10,9 +10,10 @@ from pusu.model.features import keys_of
 from pusu.model.plan import Column, Side
 
 # (bins, blur) for a number alone, and within a pair.
-ALONE = ((3, 0.0), (8, 0.0), (24, 0.0), (64, 0.0), (32, 2.0))
+TREND = (16, 5.0)  # so blurred that it keeps little but a rise or a fall
+ALONE = (TREND, (3, 0.0), (8, 0.0), (24, 0.0), (64, 0.0), (32, 2.0))
 PAIRED = ((3, 0.0), (8, 0.0), (20, 0.0))
-ALONE_IF_WIDE = ((12, 1.5),)
+ALONE_IF_WIDE = (TREND, (8, 0.0))
 _MOST_LEVELS = 48
 
 

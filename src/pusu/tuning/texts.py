@@ -73,6 +73,8 @@ def text_sources(
     rule, classes = Blocks(tally, weighting), len(tally.rows)
     sources = int(np.prod(rule.shape))
     evidence = np.empty((source_count(feature, weighting), batch.size, classes), np.float32)
+    # In small classes, a row's own length shows in its class's share of the text, which would leak its label.
+    lean = rule.lean * (tally.rows.sum() >= 100 * classes * rule.unit)
     tally.arrange()
     assert tally.vocabulary
     tally.vocabulary.table()
@@ -106,7 +108,7 @@ def text_sources(
         )
         part = evidence[:, low:high]
         part[:sources] = out.transpose(1, 2, 4, 0, 3).reshape(sources, high - low, classes)
-        part[sources:] = known.T[:, :, None] * rule.lean[:, None]
+        part[sources:] = known.T[:, :, None] * lean[:, None]
         part -= (part @ np.full(classes, 1 / classes, np.float32))[..., None]
         part *= (np.maximum(known.sum(axis=1), 1) ** -rule.damping).astype(np.float32)[:, None]
 
