@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pusu.analysis.ranking import Ranking
-from pusu.data import columns
+from pusu.data import holders
 from pusu.data.batches import Batch
 from pusu.data.cells import spell
 from pusu.errors import PusuError
@@ -137,7 +137,7 @@ def _outcomes(scorer: Scorer, batch: Batch) -> Outcomes:
     worst = wrong[np.argsort(-probabilities[wrong, predicted[wrong]], kind="stable")[:_MISTAKES]]
     shown = batch.take(worst)
     cells = {
-        column.name: [spell(cell)[:300] for cell in columns.as_list(shown[column.name])]
+        column.name: [spell(cell)[:300] for cell in holders.as_list(shown[column.name])]
         for column in scorer.plan.used[:30]
         if column.reads != "matrix"
     }

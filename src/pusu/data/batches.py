@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pusu.data import columns
+from pusu.data import columns, holders
 from pusu.data.cells import parse_number, spell
-from pusu.data.columns import Cells
+from pusu.data.holders import Cells
 from pusu.data.source import Source, loose
 from pusu.errors import PusuError, listing, plural, shorten, suggest
 from pusu.kernels.threads import ahead
@@ -73,19 +73,19 @@ class Batch:
     def refuse(self, wrong: np.ndarray, cells: Cells, what: str, fault: str, remedy: str) -> None:
         if wrong.any():
             row = int(wrong.argmax())
-            cell = columns.plain_cell(columns.as_list(cells[row : row + 1])[0])
+            cell = columns.plain_cell(holders.as_list(cells[row : row + 1])[0])
             raise PusuError(f"{self.locate(row)}: {what} has {shorten(cell)}, {fault}. {remedy}")
 
     def take(self, rows: np.ndarray) -> Batch:
         cells, labels, weights = (
-            columns.take(part, rows) for part in (self.cells, self.labels, self.weights)
+            holders.take(part, rows) for part in (self.cells, self.labels, self.weights)
         )
         locate = self.locate
         return Batch(cells, len(rows), lambda row: locate(int(rows[row])), labels, weights)
 
     def part(self, start: int, stop: int) -> Batch:
         parts = (self.cells, self.labels, self.weights, self.original)
-        cells, labels, weights, original = (columns.sliced(part, slice(start, stop)) for part in parts)
+        cells, labels, weights, original = (holders.sliced(part, slice(start, stop)) for part in parts)
         size, locate = min(stop, self.size) - start, self.locate
         return Batch(
             cells,
@@ -102,7 +102,7 @@ class Batch:
     def concatenate(cls, batches: Sequence[Batch]) -> Batch:
         """The result does not know where its rows came from, and so keeps none of that in memory."""
         parts = zip(*((batch.cells, batch.labels, batch.weights) for batch in batches), strict=True)
-        cells, labels, weights = map(columns.concatenate, parts)
+        cells, labels, weights = map(holders.concatenate, parts)
         return cls(cells, sum(batch.size for batch in batches), _somewhere, labels, weights)
 
 

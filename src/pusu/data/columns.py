@@ -1,8 +1,4 @@
-"""One column's cells, read as numbers, values or text.
-
-The cells are a list, a NumPy array of numbers or an Arrow array. Lists never load Arrow, which keeps a single
-row quick.
-"""
+"""One column's cells, read as numbers, values or text."""
 
 import math
 import sys
@@ -19,17 +15,23 @@ from typing import Any, Literal
 import numpy as np
 
 from pusu.data.cells import spell
+from pusu.data.holders import (
+    LISTS,
+    Cells,
+    arrow_numbers,
+    as_list,
+    buffer_of,
+    concatenate,
+    is_arrow,
+    one_array,
+    valid_rows,
+    validity,
+)
 from pusu.data.strings import Strings, pointers_of
 
 LARGEST = 1e130
 
-Cells = Any
 Form = Literal["numbers", "strings", "tokens", "moments", "other"]
-_LISTS = (list, tuple, np.ndarray)
-
-
-def is_arrow(cells: Cells) -> bool:
-    return not isinstance(cells, (list, np.ndarray)) and not hasattr(cells, "indptr")
 
 
 def plain_cell(cell: object) -> object:
@@ -50,7 +52,7 @@ def form_of(cells: Cells) -> Form:
         kinds = set(map(type, cells))
         if kinds != {str}:
             kinds = {type(cell) for cell in map(plain_cell, cells) if cell is not None}
-        forms: dict[Form, Any] = {"other": bool, "numbers": (Real, Decimal), "tokens": _LISTS}
+        forms: dict[Form, Any] = {"other": bool, "numbers": (Real, Decimal), "tokens": LISTS}
         forms["moments"] = (date, time)
         fitting = (form for form, base in forms.items() if all(issubclass(kind, base) for kind in kinds))
         return next(fitting, "strings")
@@ -66,45 +68,20 @@ def form_of(cells: Cells) -> Form:
     return "moments" if types.is_temporal(kind) else "other"
 
 
-def _flat(cells: Cells) -> Any:
-    """One Arrow array, of a type that Arrow's functions accept."""
-    import pyarrow as pa
-
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-    if pa.types.is_dictionary(cells.type):
-        cells = _flat(cells.dictionary).take(cells.indices)
-    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
-
-
-def _buffer(array: Any, dtype: Any, extra: int = 0) -> np.ndarray:
-    # `to_numpy` would import pandas.
-    return np.frombuffer(array.buffers()[1], dtype)[array.offset : array.offset + len(array) + extra]
-
-
-def _valid(array: Any) -> np.ndarray:
-    return _buffer(array.is_valid().cast("int8"), np.bool_)
-
-
-def as_list(cells: Cells) -> list[Any]:
-    return cells if isinstance(cells, list) else cells.to_pylist() if is_arrow(cells) else list(cells)
-
-
 def distinct(cells: Cells) -> tuple[list[Any], np.ndarray]:
     """The different values, with None for absent ones, and each row's place among them."""
     if isinstance(cells, np.ndarray):
         numbers, codes = np.unique(cells, return_inverse=True)
         return [plain_cell(number) for number in numbers], codes
     if is_arrow(cells):
-        array = _flat(cells)
+        array = one_array(cells)
         if array.type.num_fields == 0 and array.null_count < len(array) and array.type != "halffloat":
             coded = array.dictionary_encode("encode")
             found = coded.dictionary.to_pylist()
             if array.type == "float":
                 found = [None if value is None else np.float32(value) for value in found]
-            return found if form_of(array) == "strings" else [*map(plain_cell, found)], _buffer(
-                coded.indices, np.int32
-            )
+            values = found if form_of(array) == "strings" else [*map(plain_cell, found)]
+            return values, buffer_of(coded.indices, np.int32)
         cells = array.to_pylist()
     with suppress(TypeError):
         values, codes = _numbered(cells)
@@ -137,27 +114,23 @@ def clean_numbers(cells: Cells, decimal: str = ".") -> np.ndarray | None:
         return None
     import pyarrow as pa
 
-    array = _flat(cells)
+    array = one_array(cells)
     form = form_of(array)
     if form in ("tokens", "moments") or (form == "strings" and decimal != "."):
         return None
     if form == "strings":
-        offsets = _buffer(array, np.int64 if array.type == pa.large_string() else np.int32, 1)
+        offsets = buffer_of(array, np.int64 if array.type == pa.large_string() else np.int32, 1)
         if not array.null_count and not (filled := offsets[1:] > offsets[:-1]).all():
-            validity = pa.py_buffer(
-                np.packbits(np.r_[np.zeros(array.offset, bool), filled], bitorder="little")
-            )
-            array = pa.Array.from_buffers(
-                array.type, len(array), [validity, *array.buffers()[1:]], -1, array.offset
-            )
+            buffers = [validity(np.r_[np.zeros(array.offset, bool), filled]), *array.buffers()[1:]]
+            array = pa.Array.from_buffers(array.type, len(array), buffers, -1, array.offset)
     try:
         # Failing on a few cells is much quicker than failing on all.
         array[:20].cast(pa.float64(), safe=False)
         array = array.cast(pa.float64(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
-    numbers = _buffer(array, np.float64)
-    return np.where(_valid(array), numbers, np.nan) if array.null_count else numbers
+    numbers = buffer_of(array, np.float64)
+    return np.where(valid_rows(array), numbers, np.nan) if array.null_count else numbers
 
 
 def clean_table(parts: Sequence[Cells]) -> np.ndarray | None:
@@ -196,12 +169,12 @@ def _text(cell: object) -> str:
 def texts(cells: Cells) -> Strings:
     """The cells as text. An absent one is empty."""
     if is_arrow(cells) and form_of(cells) == "strings":
-        array = _flat(cells).cast("large_string")
-        offsets = _buffer(array, np.int64, 1).copy()
-        if not array.null_count or not np.diff(offsets)[~_valid(array)].any():
-            data = np.frombuffer(array.buffers()[2] or b"", np.uint8)
+        array = one_array(cells).cast("large_string")
+        offsets = buffer_of(array, np.int64, 1)
+        if not array.null_count or not np.diff(offsets)[~valid_rows(array)].any():
+            data = np.frombuffer(array.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
             data.flags.writeable = False
-            return Strings(data, offsets)
+            return Strings(data, offsets - offsets[0])
     cells = as_list(cells)
     try:
         return Strings.of(cells)
@@ -212,11 +185,11 @@ def texts(cells: Cells) -> Strings:
 def token_lists(cells: Cells) -> tuple[Strings, np.ndarray, np.ndarray]:
     """All the tokens, each row's first, and which rows are not absent. Plain text is split at spaces."""
     if is_arrow(cells) and form_of(cells) == "tokens":
-        array = _flat(cells)
-        valid = _valid(array)
-        lengths = np.where(valid, _buffer(array.value_lengths().cast("int64"), np.int64), 0)
+        array = one_array(cells)
+        valid = valid_rows(array)
+        lengths = np.where(valid, buffer_of(array.value_lengths().cast("int64"), np.int64), 0)
         return texts(array.flatten()), pointers_of(lengths), valid
-    rows = [cell if isinstance(cell, _LISTS) else _text(cell).split() or None for cell in as_list(cells)]
+    rows = [cell if isinstance(cell, LISTS) else _text(cell).split() or None for cell in as_list(cells)]
     lengths = np.array([0 if row is None else len(row) for row in rows], np.int64)
     tokens: list[Any] = []
     for row in rows:
@@ -224,77 +197,9 @@ def token_lists(cells: Cells) -> tuple[Strings, np.ndarray, np.ndarray]:
     return texts(tokens), pointers_of(lengths), np.array([row is not None for row in rows], bool)
 
 
-def take(cells: Cells, rows: np.ndarray) -> Cells:
-    """Some rows of a column, or of a whole table."""
-    if cells is None:
-        return None
-    if isinstance(cells, dict):
-        indices = arrow_array(rows) if any(map(is_arrow, cells.values())) else None
-        return {
-            name: _flat(part).take(indices) if is_arrow(part) else take(part, rows)
-            for name, part in cells.items()
-        }
-    if isinstance(cells, list):
-        return [cells[row] for row in rows.tolist()]
-    if hasattr(cells, "dtype"):
-        return cells[rows]
-    return _flat(cells).take(arrow_array(rows))
-
-
-def sliced(cells: Cells, rows: slice) -> Cells:
-    """A run of rows of a column, or of a whole table, without copying."""
-    if isinstance(cells, dict):
-        return {name: sliced(column, rows) for name, column in cells.items()}
-    if not hasattr(cells, "indptr"):
-        return None if cells is None else cells[rows]
-    pointers = cells.indptr[rows.start : rows.stop + 1]
-    # SciPy's own slicing and its constructor would both copy the entries.
-    part = type(cells)((len(pointers) - 1, cells.shape[1]))
-    entries = slice(pointers[0], pointers[-1])
-    part.data, part.indices, part.indptr = cells.data[entries], cells.indices[entries], pointers - pointers[0]
-    return part
-
-
-def concatenate(parts: Sequence[Cells]) -> Cells:
-    """Parts of a column, or of a whole table, one after another."""
-    first = parts[0]
-    if first is None or len(parts) == 1:
-        return first
-    if isinstance(first, dict):
-        return {name: concatenate([part[name] for part in parts]) for name in first}
-    if hasattr(first, "indptr"):
-        from scipy.sparse import vstack
-
-        return vstack(parts, format="csr")
-    if all(isinstance(part, np.ndarray) for part in parts):
-        return np.concatenate(parts)
-    if all(map(is_arrow, parts)):
-        import pyarrow as pa
-
-        if any(part.type != first.type or pa.types.is_dictionary(part.type) for part in parts):
-            parts = [_flat(part) for part in parts]
-        if all(part.type == parts[0].type for part in parts):
-            return pa.concat_arrays([chunk for part in parts for chunk in getattr(part, "chunks", [part])])
-    return [cell for part in parts for cell in as_list(part)]
-
-
-def size_of(cells: Cells) -> float:
-    """Roughly the bytes that a column or a whole table holds."""
-    if isinstance(cells, dict):
-        return sum(map(size_of, cells.values()))
-    if isinstance(cells, list):
-        probes = cells[:: max(1, len(cells) // 64)]
-        sizes = (
-            len(cell) if isinstance(cell, str) else 6 * len(cell) if isinstance(cell, _LISTS) else 8
-            for cell in probes
-        )
-        return (4 + sum(sizes) / max(1, len(probes))) * len(cells)
-    return 12 * cells.nnz if hasattr(cells, "indptr") else cells.nbytes
-
-
 def holds_tokens(cells: Cells) -> bool:
     if isinstance(cells, list):
-        return isinstance(next((cell for cell in cells if cell is not None), None), _LISTS)
+        return isinstance(next((cell for cell in cells if cell is not None), None), LISTS)
     return is_arrow(cells) and form_of(cells) == "tokens"
 
 
@@ -306,11 +211,8 @@ def arrow_array(cells: Cells, valid: np.ndarray | None = None) -> Any:
         return cells
     if isinstance(cells, list) and set(map(type, cells)) in ({int}, {float}, {bool}):
         cells = np.array(cells)
-    mask = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    if isinstance(cells, list):
-        data, offsets = texts(cells)
-        return pa.Array.from_buffers(
-            pa.large_string(), len(cells), [mask, pa.py_buffer(offsets), pa.py_buffer(data)]
-        )
-    data = np.packbits(cells, bitorder="little") if cells.dtype == bool else np.ascontiguousarray(cells)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(cells.dtype), len(cells), [mask, pa.py_buffer(data)])
+    if not isinstance(cells, list):
+        return arrow_numbers(cells, valid)
+    data, offsets = texts(cells)
+    buffers = [validity(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)

@@ -9,7 +9,8 @@ import numpy as np
 
 from pusu import limits
 from pusu.data.batches import MATRIX
-from pusu.data.columns import Cells, form_of, size_of, sliced
+from pusu.data.columns import form_of
+from pusu.data.holders import Cells, size_of, sliced
 from pusu.data.source import CHUNK_BYTES, Chunk, ReadOptions, Source, positions
 from pusu.errors import PusuError, listing
 

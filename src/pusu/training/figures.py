@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pusu.data import columns
+from pusu.data import columns, holders
 from pusu.data.batches import Batch, number_in
 from pusu.data.cells import decimal_mark, spell
 from pusu.model.spelling import Spelling
@@ -32,7 +32,7 @@ class Figures:
         return np.argsort(scramble(np.arange(self.batch.size)))
 
     def _cells(self, name: str, most: int) -> list[Any]:
-        return columns.as_list(columns.take(self.batch[name], self._shuffled[:most]))
+        return holders.as_list(holders.take(self.batch[name], self._shuffled[:most]))
 
     def probes(self, name: str) -> list[Any]:
         """Some cells that are not missing, from all over the sample."""

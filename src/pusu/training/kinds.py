@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pusu.data import columns
+from pusu.data import columns, holders
 from pusu.data.batches import Batch
 from pusu.data.cells import is_moment, spell
 from pusu.data.words import UNSPACED
@@ -159,7 +159,7 @@ class Inspector:
         blocks: tuple[str, ...] = ()
         if self.tuned and kind == "multinomial":
             # Trigrams help long texts too, but double the model.
-            long = columns.size_of(self.batch[name]) > _LONG_TEXT_BYTES * self.batch.size
+            long = holders.size_of(self.batch[name]) > _LONG_TEXT_BYTES * self.batch.size
             blocks = ("words", "bigrams", "stems", "openings", *(() if long else ("trigrams",)))
         return Column(name, kind, reads, reason, blocks=blocks)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pusu import limits
-from pusu.data import columns
+from pusu.data import columns, holders
 from pusu.data.batches import Batch
 from pusu.data.cells import spell
 from pusu.errors import PusuError
@@ -32,7 +32,7 @@ class Sample:
     @classmethod
     def of(cls, batch: Batch, most: int) -> Sample:
         width = len(batch.cells) if isinstance(batch.cells, dict) else batch.cells.shape[1]
-        row_bytes, budget = columns.size_of(batch.cells) / batch.size, most * _BYTES_PER_ROW
+        row_bytes, budget = holders.size_of(batch.cells) / batch.size, most * _BYTES_PER_ROW
         most = min(most, max(most // 50, most * _CELLS_PER_ROW // max(1, width)))
         # Halving keeps the size from depending on the exact bytes of a file.
         while most > 100 and most * row_bytes > budget:

@@ -65,7 +65,7 @@ class Choice:
     def try_all_together(
         self, evidence: np.ndarray, counted: np.ndarray, rows: np.ndarray, log_prior: np.ndarray
     ) -> np.ndarray:
-        """Offer every column under one weight, as the textbook would. Many may tell that are too weak alone."""
+        """Offer every column under one weight: many that are too weak alone may tell together."""
         before = self.fit
         self.bundles.append([(own[0],) for own in self.table.alone.values()])
         wider = self.evidence(counted, rows, evidence)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pusu.data import columns
+from pusu.data import holders
 from pusu.families.posterior import probabilities
 from pusu.model.features import Feature, Text, features_of
 from pusu.model.plan import Grid, Plan, Side
@@ -62,7 +62,7 @@ class Tuner:
         sources += choosing.ROUNDS * choosing.PAIRS_PER_ROUND // 2 * bool(self.table.alone)
         most = _EVIDENCE_CELLS / (max(1, sources) * classes)
         if self.texts and not thorough:
-            size = sum(columns.size_of(units.batch[feature.column.name]) for feature in self.texts)
+            size = sum(holders.size_of(units.batch[feature.column.name]) for feature in self.texts)
             most = min(most, _TEXT_ROWS, _TEXT_BYTES * len(units) / size)
         self.rows = np.arange(min(len(units), max(200, int(most))))  # that weights are fitted to
         self.log_prior = np.log((units.class_weights() + 1) / (units.weights.sum() + classes))
