@@ -22,7 +22,7 @@ from pusu.model.counts import PRUNED, Counts
 from pusu.model.features import features_of
 from pusu.model.file import from_bytes, read_model, to_bytes, write_model
 from pusu.model.plan import BAGS, Label, Plan
-from pusu.model.reading import labelled_rows, read_options, unlabelled_rows
+from pusu.model.reading import labelled_rows, read_options, require_no_bare_text, unlabelled_rows
 from pusu.model.scorer import Scorer
 from pusu.model.settings import Estimate, Settings
 from pusu.model.single import Prediction, RowClassifier, one_row
@@ -187,6 +187,7 @@ class Model:
     def _labelled(
         self, data: Any, target: Any, weight: Any, progress: Progress
     ) -> Iterator[tuple[Runner, Rows]]:
+        require_no_bare_text(self.plan, data)
         with _runner(
             data, target, read_options(self.plan, None, True, target), self.plan.one_text, None, progress
         ) as runner:
@@ -281,7 +282,11 @@ def _unpickled(data: bytes) -> Model:
 
 
 def _warned(unlabelled: int) -> list[str]:
-    notes = [f"Skipped {plural(unlabelled, 'row')} with no label."] if unlabelled else []
+    notes = (
+        [f"Skipped {plural(unlabelled, 'row')} with no label (empty, or a marker such as NA)."]
+        if unlabelled
+        else []
+    )
     for note in notes:
         warnings.warn(note, SkippedRows, stacklevel=3)
     return notes

@@ -222,3 +222,21 @@ def test_a_full_disk_leaves_the_old_model(command, spam, tmp_path):
         and spam.read_bytes() == before
         and not list(tmp_path.glob(".*.tmp"))
     )
+
+
+def test_a_file_of_messages_can_be_learned_under_one_label(command, spam, tmp_path):
+    (tmp_path / "missed.txt").write_text("cheap pills, cheap\nhot offer\n")
+    assert "Learned 2 rows" in command("learn", spam, "missed.txt", "--label", "spam").stdout
+
+
+def test_a_piped_table_without_the_text_is_not_read_as_messages(command, spam):
+    assert (
+        "lacks the column 'message'"
+        in command("predict", spam, "-", input="id,body\n1,win now\n2,see you\n", status=2).stderr
+    )
+
+
+def test_a_model_never_replaces_a_data_file(command, examples, tmp_path):
+    (tmp_path / "other.csv").write_text("a,b\n")
+    command("train", examples / "penguins.csv", "--target", "species", "-o", "other.csv", status=2)
+    assert (tmp_path / "other.csv").read_text() == "a,b\n"

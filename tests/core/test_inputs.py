@@ -97,6 +97,8 @@ def test_labels_keep_their_type(labels, tmp_path):
         ("1,234", ",", 1.234),
         ("1,234", ".", 1234),
         ("12%", ".", 12),
+        ("CHF 5'192.48", ".", 5192.48),
+        (" $-   ", ".", 0),
         ("(3)", ".", -3),
         ("1 234", ".", 1234),
         ("−1e3", ".", -1000),
@@ -122,6 +124,7 @@ def values_of(cells):
         (["Paris", "Paris", "paris ", "PARIS", "Rome"], ["Paris", "Rome"]),
         (["NA", "FR", "DE"], ["DE", "FR", "NA"]),
         (["NA", "red", "?", "blue", ""], ["blue", "red"]),
+        (["NA", "EMEA", "APAC"], ["APAC", "EMEA", "NA"]),
         (["1", "1.0", 1, 1.0, "2"], ["1", "2"]),
         (["TRUE", "TRUE", "TRUE", True, "true", "FALSE"], ["FALSE", "TRUE"]),
         (["01234", "1234"], ["01234", "1234"]),
@@ -242,3 +245,107 @@ def test_files_as_their_users_saved_them(public_data, name, target, rows):
     model = pusu.train(public_data / "wild" / name, target)
     assert model.rows == model.evaluate(public_data / "wild" / name).rows == rows
     assert model.estimate.accuracy > model.estimate.baseline_accuracy
+
+
+def mean_of(model, name="x"):
+    return model.inspect()["tables"][name]["mean"]
+
+
+def test_each_file_is_read_by_its_own_decimal_mark(tmp_path):
+    files = {
+        "german": "x;y\n1,5;a\n2,5;a\n2400,5;b\n2600,5;b\n",
+        "thousands": "x;y\n950;a\n1.050;a\n2.400;b\n2.600;b\n",
+        "english": "x,y\n1.125,a\n1.5,a\n2400,b\n2600,b\n",
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    assert mean_of(pusu.train(tmp_path / "thousands.csv", "y")) == [1000, 2500]
+    german = pusu.train(tmp_path / "german.csv", "y")
+    assert mean_of(pusu.train(tmp_path / "english.csv", like=german)) == [1.3125, 2500]
+    assert mean_of(
+        pusu.train(tmp_path / "thousands.csv", like=pusu.train(tmp_path / "english.csv", "y"))
+    ) == [1000, 2500]
+
+
+def test_percentages_and_a_workbooks_fractions_score_alike():
+    points, labels = [10, 20, 30, 60, 70, 90], list("aaabbb")
+    written, stored = {"x": [f"{point}%" for point in points]}, {"x": [point / 100 for point in points]}
+    for one, other in ((written, stored), (stored, written), (written, {"x": points})):
+        model = pusu.train(one, labels)
+        assert model.predict_proba(other) == pytest.approx(model.predict_proba(one))
+
+
+def test_a_repeated_word_among_many_numbers_is_named():
+    with pytest.raises(pusu.PusuError, match=r"Row 91: column 'x' has '<0.5'"):
+        pusu.train({"x": [f"{row}.5" for row in range(90)] + ["<0.5"] * 10}, ["a", "b"] * 50)
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "%B %d, %Y at %I:%M %p",
+        "%Y/%m/%d 下午 %I:%M:%S",
+        "%Y年%m月%d日 %H时%M分",
+        "%m月%d日",
+        "%Y. %m. %d.",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%d de enero de %Y",
+        "%d. März %Y",
+        "%Y-%m-%d %H:%M:%S America/New_York",
+        "%a %b %d %Y %H:%M:%S GMT+0100 (Central European Time)",
+        "%d-%b",
+        "%Y%m%d",
+        "+1 (555) %j-%H%M",
+    ],
+)
+def test_dates_and_phone_numbers_are_left_out(style):
+    moments = [datetime.datetime(2023, 1, 1) + datetime.timedelta(hours=37 * row) for row in range(100)]
+    table = {"date": [moment.strftime(style) for moment in moments], "x": [row % 3 for row in range(100)]}
+    assert pusu.train(table, ["a", "b"] * 50, plain=True).columns["date"] == "ignore"
+
+
+def test_truth_values_match_ones_and_zeros():
+    model = pusu.train({"x": [True, True, False, False]}, [1, 1, 0, 0])
+    assert model.evaluate(np.array([[1.0], [0.0]]), [True, False]).accuracy == 1
+
+
+def test_an_arrays_model_reads_its_dataframe_and_its_sparse_form():
+    rows = np.array([[0, 5, 0], [1, 5, 0], [7, 6, 0], [8, 4, 0.0]])
+    model = pusu.train(rows, list("aabb"))
+    for same in (pd.DataFrame(rows), sparse.dok_array(rows)):
+        assert model.predict_proba(same) == pytest.approx(model.predict_proba(rows))
+    assert pusu.train(rows[:, :2], -1).classes == [4, 5, 6]
+
+
+def test_what_pandas_users_pass():
+    frame = pd.DataFrame(
+        {
+            "tags": [np.nan, ["p", "q"], ["r"], ["r", "s"]],
+            "band": pd.cut([1, 2, 8, 9], 2),
+            "dose": np.float32([0.1, 0.1, 0.2, 0.2]),
+            "meta": [{"k": 1}, {"k": 1}, {"k": 2}, {"k": 2}],
+        }
+    )
+    labels = pd.Series(list("abbb"))
+    model = pusu.train(frame, labels, columns={"dose": "categorical"}, prior=labels.value_counts())
+    assert list(model.columns.values()) == ["multinomial", "categorical", "categorical", "categorical"]
+    assert model.inspect()["priors"] == [0.25, 0.75] and model.inspect()["tables"]["dose"]["values"] == [
+        "0.1",
+        "0.2",
+    ]
+    assert list(model.classify(frame.to_dict("records")[2]).probabilities.values()) == pytest.approx(
+        model.predict_proba(frame)[2]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("2022,2023,class\n10,12,a\n11,14,a\n50,52,b\n55,51,b\n", 4),
+        ("low,x,a\n" + "high,y,a\nhigh,z,b\n" * 10, 21),
+    ],
+)
+def test_the_header_is_found_when_the_target_is_a_position(tmp_path, text, rows):
+    (tmp_path / "table.data").write_text(text)
+    model = pusu.train(tmp_path / "table.data", "last")
+    assert (model.rows, model.classes) == (rows, ["a", "b"])

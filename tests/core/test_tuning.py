@@ -184,3 +184,31 @@ def test_the_metrics_agree_with_scikit_learn(classes, most_scores, monkeypatch):
 def test_a_label_that_the_model_lacks_counts_as_wrong():
     result = pusu.train(["x", "y"], ["a", "b"]).evaluate(["x", "y", "y"], ["a", "B", "c"])
     assert (result.classes, result.confusion.tolist()) == (["a", "b", "c"], [[1, 0, 0], [0, 1, 0], [0, 1, 0]])
+
+
+def test_repeated_texts_count_when_the_rows_differ_otherwise():
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 4, 800)
+    table = pd.DataFrame(
+        {"message": [f"canned reply number w{label}" for label in labels], "x": random.normal(size=800)}
+    )
+    assert pusu.train(table[:400], labels[:400]).evaluate(table[400:], labels[400:]).accuracy == 1
+
+
+def test_a_rare_class_far_from_the_rest_is_found():
+    labels = (np.arange(30_000) < 30).astype(int)
+    model = pusu.train({"x": labels * 10 + np.random.default_rng(0).normal(size=30_000)}, labels)
+    assert model.predict({"x": [10, 2.5]}).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "classes", "gap"), [(80, 1000, 2, 0.15), (3000, 1, 150, 200), (200, 20, 2, 0.4)]
+)
+def test_it_keeps_up_with_plain_mode_where_the_textbook_is_right(rows, width, classes, gap):
+    random, labels = np.random.default_rng(0), np.arange(rows + 2000) % classes
+    numbers = random.normal(0, gap, (classes, width))[labels] + random.normal(size=(len(labels), width))
+    tuned, plain = (
+        pusu.train(numbers[:rows], labels[:rows], plain=plain).evaluate(numbers[rows:], labels[rows:])
+        for plain in (False, True)
+    )
+    assert tuned.accuracy > plain.accuracy - 0.03

@@ -117,3 +117,22 @@ def test_one_text_at_a_time_agrees_with_batches(customers, options):
             label,
             pytest.approx(shares, abs=1e-12),
         )
+
+
+def test_a_characters_words_do_not_depend_on_what_else_is_in_the_text():
+    texts = [
+        f"a{chr(point)}b {chr(point)}{chr(point + 1)}"
+        for point in range(0x80, 0xFFFF)
+        if not 0xD7FF <= point <= 0xDFFF and unicodedata.decomposition(chr(point))
+    ]
+
+    def words(ending):
+        pieces = spans_of(Strings.of([text + ending for text in texts]), None, np.array([tokens.WORDS]), True)
+        return [
+            data[start : start + length].tobytes()
+            for data, spans, _ in pieces
+            for start, length, _ in spans.tolist()
+        ]
+
+    # The accent makes each text be normalised as a whole.
+    assert words(" e\u0301") == words(" é")

@@ -49,7 +49,7 @@ def _verbs(
 
     def announce() -> None:
         Kernel.on_compile = None
-        say("Compiling for this machine. That takes a few seconds, and only the first time.")
+        say("Compiling what this job needs. That takes a few seconds, and later runs reuse it.")
 
     Kernel.on_compile = announce
 

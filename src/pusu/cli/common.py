@@ -113,6 +113,16 @@ def typed_row(model: Model, text: str | None, cells: Sequence[str] | None) -> di
     return row | dict.fromkeys(absent, "")
 
 
+def protect_data(output: str) -> None:
+    """A model saved under a data file's name is a slip, and would destroy the data."""
+    if output.lower().endswith((".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".xlsx")) and os.path.isfile(
+        output
+    ):
+        raise PusuError(
+            f"{output} looks like data, and a model would replace it. Give -o a name such as model.pusu."
+        )
+
+
 def protect_inputs(output: str | None, inputs: Sequence[str] | None) -> None:
     """Refuse to write over a file that is being read, under whatever name."""
     if output is not None and not os.path.isdir(os.path.dirname(output) or "."):
@@ -137,6 +147,8 @@ def locked(path: str) -> Iterator[None]:
     from filelock import FileLock
 
     folder, name = os.path.split(os.path.realpath(path))
+    if not os.access(folder, os.W_OK):
+        raise PusuError(f"Cannot change {path}: its folder is read-only. Copy the model to one that is not.")
     with FileLock(os.path.join(folder, f".{name[:200]}.lock")):
         yield
 

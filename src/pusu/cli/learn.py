@@ -13,7 +13,9 @@ from pusu.errors import PusuError, listing, plural, suggest
 if TYPE_CHECKING:
     from pusu.api import Model
 
-Label = Annotated[str | None, Option(metavar="CLASS", help="The class of the row given by --text or --set.")]
+Label = Annotated[
+    str | None, Option(metavar="CLASS", help="The class of every row given, in place of a column of labels.")
+]
 
 
 def learn(
@@ -105,11 +107,15 @@ def _open(
 ) -> tuple[Model, Any, Any]:
     """The model, the rows, and their labels or the labels' column."""
     from pusu.api import load
+    from pusu.model.reading import unlabelled_rows
 
     common.require_one_input(data, text, cells)
-    if bool(data) != (label is None):
-        raise PusuError("--label goes with --text or --set, and they need it. DATA holds its own labels.")
+    if label is None and not data:
+        raise PusuError("Say which class the row belongs to, with --label.")
     model = load(model_file)
+    if data and label is not None:
+        source = common.open_for(model, data, reading, False)
+        return model, source, [label] * sum(batch.size for batch in unlabelled_rows(model.plan, source))
     if data:
         return model, common.open_for(model, data, reading, True, target), target
     return model, [common.typed_row(model, text, cells)], [label]

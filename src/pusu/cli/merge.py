@@ -19,6 +19,7 @@ def merge(
 
     if len(model_files) < 2:
         raise PusuError("Give at least two models to merge.")
+    common.protect_data(output)
     with common.locked(output) if os.path.isfile(output) else nullcontext():
         merged = reduce(add, map(load, model_files))
         merged.save(output)

@@ -59,6 +59,7 @@ def train(
 
     output = output or _free_name(data[0])
     common.protect_inputs(output, data)
+    common.protect_data(output)
     with common.progress_bar() as progress:
         model = api.train(
             data,

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pusu.data import columns, holders
-from pusu.data.cells import parse_number, spell
+from pusu.data.cells import PERCENT, parse_number, spell
 from pusu.data.holders import Cells
+from pusu.data.marks import column_mark, table_mark
 from pusu.data.source import Source, loose
 from pusu.errors import PusuError, listing, plural, shorten, suggest
 from pusu.kernels.threads import ahead
@@ -44,14 +47,28 @@ class Batch:
         key = (name, decimal, unit)
         if key not in self._numbers:
             remedy = f"Correct or empty the cell, or train with --column {name}=categorical."
-            self._numbers[key] = self._parsed(self[name], f"column {name!r}", remedy, decimal, unit)
+            numbers = self._parsed(self[name], f"column {name!r}", remedy, self.decimal(name, decimal), unit)
+            # A workbook stores 21% as 0.21.
+            if unit == PERCENT and self.size >= 5 and columns.form_of(self[name]) == "numbers":
+                numbers = (numbers * 100).round(10) if np.fmax.reduce(np.abs(numbers)) <= 1 else numbers
+            self._numbers[key] = numbers
         return self._numbers[key]
+
+    def decimal(self, name: str, usual: str) -> str:
+        """A column's decimal mark. These rows may come from another country than those seen in training."""
+        return column_mark(self[name]) or self.usual_decimal or usual
+
+    @cached_property
+    def usual_decimal(self) -> str | None:
+        return table_mark(self.cells) if isinstance(self.cells, dict) else None
 
     def row_weights(self) -> np.ndarray:
         if self.weights is None:
             return np.ones(self.size)
         remedy = "A weight is a number, zero or above."
-        weights = self._parsed(self.weights, "the weight", remedy, ".", "").copy()
+        weights = self._parsed(
+            self.weights, "the weight", remedy, column_mark(self.weights) or ".", ""
+        ).copy()
         self.refuse(~(weights >= 0), self.weights, "the weight", "which is missing or negative", remedy)
         return weights
 
@@ -127,6 +144,8 @@ def find_column(name: str, names: Sequence[str]) -> str | None:
 
 def require_column(name: str, source: Source, role: str) -> str:
     """The column that the user named, or in a file without a header numbered."""
+    if name not in source.names and re.fullmatch(r"-[1-9]\d*", name) and -int(name) <= len(source.names):
+        return source.names[int(name)]
     if found := find_column(name, source.names):
         return found
     if name == "last" or (name.isdecimal() and 1 <= int(name) <= len(source.names)):
@@ -157,7 +176,7 @@ def match_columns(needed: Sequence[str], layouts: Sequence[Sequence[str]], sourc
         raise PusuError(
             f"The data lacks {'the column' if len(lacking) == 1 else 'the columns'} {listing(lacking)}, "
             "which "
-            f"the model needs. It has {listing(source.names)}. Add what is lacking; its cells may be empty."
+            f"the model needs. It has {listing(source.names)}. Rename a column, or add what is lacking."
         )
     return found
 

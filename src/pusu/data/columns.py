@@ -1,6 +1,7 @@
 """One column's cells, read as numbers, values or text."""
 
 import math
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -37,7 +38,7 @@ Form = Literal["numbers", "strings", "tokens", "moments", "other"]
 def plain_cell(cell: object) -> object:
     """A cell as a built-in Python value, and None for each library's way of saying "absent"."""
     if isinstance(cell, np.generic):
-        cell = float(str(cell)) if isinstance(cell, np.float32 | np.float16) else cell.item()
+        cell = cell.item()
     pandas = sys.modules.get("pandas")
     absent = (isinstance(cell, float) and cell != cell) or (
         pandas and (cell is pandas.NA or cell is pandas.NaT)
@@ -75,11 +76,13 @@ def distinct(cells: Cells) -> tuple[list[Any], np.ndarray]:
         return [plain_cell(number) for number in numbers], codes
     if is_arrow(cells):
         array = one_array(cells)
-        if array.type.num_fields == 0 and array.null_count < len(array) and array.type != "halffloat":
+        if (
+            array.type.num_fields == 0
+            and array.null_count < len(array)
+            and not re.match("halffloat|extension", str(array.type))
+        ):
             coded = array.dictionary_encode("encode")
             found = coded.dictionary.to_pylist()
-            if array.type == "float":
-                found = [None if value is None else np.float32(value) for value in found]
             values = found if form_of(array) == "strings" else [*map(plain_cell, found)]
             return values, buffer_of(coded.indices, np.int32)
         cells = array.to_pylist()
@@ -199,7 +202,7 @@ def token_lists(cells: Cells) -> tuple[Strings, np.ndarray, np.ndarray]:
 
 def holds_tokens(cells: Cells) -> bool:
     if isinstance(cells, list):
-        return isinstance(next((cell for cell in cells if cell is not None), None), LISTS)
+        return isinstance(next((cell for cell in cells if plain_cell(cell) is not None), None), LISTS)
     return is_arrow(cells) and form_of(cells) == "tokens"
 
 

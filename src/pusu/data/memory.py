@@ -9,8 +9,8 @@ import numpy as np
 
 from pusu import limits
 from pusu.data.batches import MATRIX
-from pusu.data.columns import form_of
-from pusu.data.holders import Cells, size_of, sliced
+from pusu.data.columns import form_of, plain_cell
+from pusu.data.holders import LISTS, Cells, size_of, sliced
 from pusu.data.source import CHUNK_BYTES, Chunk, ReadOptions, Source, positions
 from pusu.errors import PusuError, listing
 
@@ -89,7 +89,9 @@ def column_of(values: Any, what: str) -> Cells:
     import pyarrow as pa
 
     try:
-        return pa.chunked_array([values] if isinstance(values, np.ndarray | pa.Array) else values)
+        array = pa.chunked_array([values] if isinstance(values, np.ndarray | pa.Array) else values)
+        # pandas' intervals and periods are best known by how they print.
+        return list(values) if "extension<pandas" in str(array.type) and dtype is not None else array
     except (pa.ArrowException, TypeError):
         return list(values)
 
@@ -128,7 +130,7 @@ def _sparse(matrix: Any) -> InMemory:
 
 
 def _listed(rows: list[Any], tokens: bool | None) -> InMemory:
-    first = next((row for row in rows if row is not None), None)
+    first = next((row for row in rows if plain_cell(row) is not None), None)
     if isinstance(first, Mapping):
         if not all(isinstance(row, Mapping) for row in rows):
             raise PusuError("Some rows are dicts and some are not. Give every row in the same form.")
@@ -141,7 +143,7 @@ def _listed(rows: list[Any], tokens: bool | None) -> InMemory:
             else InMemory({TEXT: rows}, True, True)
         )
     if tokens is None:
-        tokens = all(isinstance(cell, str) for row in rows[:100] if row is not None for cell in row)
+        tokens = all(isinstance(cell, str) for row in rows[:100] if isinstance(row, LISTS) for cell in row)
     if tokens:
         return InMemory({TEXT: rows}, True, True)
     if len({len(row) if isinstance(row, list | tuple | np.ndarray) else -1 for row in rows}) > 1:
@@ -149,12 +151,15 @@ def _listed(rows: list[Any], tokens: bool | None) -> InMemory:
     return _named(zip(positions(len(first)), map(list, zip(*rows, strict=True)), strict=True), True)
 
 
-def as_sparse(source: Source) -> Source:
-    """A dense array as the sparse matrix that a model was trained on."""
-    if isinstance(source, InMemory) and isinstance(source.cells, np.ndarray):
+def reshaped(source: Source, sparse: bool) -> Source:
+    """A dense array as the sparse matrix that a model was trained on, or the other way round."""
+    cells: Any = source.cells if isinstance(source, InMemory) else None
+    if sparse and isinstance(cells, np.ndarray):
         from scipy.sparse import csr_array
 
-        return InMemory({MATRIX: csr_array(source.cells)})
+        return InMemory({MATRIX: csr_array(cells)})
+    if not sparse and isinstance(cells, dict) and hasattr(cells.get(MATRIX), "toarray"):
+        return InMemory(cells[MATRIX].toarray(), positional=True)
     return source
 
 
@@ -181,10 +186,10 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
         from pusu.data.files import open_files
 
         return open_files(paths, options)
-    if isinstance(data, Mapping):
-        return _named(data.items())
     if hasattr(data, "tocsr"):
         return _sparse(data)
+    if isinstance(data, Mapping):
+        return _named(data.items())
     if (
         hasattr(data, "iloc") and data.ndim == 2
     ):  # pandas: its mixed columns and its index would trouble Arrow
@@ -194,7 +199,12 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") and not hasattr(data, "num_chunks"):
         import pyarrow as pa
 
-        table = pa.table(data)
+        try:
+            table = pa.table(data)
+        except pa.ArrowException as error:
+            raise PusuError(
+                f"Cannot read the frame: {error}. Cast such a column to a common type."
+            ) from error
         return _named(zip(table.column_names, table.columns, strict=True))
     if getattr(getattr(data, "dtype", None), "names", None):
         return _named((name, data[name]) for name in data.dtype.names)

@@ -38,8 +38,9 @@ _PIECE_BYTES = 2**17
 # Filled in as characters are met. Untouched pages of it take no memory.
 FOLDING = np.zeros(2**21, np.int64)
 _known: set[str] = set()
+_gaps: dict[int, str] = {}  # replaced before normalising, which would turn a lone accent into a word
 _STRETCH = re.compile(rb"(?s).{1,1000}[^ ]*")
-_STANDING_ALONE = re.compile("([¨¯´¸\u3131-\u318e]+)")
+_LONE_LETTERS = re.compile("([\u3131-\u318e\uffa0-\uffdc]+)")
 
 
 def fold(text: str) -> str:
@@ -71,18 +72,24 @@ def _entry(character: str) -> int:
 FOLDING[:128] = [_entry(chr(point)) for point in range(128)]
 
 
+def _learn(text: str) -> None:
+    for character in set(text) - _known:
+        FOLDING[ord(character)] = entry = _entry(character)
+        if entry == GAP:
+            _gaps[ord(character)] = " "
+        _known.add(character)
+
+
 def _normalised(raw: bytes) -> bytes:
     """A stretch of text, folded, once all its characters are in the table."""
     if raw.isascii():
         return raw
     original = raw.decode(errors="replace")
-    # Normalising would join letters such as ㅋㅠ, and put an accent that stands alone on a letter.
-    folded = "".join(
-        run if place % 2 else fold(run) for place, run in enumerate(_STANDING_ALONE.split(original))
-    )
-    for character in set(original + folded) - _known:
-        FOLDING[ord(character)] = _entry(character)
-        _known.add(character)
+    _learn(original)
+    # Normalising would join letters such as ㅋㅠ, which the table keeps apart.
+    runs = _LONE_LETTERS.split(original.translate(_gaps))
+    folded = "".join(run if place % 2 else fold(run) for place, run in enumerate(runs))
+    _learn(folded)
     return folded.encode()
 
 

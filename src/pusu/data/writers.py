@@ -30,7 +30,7 @@ _HARMLESS = r"^\s*(?:-+|[-+] ?[$€£¥]?[\d., ]*(?:[eE][-+]?\d+)? ?[%$€£¥]?
 _CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0))]
 # A number that a spreadsheet shows again digit for digit.
 _EXACT_NUMBER = re.compile(
-    r"0|-?(?=.{1,15}$)(?:[1-9]\d*(?:\.\d*[1-9])?|0\.0{0,3}(?:[1-9]\d*)?[1-9])", re.ASCII
+    r"0|-?(?=.{1,15}$)(?:0\.0|[1-9]\d*(?:\.\d*[1-9]|\.0)?|0\.0{0,3}(?:[1-9]\d*)?[1-9])", re.ASCII
 )
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 
@@ -144,7 +144,7 @@ def _excel_rows(tables: Iterator[pa.Table]) -> Iterator[Iterable[object]]:
     yield first.column_names
     # A column that came as text is written as numbers if that changes none of its first cells.
     numeric = [
-        all(_EXACT_NUMBER.fullmatch(cell) for cell in column.to_pylist() if cell)
+        all(_EXACT_NUMBER.fullmatch(cell) for cell in column.to_pylist() if cell and cell.strip())
         if column.type == pa.string()
         else False
         for column in first.columns

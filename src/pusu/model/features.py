@@ -11,6 +11,7 @@ import numpy as np
 
 from pusu.data import columns
 from pusu.data.batches import Batch
+from pusu.data.cells import PERCENT
 from pusu.data.columns import LARGEST
 from pusu.data.strings import Strings, pointers_of
 from pusu.data.words import BLOCKS, UNSPACED, spans_of
@@ -59,7 +60,11 @@ def numbers_of(batch: Batch, chosen: Sequence[Column], checked: bool = True) -> 
         whole = len(chosen) == batch.cells.shape[1]  # columns are always chosen in order
         values = batch.cells if whole else batch.cells[:, [int(column.name) - 1 for column in chosen]]
         values = np.asarray(values, np.float64, "F" if values.flags.f_contiguous else "C")
-    elif len(chosen) > _MANY_COLUMNS and all(column.decimal == "." for column in chosen):
+    elif (
+        len(chosen) > _MANY_COLUMNS
+        and batch.usual_decimal != ","
+        and all(column.decimal == "." and column.unit != PERCENT for column in chosen)
+    ):
         values = columns.clean_table([batch[column.name] for column in chosen])
     if values is None or (checked and not columns.moderate(values)):
         values = np.array([batch.numbers(column.name, column.decimal, column.unit) for column in chosen]).T

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pusu.data.batches import Rows, find_column, match_columns, require_column
-from pusu.data.memory import TEXT, as_sparse, column_of, open_data
+from pusu.data.memory import TEXT, InMemory, column_of, open_data, reshaped
 from pusu.data.source import ReadOptions, Source
 from pusu.errors import PusuError
 from pusu.model.plan import Plan
@@ -25,7 +25,7 @@ def named_or_given(value: Any, source: Source, role: str) -> Any:
     return None if value is None else column_of(value, role)
 
 
-def unlabelled_rows(plan: Plan, data: Any) -> Rows:
+def require_no_bare_text(plan: Plan, data: Any) -> None:
     if (
         plan.one_text
         and isinstance(data, str)
@@ -33,9 +33,11 @@ def unlabelled_rows(plan: Plan, data: Any) -> Rows:
         and "*" not in data
         and not os.path.exists(data)
     ):
-        raise PusuError(
-            f"There is no file {data[:100]!r}. For one text, call `classify`, or put it in a list."
-        )
+        raise PusuError(f"There is no file {data[:100]!r}. If that is a text, put it in a list.")
+
+
+def unlabelled_rows(plan: Plan, data: Any) -> Rows:
+    require_no_bare_text(plan, data)
     source = open_data(data, read_options(plan, None, False), len(plan.used) == 1, plan.one_text)
     return _matched(plan, source, plan.layouts, {})
 
@@ -71,8 +73,12 @@ def _is_one_text(plan: Plan, source: Source) -> bool:
 
 def _matched(plan: Plan, source: Source, layouts: list[list[str]], extras: dict[str, str]) -> Rows:
     needed = [column.name for column in plan.used]
-    if needed and plan.used[0].reads == "matrix":
-        source = as_sparse(source)
+    source = reshaped(source, sparse=any(column.reads == "matrix" for column in plan.used[:1]))
+    # pandas numbers an array's columns from 0, and pusu from 1.
+    if source.names[:1] == ["0"] and plan.layout[:1] == ("1",) and isinstance(source, InMemory):
+        source = InMemory(
+            source.cells, positional=source.names == [str(place) for place in range(len(source.names))]
+        )
     if _is_one_text(plan, source) and not extras:
         return Rows(source, {needed[0]: TEXT if TEXT in source.names else source.names[0]})
     if len(needed) == 1 == len(source.names) and source.positional and not extras:

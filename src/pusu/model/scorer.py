@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -208,7 +209,7 @@ class Scorer:
     def decide(self, probabilities: np.ndarray, min_confidence: float | None = None) -> np.ndarray:
         """Each row's class, or -1 if it is less likely than `min_confidence`. Ties go to the first."""
         if min_confidence is not None:
-            if not 0 <= min_confidence <= 1:
+            if not isinstance(min_confidence, Real) or not 0 <= float(min_confidence) <= 1:
                 raise PusuError("The least confidence is a probability between 0 and 1, such as 0.9.")
             verdicts = self.decide(probabilities)
             return np.where(probabilities[np.arange(len(verdicts)), verdicts] >= min_confidence, verdicts, -1)

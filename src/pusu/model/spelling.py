@@ -10,6 +10,7 @@ from pusu.data.cells import MISSING, spell
 
 # People type these in either case, and never mean two things by them.
 _ANSWERS = frozenset({"y", "n", "m", "f", "t", "no", "ok", "si", "ja"})
+_TRUTHS = {"words": {"0": "false", "1": "true"}, "digits": {"false": "0", "true": "1"}}
 _MOST_SHOWN = 10_000
 
 
@@ -17,6 +18,8 @@ _MOST_SHOWN = 10_000
 class Spelling:
     cased: bool = False  # AA, Aa and aa differ
     codes: bool = False  # NA is a value, like FR and DE
+    # How training wrote no and yes, if that was all it saw. The other way then means the same.
+    truths: str = field(default="", compare=False)
     # The usual way to write each key. It is only for show.
     shown: dict[str, str] = field(default_factory=dict, compare=False)
 
@@ -26,6 +29,8 @@ class Spelling:
         folded = text.casefold()
         if folded in MISSING and not (self.codes and folded == "na"):
             return ""
+        if self.truths:
+            return _TRUTHS[self.truths].get(folded, folded)
         return text if self.cased else folded
 
     def show(self, key: str) -> str:
@@ -46,7 +51,7 @@ def settle(values: Iterable[tuple[object, int]]) -> Spelling:
     codes = (
         "NA" in variants.get("na", ())
         and len(short) >= 0.8 * len(others)
-        and any(len(text) == 2 and text.casefold() not in _ANSWERS for text in short)
+        and any(len(text) > 1 and text.casefold() not in (*_ANSWERS, "yes") for text in short)
     )
     mixed = {folded: spelt for folded, spelt in variants.items() if len(spelt) > 1 and folded not in MISSING}
     sloppy = any(len(folded) > 2 and all(map(_regular, spelt)) for folded, spelt in mixed.items())
@@ -55,10 +60,11 @@ def settle(values: Iterable[tuple[object, int]]) -> Spelling:
         for folded, spelt in mixed.items()
     )
     spelling = Spelling(cased, codes)
+    truths = next((way for way, swaps in _TRUTHS.items() if set(others) == set(swaps.values())), "")
     usual: dict[str, str] = {}
     for text in sorted(written, key=lambda text: (-written[text], text))[:_MOST_SHOWN]:
         usual.setdefault(spelling.key(text), text)
-    return Spelling(cased, codes, {key: text for key, text in sorted(usual.items()) if key})
+    return Spelling(cased, codes, truths, {key: text for key, text in sorted(usual.items()) if key})
 
 
 def _regular(text: str) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from pusu.data import columns, holders
 from pusu.data.batches import Batch, number_in
-from pusu.data.cells import decimal_mark, spell
+from pusu.data.cells import PERCENT, spell
 from pusu.model.spelling import Spelling
 from pusu.tuning.units import scramble
 
@@ -24,8 +23,8 @@ _UNIT = re.compile(
 
 
 class Figures:
-    def __init__(self, batch: Batch, names: list[str]) -> None:
-        self.batch, self.names = batch, names
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
 
     @cached_property
     def _shuffled(self) -> np.ndarray:
@@ -61,7 +60,7 @@ class Figures:
             return (
                 None
                 if not asked and _NO_QUANTITY.search("\n".join(cells))
-                else (self._decimal(name, cells), "")
+                else (self.batch.decimal(name, "."), "")
             )
         spelt = [cell.strip() if isinstance(cell, str) else spell(cell) for cell in self.probes(name)]
         if not asked and _NO_QUANTITY.search("\n".join(text for text in spelt if "\n" not in text)):
@@ -73,31 +72,13 @@ class Figures:
         if not numbers or parsed.count(None) > 0.2 * numbers:
             return None
         tallied = sorted(self.tallied(name), key=lambda item: -item[1])[:2000]
-        words = sum(count for cell, count in tallied if number_in(cell, unit=unit) is None)
-        # A few words among many different numbers are mistakes, which reading the column will point out.
-        if words > max(1, 0.02 * self.batch.size) or (words and len(tallied) <= 6 and not asked):
+        words = [count for cell, count in tallied if number_in(cell, unit=unit) is None]
+        # Among many different numbers, a few words are mistakes, which reading the column will point out.
+        rare = sum(words) <= max(1, 0.02 * self.batch.size) and len(tallied) > 6
+        if words and not (asked or rare or (len(words) <= 3 and len(tallied) > 30)):
             return None
-        return self._decimal(name, spelt), unit
-
-    def _decimal(self, name: str, cells: list[str]) -> str:
-        """Cells such as 1,234 are settled by the rest of their column, or else by the other columns."""
-        if not any("." in cell or "," in cell for cell in cells):
-            return self._usual_decimal
-        return (
-            decimal_mark(cells)
-            or decimal_mark(cell for cell in self.batch.distinct(name)[0] if isinstance(cell, str))
-            or self._usual_decimal
-        )
-
-    @cached_property
-    def _usual_decimal(self) -> str:
-        votes: Counter[str | None] = Counter()
-        for name in self.names[:100]:
-            if columns.form_of(self.batch[name]) == "strings":
-                cells = [cell for cell in self._cells(name, 30) if isinstance(cell, str) and len(cell) < 30]
-                votes[
-                    decimal_mark(
-                        cell for cell in cells if ("." in cell or "," in cell) and number_in(cell) is not None
-                    )
-                ] += 1
-        return "," if votes[","] > votes["."] else "."
+        percentages = [
+            number for number, text in zip(parsed, spelt, strict=True) if number and text.endswith("%")
+        ]
+        unit = PERCENT if sum(abs(number) > 2 for number in percentages) > numbers / 2 else unit
+        return self.batch.decimal(name, "."), unit

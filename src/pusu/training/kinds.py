@@ -11,7 +11,7 @@ import numpy as np
 
 from pusu.data import columns, holders
 from pusu.data.batches import Batch
-from pusu.data.cells import is_moment, spell
+from pusu.data.cells import FRACTION, is_moment, spell
 from pusu.data.words import UNSPACED
 from pusu.errors import PusuError, plural
 from pusu.model.features import numbers_of
@@ -23,12 +23,15 @@ from pusu.training.figures import Figures
 ENOUGH_ROWS = 50
 _LONG_TEXT_BYTES = 400
 _ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|no|nr|rownumber|rownames)\W*$|^unnamed|编号|序号)|[a-z](?:Id|ID)$"
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|no|nr|rownumber|rownames)\W*$|^(?:index|idx)$|^unnamed|编号|序号)|[a-z](?:Id|ID)$"
 )
 _TEXT_NAME = re.compile(
     r"(?i)text|message|review|comment|title|subject|body|content|description|query|sentence|tweet|评论|内容|标题|文本"
 )
-_CODE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|zip.?code|postcode|postal.?code)$|邮编")
+_DATE_NAME = re.compile(r"(?i)date|day|日期")
+_CODE_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:zip|zip.?code|postcode|postal.?code|phone|phone.?number)$|邮编|电话|手机号"
+)
 
 
 def _word_count(text: str) -> int:
@@ -41,7 +44,7 @@ class Inspector:
 
     def __init__(self, batch: Batch, names: list[str], total: float, tuned: bool, texts: bool) -> None:
         self.batch, self.names, self.total, self.tuned, self.texts = batch, names, total, tuned, texts
-        self.figures = Figures(batch, names)
+        self.figures = Figures(batch)
         self.number_kind = "binned" if tuned else "gaussian"
 
     def columns(self, asked: dict[str, str]) -> tuple[Column, ...]:
@@ -84,7 +87,9 @@ class Inspector:
         if writing and not _CODE_NAME.search(name):
             return Column(name, self.number_kind, "numbers", "", *writing)
         form, probes = columns.form_of(cells), self.figures.probes(name)
-        dated = {cell: is_moment(spell(cell)[:60]) for cell in set(probes[:50])} if form == "strings" else {}
+        dated = (
+            {cell: is_moment(cell[:90]) for cell in set(map(spell, probes[:50]))} if form == "strings" else {}
+        )
         if form == "moments" or (dated and sum(dated.values()) >= 0.8 * len(dated)):
             return Column(name, "ignore", "nothing", "dates or times")
         if form == "strings" and (words := self._words_if_text(name, probes)):
@@ -101,14 +106,23 @@ class Inspector:
         for column, values, low, high, integers in zip(chosen, numbers.T, *facts, strict=True):
             if not low < high:
                 judged.append(self._constant(column, int(np.count_nonzero(~np.isnan(values)))))
+            elif integers and low >= 19000101 and high <= 21001231 and _DATE_NAME.search(column.name):
+                judged.append(Column(column.name, "ignore", "nothing", "dates or times"))
             elif integers and high - low >= ENOUGH_ROWS - 1 and self._identifies(column.name, values):
                 judged.append(Column(column.name, "ignore", "nothing", "an identifier"))
             else:
                 reason = f"numbers from {low:.6g} to {high:.6g}"
-                judged.append(
-                    Column(column.name, column.kind, "numbers", reason, column.decimal, column.unit)
-                )
+                fractions = low >= -1 and high <= 1 and not integers and self._bare(column.name)
+                unit = column.unit or (FRACTION if fractions else "")
+                judged.append(Column(column.name, column.kind, "numbers", reason, column.decimal, unit))
         return judged
+
+    def _bare(self, name: str) -> bool:
+        """Whether the column's numbers were written without a percent sign."""
+        cells = self.batch[name]
+        return columns.form_of(cells) == "numbers" or not any(
+            "%" in str(cell) for cell in holders.as_list(cells[:50])
+        )
 
     def _identifies(self, name: str, values: np.ndarray) -> bool:
         known = values[~np.isnan(values)]
@@ -121,7 +135,7 @@ class Inspector:
             return False
         different, first = len(np.unique(known)), name == self.names[0]
         counts_rows = np.ptp(known) < 1.1 * min(self.total, len(known) ** 2 / 20) or (
-            first and (np.diff(known) > 0).all()
+            first and (np.diff(known) > 0).all() and np.ptp(known) < 5 * self.total
         )
         # A file with no header often starts with a long serial number.
         serial = (
@@ -144,7 +158,7 @@ class Inspector:
     def _words_if_text(self, name: str, probes: list[Any]) -> float:
         """The mean number of words in a cell, or 0 if the cells are better taken whole."""
         spelt = Counter(map(str, probes))
-        if len(spelt) < 2:
+        if len(spelt) < 2 or not any(character.isalpha() for text in spelt for character in text):
             return 0
         words = sum(_word_count(text) * count for text, count in spelt.items()) / len(probes)
         variety, expected = len(spelt) / len(probes), len(self.names) == 1 or _TEXT_NAME.search(name)

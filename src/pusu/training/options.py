@@ -63,7 +63,7 @@ class Options:
         if self.prior is None or isinstance(self.prior, str):
             return self.prior
         try:
-            if isinstance(self.prior, Mapping):
+            if hasattr(self.prior, "items"):  # a dict, or a pandas Series
                 given = {class_key(label, plan, counts): float(share) for label, share in self.prior.items()}
             else:
                 given = dict(zip(counts.classes, map(float, self.prior), strict=True))

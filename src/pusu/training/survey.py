@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.data.batches import Batch, Rows
+from pusu.data.cells import FRACTION
 from pusu.errors import PusuError
 from pusu.model.counts import Counts
 from pusu.model.features import Feature, features_of
@@ -51,7 +52,7 @@ def survey(runner: Runner, rows: Rows, kinds: dict[str, str], size: int, plain: 
 
 
 def _writing(plan: Plan) -> list[tuple[str, str]]:
-    return [(column.decimal, column.unit) for column in plan.used]
+    return [(column.decimal, column.unit.replace(FRACTION, "")) for column in plan.used]
 
 
 def _sample_and_count(size: int, plan: Plan, features: list[Feature], batch: Batch) -> Sums:

@@ -24,10 +24,12 @@ from pusu.training.planner import asked_kinds, check_classes, draw_plan, trainin
 from pusu.training.survey import survey
 from pusu.tuning.outlook import HeldOut, with_outlook
 from pusu.tuning.tables import Table
-from pusu.tuning.texts import Copies, fingerprints
+from pusu.tuning.texts import Copies
 from pusu.tuning.tuner import Tuner, plain_held_out
-from pusu.tuning.units import Units, units_of
+from pusu.tuning.units import Units, fingerprints, units_of
 
+# Bins are kept unless normal densities cut the log loss to this share: they are safer against outliers.
+_CLEARLY_BETTER = 0.93
 _TUNED_SAMPLE, _PLAIN_SAMPLE = 50_000, 20_000
 
 
@@ -42,15 +44,11 @@ class Trained:
 def train_afresh(runner: Runner, target: Any, weight: Any, options: Options) -> Trained:
     rows = training_rows(runner.source, target, weight)
     kinds = asked_kinds(rows, options.columns)
-    plain = options.plain or options.smoothing == 0
+    plain = options.plain or (options.smoothing is not None and options.smoothing < 1e-6)
     wanted = options.estimate or options.positive is not None
     size = _PLAIN_SAMPLE if plain and options.positive is None else _TUNED_SAMPLE
     drawn, total, plan, counts = survey(runner, rows, kinds, size, plain)
-    notes = (
-        []
-        if plain == options.plain
-        else ["Without smoothing there is nothing to tune, so this is plain mode."]
-    )
+    notes = [] if plain == options.plain else ["Tuning needs some smoothing, so this is plain mode."]
     units = None
     if not plain or wanted:
         classes, labels, _ = read_labels(plan, drawn)
@@ -58,7 +56,16 @@ def train_afresh(runner: Runner, target: Any, weight: Any, options: Options) -> 
         units = units_of(plan, drawn)
     if units is not None and not plain:
         if len(units) >= ENOUGH_ROWS:
-            return _noted(_tuned(runner, _needed(rows, plan), plan, units, options))
+            return _noted(
+                _tuned(
+                    runner,
+                    _needed(rows, plan),
+                    plan,
+                    units,
+                    options,
+                    [name for name in kinds if kinds[name] == "binned"],
+                )
+            )
         notes.append(f"{plural(len(units), 'different row')} are too few to tune on, so this is plain mode.")
         plan = draw_plan(rows, drawn, kinds, total, tuned=False)
     counts = counts or count(runner, _needed(rows, plan), plan, features_of(plan))
@@ -115,25 +122,26 @@ def _settings(base: Settings, plan: Plan, counts: Counts, options: Options) -> S
     )
 
 
-def _tuned(runner: Runner, rows: Rows, plan: Plan, units: Units, options: Options) -> Trained:
+def _tuned(
+    runner: Runner, rows: Rows, plan: Plan, units: Units, options: Options, binned: list[str]
+) -> Trained:
     from threadpoolctl import threadpool_limits
 
     tuner = Tuner(plan, units, options.smoothing, thorough=options.positive is not None)
-    counts, copies = None, {}
+    counts, copies = None, np.zeros(0)
     if tuner.texts:
-        fitted = units.batch.take(tuner.rows)
-        prints = {text.name: fingerprints(plan, fitted, text.column)[0] for text in tuner.texts}
-        sought = {name: Copies(np.unique(own), np.zeros(0)) for name, own in prints.items()}
+        prints = fingerprints(plan, units.batch.take(tuner.rows), units.classes, units.labels[tuner.rows])
+        sought = Copies(np.unique(prints), np.zeros(0))
         sums = runner.total(rows, partial(_count_texts, plan, tuner.texts, sought), "Counting words").parts
-        counts = sums["counts"]
+        counts, copies = sums["counts"], sums["copies"].weights[np.searchsorted(sought.prints, prints)]
         counts.prune(tuner.texts, options.min_count, options.max_words)
-        copies = {
-            name: sums[name].weights[np.searchsorted(sought[name].prints, own)]
-            for name, own in prints.items()
-        }
     # One thread in each BLAS call makes the sums, and so the model, the same on any number of cores.
     with threadpool_limits(1, "blas"):
         tuned = tuner.tune(counts.tallies if counts else {}, copies)
+        if rival := tuner.rival(binned):
+            other = rival.tune({}, copies)
+            if rival.losses(other.held).mean() < _CLEARLY_BETTER * tuner.losses(tuned.held).mean():
+                plan, tuned = rival.plan, other
     plan = replace(plan, grids=tuned.grids)
     rest = [feature for feature in features_of(plan) if not counts or feature.name not in counts.tallies]
     if rest or counts is None:
@@ -156,9 +164,8 @@ def _tuned(runner: Runner, rows: Rows, plan: Plan, units: Units, options: Option
     return trained
 
 
-def _count_texts(plan: Plan, texts: list[Text], sought: dict[str, Copies], batch: Batch) -> Sums:
-    copies = {text.name: sought[text.name].among(*fingerprints(plan, batch, text.column)) for text in texts}
-    return Sums({"counts": Counts.of(plan, texts, batch), **copies})
+def _count_texts(plan: Plan, texts: list[Text], sought: Copies, batch: Batch) -> Sums:
+    return Sums({"counts": Counts.of(plan, texts, batch), "copies": sought.among(plan, batch)})
 
 
 def _assess(trained: Trained, units: Units, held: HeldOut, table: Table, options: Options) -> None:

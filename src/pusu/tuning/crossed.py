@@ -59,16 +59,15 @@ def crossed_terms(feature: Feature, units: Units, rows: int, smoothings: Sequenc
     return evidence
 
 
-def crossed_numbers(plan: Plan, units: Units, rows: int, apart: bool) -> np.ndarray:
-    """The Gaussian columns' evidence, each apart or all together, as (sources, rows, classes)."""
+def crossed_numbers(plan: Plan, units: Units, rows: int, parts: Sequence[Sequence[int]]) -> np.ndarray:
+    """The summed evidence of each list of Gaussian columns, as (lists, rows, classes)."""
     numbers, classes = numbers_of(units.batch, plan.of_kind("gaussian")), len(units.classes)
-    parts = [slice(place, place + 1) for place in range(numbers.shape[1])] if apart else [slice(None)]
     evidence = np.zeros((len(parts), rows, classes))
     for weights, held in _folds(units, rows):
         normal = gaussian.estimate(gaussian.Moments.count(numbers, units.labels, weights, classes))
         for place, part in enumerate(parts):
             scores = np.zeros((len(held), classes))
             own = gaussian.Normal(normal.mean[:, part], normal.variance[:, part], normal.weights[part])
-            own.add_scores(np.ascontiguousarray(numbers[held, part]), scores)
+            own.add_scores(np.ascontiguousarray(numbers[held[:, None], part]), scores)
             evidence[place, held] = scores
     return evidence

@@ -11,7 +11,7 @@ from pusu.model.plan import Column, Side
 
 # (bins, blur) for a number alone, and within a pair.
 TREND = (16, 5.0)  # so blurred that it keeps little but a rise or a fall
-ALONE = (TREND, (3, 0.0), (8, 0.0), (24, 0.0), (64, 0.0), (32, 2.0))
+ALONE = (TREND, (3, 0.0), (8, 0.0), (24, 0.0), (64, 0.0), (32, 2.0), (-16, 0.0))
 PAIRED = ((3, 0.0), (8, 0.0), (20, 0.0))
 ALONE_IF_WIDE = (TREND, (8, 0.0))
 _MOST_LEVELS = 48
@@ -34,10 +34,22 @@ def bin_edges(values: np.ndarray, counts: np.ndarray, bins: int) -> tuple[float,
         running = np.cumsum(np.minimum(counts, most))
         last = np.unique(np.searchsorted(running, np.arange(1, bins) * running[-1] / bins - 1e-9))
         last = last[last < len(values) - 1]
+    return _middles(values, last)
+
+
+def _middles(values: np.ndarray, last: np.ndarray) -> tuple[float, ...]:
     pairs = zip(values[last].tolist(), values[last + 1].tolist(), strict=True)
     return tuple(
         middle if low <= (middle := float(f"{(low + high) / 2:.12g}")) < high else low for low, high in pairs
     )
+
+
+def even_edges(values: np.ndarray, bins: int) -> tuple[float, ...]:
+    """Edges for equally wide bins, each moved to the middle of the gap that it falls in."""
+    if len(values) <= bins:
+        return bin_edges(values, values, bins)
+    above = np.unique(np.searchsorted(values, np.linspace(values[0], values[-1], bins + 1)[1:-1], "right"))
+    return _middles(values, above[above < len(values)] - 1)
 
 
 class Cutter:
@@ -55,8 +67,10 @@ class Cutter:
             self.counts = np.bincount(self.codes, minlength=len(self.keys))
 
     def binned(self, bins: int, blur: float = 0.0) -> Coded:
+        """Negative `bins` are equally wide, and not equally full: they set apart a rare, distant cluster."""
         known = ~np.isnan(self.values)
-        edges = bin_edges(self.values[known], self.counts[known], bins)
+        values = self.values[known]
+        edges = bin_edges(values, self.counts[known], bins) if bins > 0 else even_edges(values, -bins)
         side = Side(self.column.name, edges, blur=blur * (len(edges) + 1) / bins if len(edges) > 3 else 0.0)
         levels = np.where(known, np.searchsorted(edges, self.values), len(side) - 1)
         return Coded(side, levels.astype(np.int32).take(self.codes), len(side))
@@ -64,10 +78,11 @@ class Cutter:
     def _binnings(self, ways: list[tuple[int, float]]) -> list[Coded]:
         return list({coded.side: coded for coded in (self.binned(*way) for way in ways)}.values())
 
-    def alone(self, wide: bool) -> list[Coded]:
+    def alone(self, wide: bool, classes: int) -> list[Coded]:
         if self.column.reads != "numbers":
             return [Coded(Side(self.column.name), self.codes, len(self.keys))]
-        ways = ALONE_IF_WIDE if wide else ALONE
+        # With many classes, 64 bins may be too few to tell them apart.
+        ways = ALONE_IF_WIDE if wide else (*ALONE, *([(min(4 * classes, 512), 0.8)] if classes > 26 else []))
         return self._binnings(
             [(bins, blur) for bins, blur in ways if bins == 3 or blur or 8 * bins <= self.rows]
         )

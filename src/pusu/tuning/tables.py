@@ -35,7 +35,10 @@ class Table:
         firsts = {
             cutter.codes.astype(np.int32).tobytes(): name for name, cutter in reversed(self.cutters.items())
         }
-        self.alone = {name: self.cutters[name].alone(self.wide) for name in reversed(firsts.values())}
+        self.alone = {
+            name: self.cutters[name].alone(self.wide, len(units.classes))
+            for name in reversed(firsts.values())
+        }
         self._paired: dict[str, list[Coded]] = {}
         # Rows of one class and weight get the same evidence from a cell, so it is worked out once for them
         # all.

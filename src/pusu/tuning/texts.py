@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,33 +12,28 @@ from pusu.kernels.heldout import held_out_blocks
 from pusu.kernels.threads import over_rows
 from pusu.model.counts import read_labels
 from pusu.model.features import Text
-from pusu.model.plan import Column, Plan
+from pusu.model.plan import Plan
 from pusu.model.rules import Blocks
 from pusu.model.settings import Weighting
 from pusu.model.tally import Tally
 from pusu.tuning.choice import Sources
-from pusu.tuning.units import hash_cells, scramble
+from pusu.tuning.units import fingerprints
 
 _TOTALS = [1.5, 4.5, 16.5, 64.5, 400.5]
 # In a long text, most terms are weak and together drown the strong ones, so each sort gets its own weights.
 _SKEWS = [0.05, 0.3]
 
 
-def fingerprints(plan: Plan, batch: Batch, column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """A hash of each row's text and label, and the row's weight."""
-    classes, labels, weights = read_labels(plan, batch)
-    keys = np.array([*(zlib.crc32(key.encode(errors="replace")) for key in classes), 0])
-    return hash_cells(batch, column) + scramble(keys)[labels], weights
-
-
 @dataclass
 class Copies:
-    """How much of the whole input has the same text and label as each of some rows."""
+    """How much of the whole input is a copy of each of some rows."""
 
     prints: np.ndarray  # sorted
     weights: np.ndarray
 
-    def among(self, prints: np.ndarray, weights: np.ndarray) -> Copies:
+    def among(self, plan: Plan, batch: Batch) -> Copies:
+        classes, labels, weights = read_labels(plan, batch)
+        prints = fingerprints(plan, batch, classes, labels)
         places = np.searchsorted(self.prints, prints) % len(self.prints)
         return Copies(
             self.prints, np.bincount(places, weights * (self.prints[places] == prints), len(self.prints))

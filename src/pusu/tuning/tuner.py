@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -19,7 +20,7 @@ from pusu.tuning.choice import Choice, Sources, choose
 from pusu.tuning.crossed import crossed_numbers, crossed_terms
 from pusu.tuning.newton import Fit
 from pusu.tuning.outlook import HeldOut
-from pusu.tuning.tables import WIDE, Table
+from pusu.tuning.tables import WIDE, Table, errors_of
 from pusu.tuning.texts import source_count, text_sources, text_weighting
 from pusu.tuning.units import FOLDS, Units
 
@@ -42,8 +43,22 @@ class Tuned:
 
 
 class Tuner:
-    def __init__(self, plan: Plan, units: Units, smoothing: float | None, thorough: bool) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        units: Units,
+        smoothing: float | None,
+        thorough: bool,
+        pooled: Sequence[Collection[str]] = (),
+    ) -> None:
         self.plan, self.units, self.smoothing, self.thorough = plan, units, smoothing, thorough
+        numeric = [column.name for column in plan.of_kind("gaussian")]
+        # Each list of Gaussian columns shares a weight.
+        self.normal_parts = [[at for at, name in enumerate(numeric) if name in names] for names in pooled]
+        if not pooled and numeric:
+            self.normal_parts = (
+                [[at] for at in range(len(numeric))] if len(numeric) <= WIDE else [list(range(len(numeric)))]
+            )
         self.table = Table(plan, units, smoothing or _SMOOTHING)
         features, classes = features_of(plan), len(units.classes)
         self.texts = [feature for feature in features if isinstance(feature, Text) and feature.column.blocks]
@@ -57,7 +72,7 @@ class Tuner:
         sources += (
             min(2 * WIDE, sum(map(len, self.table.alone.values())))
             + len(self.textbook)
-            + min(WIDE, len(plan.of_kind("gaussian")))
+            + len(self.normal_parts)
         )
         sources += choosing.ROUNDS * choosing.PAIRS_PER_ROUND // 2 * bool(self.table.alone)
         most = _EVIDENCE_CELLS / (max(1, sources) * classes)
@@ -67,7 +82,7 @@ class Tuner:
         self.rows = np.arange(min(len(units), max(200, int(most))))  # that weights are fitted to
         self.log_prior = np.log((units.class_weights() + 1) / (units.weights.sum() + classes))
 
-    def tune(self, tallies: dict[str, Tally], copies: dict[str, np.ndarray]) -> Tuned:
+    def tune(self, tallies: dict[str, Tally], copies: np.ndarray) -> Tuned:
         """`tallies` are the texts' counts in the whole input, and `copies` each row's weight in them."""
         units, rows = self.units, self.rows
         fixed = self._fixed_sources(tallies, copies)
@@ -99,19 +114,19 @@ class Tuner:
             np.zeros((0, len(self.rows), len(self.units.classes)), np.float32), np.zeros(0), np.zeros(0, bool)
         )
 
-    def _fixed_sources(self, tallies: dict[str, Tally], copies: dict[str, np.ndarray]) -> dict[str, Sources]:
+    def _fixed_sources(self, tallies: dict[str, Tally], copies: np.ndarray) -> dict[str, Sources]:
         units, size = self.units, len(self.rows)
         fixed = {}
         for text in self.texts:
-            given = (units.batch.take(self.rows), units.labels[:size], copies[text.name])
+            given = (units.batch.take(self.rows), units.labels[:size], copies)
             self.weightings[text.name], fixed[text.name] = text_sources(
                 text, tallies[text.name], self.weightings[text.name], *given
             )
         for feature in self.textbook:
             fixed[feature.name] = self._best_smoothed(feature)
-        if numeric := self.plan.of_kind("gaussian"):
+        if self.normal_parts:
             self.weightings[GAUSSIAN] = Weighting("textbook", [])
-            fixed[GAUSSIAN] = _as_sources(crossed_numbers(self.plan, units, size, apart=len(numeric) <= WIDE))
+            fixed[GAUSSIAN] = _as_sources(crossed_numbers(self.plan, units, size, self.normal_parts))
         return fixed
 
     def _best_smoothed(self, feature: Feature) -> Sources:
@@ -126,14 +141,42 @@ class Tuner:
         self.weightings[feature.name] = Weighting("textbook", [], smoothings[best])
         return _as_sources(evidence[best : best + 1])
 
+    def losses(self, held: HeldOut, factor: float = 1.0) -> np.ndarray:
+        """Each held-out row's weighted log loss. A class's only row has nothing to be recognised by."""
+        labels = self.units.labels[held.rows]
+        weights = self.units.weights[held.rows] * (np.bincount(self.units.labels)[labels] > 1)
+        predicted = probabilities(held.evidence * factor + self.log_prior, self.log_prior)
+        return -weights * np.log(predicted[np.arange(len(labels)), labels] + 1e-12)
+
+    def rival(self, asked: Collection[str]) -> Tuner | None:
+        """The same with normal densities in place of bins. Where they fit, they need far fewer rows."""
+        names = [column.name for column in self.plan.of_kind("binned") if column.name not in asked]
+        few = len(self.units) < 500 * max(len(self.units.classes), len(names) / 5, 4)
+        if not (names and few) or self.texts or self.normal_parts:
+            return None
+        guesses = np.tile(np.exp(self.log_prior), (len(self.rows), 1))
+        errors = errors_of(guesses, self.units.labels[self.rows], self.units.weights[self.rows])
+        different = set(names) & set(self.table.alone)
+        pooled = [
+            own
+            for own in (different & set(self.table.telling_columns(self.rows, errors)[1]), different)
+            if own
+        ]
+        columns = tuple(
+            replace(column, kind="gaussian") if column.name in different else column
+            for column in self.plan.columns
+        )
+        return (
+            Tuner(replace(self.plan, columns=columns), self.units, self.smoothing, self.thorough, pooled)
+            if pooled
+            else None
+        )
+
     def _caution(self, held: HeldOut) -> float:
         """A factor for all weights. Choices fit their own rows a little too well, and noise far too well."""
-        labels, weights = self.units.labels[held.rows], self.units.weights[held.rows]
-        weights = weights * (np.bincount(self.units.labels)[labels] > 1)
 
         def loss(factor: float) -> float:
-            predicted = probabilities(held.evidence * factor + self.log_prior, self.log_prior)
-            return -weights @ np.log(predicted[np.arange(len(labels)), labels] + 1e-12) + (1 - factor) ** 2
+            return self.losses(held, factor).sum() + (1 - factor) ** 2
 
         factors = np.linspace(1, 0, 21).tolist()
         return next((one for one, less in pairwise(factors) if loss(one) <= loss(less)), 0.0)
@@ -143,7 +186,11 @@ class Tuner:
         for name, size in sizes.items():
             own, weights = weights[:size], weights[size:]
             if name == GAUSSIAN:
-                own = own * (len(self.plan.of_kind("gaussian")) // size)
+                own = np.bincount(
+                    np.concatenate(self.normal_parts),
+                    np.repeat(own, [len(part) for part in self.normal_parts]),
+                    len(self.plan.of_kind("gaussian")),
+                ).tolist()
             weightings[name] = replace(self.weightings[name], weights=own)
         by_grid: defaultdict[Grid, float] = defaultdict(float)
         for bundle, weight in zip(choice.bundles, weights, strict=True):
@@ -177,6 +224,6 @@ def _as_sources(evidence: np.ndarray) -> Sources:
 def plain_held_out(plan: Plan, units: Units, smoothing: float) -> HeldOut:
     rows = min(len(units), max(1000, 4_000_000 // len(units.classes)))
     parts = [crossed_terms(feature, units, rows, [smoothing]) for feature in features_of(plan)]
-    if plan.of_kind("gaussian"):
-        parts.append(crossed_numbers(plan, units, rows, apart=False))
+    if numeric := plan.of_kind("gaussian"):
+        parts.append(crossed_numbers(plan, units, rows, [range(len(numeric))]))
     return HeldOut(np.arange(rows), sum((part[0] for part in parts), np.zeros((rows, len(units.classes)))))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
-from pusu.data import columns
 from pusu.data.batches import Batch
 from pusu.kernels.lookup import hash_spans
 from pusu.model.counts import read_labels
@@ -26,13 +26,13 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
 
 
 def hash_cells(batch: Batch, column: Column) -> np.ndarray:
-    """Equal where the cells mean the same. A text's hash also holds from one batch to another."""
+    """Equal where the cells mean the same. It holds from one batch to another."""
     if column.reads == "numbers":
         numbers = batch.numbers(column.name, column.decimal, column.unit)
         return scramble(np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64))
     if column.reads == "values":
         keys, codes = keys_of(batch, column)
-        return scramble(columns.distinct(keys)[1]).take(codes)
+        return scramble(np.array([zlib.crc32(key.encode(errors="replace")) for key in keys])).take(codes)
     if column.reads == "matrix":
         matrix = batch[column.name]
         return scramble((matrix @ (scramble(np.arange(matrix.shape[1])) / 2**64)).view(np.uint64))
@@ -43,6 +43,14 @@ def hash_cells(batch: Batch, column: Column) -> np.ndarray:
     places = np.arange(len(hashes)) - np.repeat(lists[:-1], np.diff(lists))
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes * scramble(places))])
     return scramble(running[lists[1:]] - running[lists[:-1]])
+
+
+def fingerprints(plan: Plan, batch: Batch, classes: dict[str, Label], labels: np.ndarray) -> np.ndarray:
+    """A hash of each row's label and of all its cells that are counted."""
+    prints = scramble(np.array([*(zlib.crc32(key.encode(errors="replace")) for key in classes), 0]))[labels]
+    for column in plan.used:
+        prints = prints * np.uint64(0x100000001B3) + hash_cells(batch, column)
+    return prints
 
 
 @dataclass
@@ -65,9 +73,7 @@ class Units:
 
 def units_of(plan: Plan, sample: Batch) -> Units:
     classes, labels, weights = read_labels(plan, sample)
-    prints = scramble(labels)
-    for column in plan.used:
-        prints = prints * np.uint64(0x100000001B3) + hash_cells(sample, column)
+    prints = fingerprints(plan, sample, classes, labels)
     labelled = np.flatnonzero(labels >= 0)
     _, firsts, twins, copies = np.unique(
         prints[labelled], return_index=True, return_inverse=True, return_counts=True

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pusu.analysis.sql.dialects import Dialect
 from pusu.analysis.sql.letters import letters_for
 from pusu.analysis.sql.syntax import Step, case, chain, kept, quoted
-from pusu.data.cells import MISSING, MISSING_AMONG_NUMBERS, spell
+from pusu.data.cells import FRACTION, MISSING, MISSING_AMONG_NUMBERS, spell
 from pusu.data.columns import LARGEST
 from pusu.model.plan import Column
 
@@ -52,6 +52,8 @@ class Numbers(Reader):
     def _bare(self) -> str:
         """The text without its unit or currency, or NULL if it is missing."""
         sql, text, unit = self.dialect, self.text, self.column.unit
+        if unit == FRACTION:  # percentages would need scaling, so they are left unreadable
+            text, unit = f"replace({text}, '%', '%?')", ""
         words = [(sql.among(f"lower({text})", MISSING_AMONG_NUMBERS), "NULL")]
         words += [(f"lower({text}) = 'true'", "'1'"), (f"lower({text}) = 'false'", "'0'")]
         if unit:

@@ -97,4 +97,10 @@ def _is_table(sample: Sample, options: ReadOptions) -> bool:
     columns = sample.dialect.separator in SEPARATORS and 2 * widths.count(widths[0]) > len(widths)
     if named_row(sample.rows[:1], options.expected) is not None:
         return columns or widths[0] == 1
-    return columns and min(widths) == max(widths) > 1 and any(map(str.isdecimal, options.expected))
+    if not (columns and min(widths) == max(widths) > 1):
+        return False
+    # Prose has a space after its commas, and a header has none. A table that lacks the column is then
+    # refused.
+    tight = not any(cell.startswith(" ") for row in sample.rows for cell in row)
+    named = len(widths) > 1 and all(re.fullmatch(r"[A-Za-z_]\w*", cell) for cell in sample.rows[0])
+    return tight and (named or any(map(str.isdecimal, options.expected)))

@@ -24,6 +24,7 @@ _TOTAL = re.compile(
 _REMARK = re.compile(
     r"```|[#*©]|\(\d+ rows?|(sources?|notes?|注|备注|(数据)?来源)\s*[:：]|(exported|generated) ", re.I
 )
+_YEAR = r"(?:19|20)\d\d"
 
 
 @dataclass
@@ -56,7 +57,12 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Cal
     if top > used[0]:
         span = place(used[0]) if top == used[1] else f"everything before {place(top)}"
         notes.append(f"Skipped {span}, above the table: {_quote(rows[used[0]])}.")
-    if has_header and named is None and not options.header and any(map(_is_number, rows[top])):
+    if (
+        has_header
+        and named is None
+        and not options.header
+        and (options.expected or any(map(_is_number, rows[top])))
+    ):
         notes.append(f"Took {place(top)} for the header (--no-header overrides).")
     start = top + has_header
     if has_header and body and _is_units(body[0], body[1:]):
@@ -151,9 +157,19 @@ def _is_header(top: Row, body: Sequence[Row], expected: Sequence[str]) -> bool:
         if not values:
             votes -= _is_number(cell)
         elif _is_numeric(values):
-            votes += 2 if parse_number(cell) is None else -1
+            # Years often name columns of other numbers.
+            year = re.fullmatch(_YEAR, cell) and not any(re.fullmatch(_YEAR, value) for value in values)
+            votes += (
+                2
+                if parse_number(cell) is None
+                else 1
+                if year
+                and len(set(top)) == len(top)
+                and sum(bool(re.fullmatch(_YEAR, other)) for other in top) > 1
+                else -1
+            )
         elif cell in values or len(cell) > 80:
-            votes -= 1
+            votes -= 3 if cell in values and len(values) > 1 else 1  # a name seldom recurs as a value
         elif len(set(values)) <= len(values) / 4:
             votes += 1
     by_position = bool(expected) and all(_is_position(name, len(top)) for name in expected)
