@@ -6,4 +6,4 @@ CLASSES = 10_000
 MODEL_FILE_BYTES = 2 * 2**30
 
 # Past this many different terms in one text column, the rarest are pruned.
-TERMS = 4_000_000
+TERMS = 3_000_000

@@ -349,3 +349,14 @@ def test_the_header_is_found_when_the_target_is_a_position(tmp_path, text, rows)
     (tmp_path / "table.data").write_text(text)
     model = pusu.train(tmp_path / "table.data", "last")
     assert (model.rows, model.classes) == (rows, ["a", "b"])
+
+
+def test_a_wide_file_keeps_its_few_odd_columns(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 700)).round(2)).add_prefix("x")
+    frame = frame.assign(x5=["007", "7"] * 30, x650=["low", "high"] * 30, y=[0, 1] * 30)
+    frame.to_csv(tmp_path / "wide.csv", index=False)
+    model = pusu.train(tmp_path / "wide.csv", "y", plain=True)
+    assert {name for name, kind in model.columns.items() if kind != "gaussian"} == {"x5", "x650"}
+    assert model.predict_proba(frame) == pytest.approx(
+        pusu.train(frame, "y", plain=True).predict_proba(tmp_path / "wide.csv")
+    )

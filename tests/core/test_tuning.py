@@ -212,3 +212,12 @@ def test_it_keeps_up_with_plain_mode_where_the_textbook_is_right(rows, width, cl
         for plain in (False, True)
     )
     assert tuned.accuracy > plain.accuracy - 0.03
+
+
+def test_roc_auc_with_many_classes_is_close():
+    random = np.random.default_rng(0)
+    labels = np.arange(20_000) % 64
+    rows = random.normal(size=(64, 2))[labels] + random.normal(size=(20_000, 2))
+    model = pusu.train(rows, labels, plain=True)
+    exact = metrics.roc_auc_score(labels, model.predict_proba(rows), multi_class="ovr")
+    assert model.evaluate(rows, labels).roc_auc == pytest.approx(exact, abs=0.002)

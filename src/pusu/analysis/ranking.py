@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pusu.model.scorer import TINY
+from pusu.tuning.units import scramble
 
 # Up to this many different scores are kept exactly. Past it, the nearest are rounded together.
 _MOST_SCORES = 2**19
@@ -21,13 +22,25 @@ class Ranking:
 
     @classmethod
     def of(cls, probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Ranking:
-        classes = np.arange(probabilities.shape[1])[1 if probabilities.shape[1] == 2 else 0 :]
-        rest = probabilities[:, :1] if probabilities.shape[1] == 2 else 1 - probabilities
-        odds = np.log(probabilities[:, classes] + TINY) - np.log(np.maximum(rest, TINY))
-        bits = odds.astype(np.float32).view(np.int32).astype(np.int64)
-        keys = classes << 32 | np.where(bits < 0, ~bits, bits + 2**31)
-        own = np.where(labels[:, None] == classes, 1, 1j) * weights[:, None]
-        return cls(keys.reshape(-1), own.reshape(-1))._merged()
+        rows, width = probabilities.shape
+        # With very many scores, each row stands in for `step` rows as a negative of every step-th class.
+        step = max(1, width // 16) if probabilities.size > _MOST_SCORES // 2 else 1
+        own = labels[:, None] == np.arange(width)
+        chosen = own | (
+            np.arange(width) % step == (scramble(np.arange(rows)) % np.uint64(step)).astype(int)[:, None]
+        )
+        chosen[:, 0] &= width != 2
+        row, label = np.nonzero(chosen)
+        shares = probabilities[row, label]
+        rest = probabilities[row, 0] if width == 2 else 1 - shares
+        bits = (
+            (np.log(shares + TINY) - np.log(np.maximum(rest, TINY)))
+            .astype(np.float32)
+            .view(np.int32)
+            .astype(np.int64)
+        )
+        keys = label << 32 | np.where(bits < 0, ~bits, bits + 2**31)
+        return cls(keys, np.where(own[row, label], 1, 1j * step) * weights[row])._merged()
 
     def __iadd__(self, other: Ranking) -> Ranking:
         both = Ranking(

@@ -97,7 +97,8 @@ def concatenate(parts: Sequence[Cells]) -> Cells:
 def size_of(cells: Cells) -> float:
     """Roughly the bytes that a column or a whole table holds."""
     if isinstance(cells, dict):
-        return sum(map(size_of, cells.values()))
+        some = list(cells.values())[:: 1 + len(cells) // 100]
+        return sum(map(size_of, some)) * len(cells) / max(1, len(some))
     if isinstance(cells, list):
         probes = cells[:: max(1, len(cells) // 64)]
         sizes = (

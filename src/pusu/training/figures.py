@@ -14,6 +14,7 @@ from pusu.model.spelling import Spelling
 from pusu.tuning.units import scramble
 
 _PROBES = 200
+_AT_ONCE = 200
 # Truth values, and digits with a leading zero or a dialling code.
 _NO_QUANTITY = re.compile(r"(?im)^(?:true|false|0\d+|\+\d{7,})$")
 _UNIT = re.compile(
@@ -25,6 +26,7 @@ _UNIT = re.compile(
 class Figures:
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
+        self._plain: set[str] = set()
 
     @cached_property
     def _shuffled(self) -> np.ndarray:
@@ -50,9 +52,26 @@ class Figures:
         values, codes = self.batch.distinct(name)
         return list(zip(values, np.bincount(codes, minlength=len(values)).tolist(), strict=True))
 
+    def find_plain_numbers(self, names: list[str]) -> None:
+        """Clear the columns of a wide file a few hundred at a time, since one by one is mostly overhead."""
+        if len(names) <= _AT_ONCE or self.batch.usual_decimal == ",":
+            return
+        strings = [
+            name for name in names if holders.is_arrow(self.batch[name]) and self.batch[name].type == "string"
+        ]
+        for low in range(0, len(strings), _AT_ONCE):
+            import pyarrow.compute as pc
+
+            cells = holders.concatenate([self.batch[name] for name in strings[low : low + _AT_ONCE]])
+            if (
+                columns.clean_numbers(cells) is not None
+                and not pc.any(pc.match_substring_regex(cells, _NO_QUANTITY.pattern)).as_py()
+            ):
+                self._plain.update(strings[low : low + _AT_ONCE])
+
     def writing(self, name: str, asked: bool) -> tuple[str, str] | None:
         """The decimal mark and the unit, if the column is numbers apart from a few mistakes."""
-        form = columns.form_of(self.batch[name])
+        form = "numbers" if name in self._plain else columns.form_of(self.batch[name])
         if form != "strings":
             return (".", "") if form == "numbers" or (asked and form == "other") else None
         if columns.clean_numbers(self.batch[name]) is not None:

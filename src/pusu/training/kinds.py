@@ -48,6 +48,7 @@ class Inspector:
         self.number_kind = "binned" if tuned else "gaussian"
 
     def columns(self, asked: dict[str, str]) -> tuple[Column, ...]:
+        self.figures.find_plain_numbers(self.names)
         found = {name: self._column(name, asked.get(name)) for name in self.names}
         numbers = [column for column in found.values() if column.reads == "numbers" and not column.reason]
         return tuple((found | {column.name: column for column in self._judged(numbers)}).values())

@@ -34,7 +34,13 @@ def survey(runner: Runner, rows: Rows, kinds: dict[str, str], size: int, plain: 
     if plain and rows.source.slow and (first := next(iter(rows), None)) and first.progress < 1:
         with suppress(PusuError):  # if the guess was not to blame, the error will come again
             guess = draw_plan(
-                rows, first.take(np.arange(0, first.size, 1 + first.size // 2000)), kinds, math.inf, False
+                rows,
+                first.take(
+                    np.arange(0, first.size, 1 + first.size * len(rows.names) // 200_000 + first.size // 2000)
+                ),
+                kinds,
+                math.inf,
+                False,
             )
             sums = runner.total(
                 rows, partial(_sample_and_count, size, guess, features_of(guess)), "Counting"

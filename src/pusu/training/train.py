@@ -28,8 +28,6 @@ from pusu.tuning.texts import Copies
 from pusu.tuning.tuner import Tuner, plain_held_out
 from pusu.tuning.units import Units, fingerprints, units_of
 
-# Bins are kept unless normal densities cut the log loss to this share: they are safer against outliers.
-_CLEARLY_BETTER = 0.93
 _TUNED_SAMPLE, _PLAIN_SAMPLE = 50_000, 20_000
 
 
@@ -140,7 +138,7 @@ def _tuned(
         tuned = tuner.tune(counts.tallies if counts else {}, copies)
         if rival := tuner.rival(binned):
             other = rival.tune({}, copies)
-            if rival.losses(other.held).mean() < _CLEARLY_BETTER * tuner.losses(tuned.held).mean():
+            if rival.beats(other.held, tuner.losses(tuned.held).mean()):
                 plan, tuned = rival.plan, other
     plan = replace(plan, grids=tuned.grids)
     rest = [feature for feature in features_of(plan) if not counts or feature.name not in counts.tallies]

@@ -89,7 +89,7 @@ def _derivatives(problem: Problem, predicted: np.ndarray, biased: int) -> tuple[
         curvature = predicted * (1 - predicted) * weights[:, None]
     curvature[np.arange(rows), leaders] = 0
     running = np.cumsum(curvature)
-    draws = min(running.size, max(4000, 20 * (sources + biased)))
+    draws = min(running.size, max(4000, 20 * sources + 4 * biased))
     chosen, times = np.unique(
         np.searchsorted(running, (np.arange(draws) + 0.5) * running[-1] / draws), return_counts=True
     )

@@ -84,7 +84,11 @@ class Cutter:
         # With many classes, 64 bins may be too few to tell them apart.
         ways = ALONE_IF_WIDE if wide else (*ALONE, *([(min(4 * classes, 512), 0.8)] if classes > 26 else []))
         return self._binnings(
-            [(bins, blur) for bins, blur in ways if bins == 3 or blur or 8 * bins <= self.rows]
+            [
+                (bins, blur)
+                for bins, blur in ways
+                if bins == 3 or blur or max(8 * bins, -64 * bins) <= self.rows
+            ]
         )
 
     def paired(self) -> list[Coded]:

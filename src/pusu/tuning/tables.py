@@ -29,6 +29,11 @@ class Table:
             for column in plan.used
             if column.kind in ("categorical", "binned") or (column.kind == "gaussian" and not plan.tuned)
         ]
+        if (
+            not plan.tuned and len(chosen) > 2 * WIDE
+        ):  # only leaks are sought, and they tend to be at either end
+            ends = {column.name for column in plan.columns[:WIDE] + plan.columns[-WIDE:]}
+            chosen = [column for column in chosen if column.name in ends]
         self.cutters = {column.name: Cutter(units.batch, column) for column in chosen}
         self.wide = len(chosen) > WIDE
         # A copy of a column has nothing to add.

@@ -90,8 +90,11 @@ class Tuner:
         sizes = {name: len(own.ridge) for name, own in fixed.items()}
         del fixed
         folds = FOLDS if self.thorough else min(FOLDS, -(-_HELD_OUT_ROWS * FOLDS // len(rows)))
-        if not self.thorough and self.table.alone:
-            effort = len(self.table.alone) * (len(rows) * len(units.classes) + 5000)
+        if not self.thorough:
+            effort = (
+                len(self.table.alone) * (len(rows) * len(units.classes) + 5000)
+                + 100 * len(units.classes) ** 2
+            )
             folds = max(1, min(folds, 20_000_000 // effort))
         held_rows, held_evidence = [], []
         for fold in range(folds):
@@ -147,6 +150,11 @@ class Tuner:
         weights = self.units.weights[held.rows] * (np.bincount(self.units.labels)[labels] > 1)
         predicted = probabilities(held.evidence * factor + self.log_prior, self.log_prior)
         return -weights * np.log(predicted[np.arange(len(labels)), labels] + 1e-12)
+
+    def beats(self, held: HeldOut, usual_loss: float) -> bool:
+        """Bins are safer against outliers, so they stay unless normal densities are clearly better."""
+        gain = usual_loss - self.losses(held).mean()
+        return bool(gain > 0.05 * usual_loss and gain * len(held.rows) > 3)
 
     def rival(self, asked: Collection[str]) -> Tuner | None:
         """The same with normal densities in place of bins. Where they fit, they need far fewer rows."""

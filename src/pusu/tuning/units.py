@@ -10,7 +10,7 @@ import numpy as np
 from pusu.data.batches import Batch
 from pusu.kernels.lookup import hash_spans
 from pusu.model.counts import read_labels
-from pusu.model.features import Text, keys_of
+from pusu.model.features import Text, keys_of, numbers_of
 from pusu.model.plan import Column, Label, Plan
 
 FOLDS = 5
@@ -25,11 +25,14 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
     return mixed
 
 
+def _hash_numbers(numbers: np.ndarray) -> np.ndarray:
+    return scramble(np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64))
+
+
 def hash_cells(batch: Batch, column: Column) -> np.ndarray:
     """Equal where the cells mean the same. It holds from one batch to another."""
     if column.reads == "numbers":
-        numbers = batch.numbers(column.name, column.decimal, column.unit)
-        return scramble(np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64))
+        return _hash_numbers(batch.numbers(column.name, column.decimal, column.unit))
     if column.reads == "values":
         keys, codes = keys_of(batch, column)
         return scramble(np.array([zlib.crc32(key.encode(errors="replace")) for key in keys])).take(codes)
@@ -48,8 +51,12 @@ def hash_cells(batch: Batch, column: Column) -> np.ndarray:
 def fingerprints(plan: Plan, batch: Batch, classes: dict[str, Label], labels: np.ndarray) -> np.ndarray:
     """A hash of each row's label and of all its cells that are counted."""
     prints = scramble(np.array([*(zlib.crc32(key.encode(errors="replace")) for key in classes), 0]))[labels]
+    if numeric := [column for column in plan.used if column.reads == "numbers"]:
+        hashes = _hash_numbers(numbers_of(batch, numeric))
+        prints += hashes @ (scramble(np.arange(len(numeric))) | np.uint64(1))
     for column in plan.used:
-        prints = prints * np.uint64(0x100000001B3) + hash_cells(batch, column)
+        if column.reads != "numbers":
+            prints = prints * np.uint64(0x100000001B3) + hash_cells(batch, column)
     return prints
 
 

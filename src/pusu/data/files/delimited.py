@@ -23,9 +23,10 @@ from pusu.data.files.base import FileSource, text_schema
 from pusu.data.files.dialect import NO_SEPARATOR, Dialect, declared_separator, find_dialect
 from pusu.data.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, footer_notes
 from pusu.data.files.text import Block, TextFile, count_lines
-from pusu.data.source import Chunk, ReadOptions
+from pusu.data.source import CHUNK_BYTES, Chunk, ReadOptions
 from pusu.errors import PusuError, plural
 
+_COLUMN_BYTES = 2**12  # each column of each block costs Python time, so a wide table gets larger blocks
 _TAIL_BYTES = 2**16
 _TAIL_LINES = 50
 
@@ -96,7 +97,9 @@ class Delimited(FileSource):
     def _blocks(self) -> Iterator[tuple[Block, bool]]:
         """The blocks between the header and the footer, and whether each is the last."""
         held = None
-        for block in self._text.blocks():
+        for block in self._text.blocks(
+            max(CHUNK_BYTES, min(_COLUMN_BYTES * self._layout.width, 16 * CHUNK_BYTES))
+        ):
             if (above := self._first_line - block.line) > 0:
                 lines = islice(re.finditer(rb"\r\n?|\n|\Z", block.data), above)
                 block = Block(block.data[[*lines][-1].end() :], self._first_line, block.progress)
