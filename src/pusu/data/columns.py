@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
-from itertools import count
+from itertools import compress, count
 from numbers import Real
 from types import NoneType
 from typing import Any, Literal
@@ -19,6 +19,7 @@ from pusu.data.cells import spell
 from pusu.data.holders import (
     LISTS,
     Cells,
+    Coded,
     arrow_numbers,
     as_list,
     buffer_of,
@@ -71,6 +72,9 @@ def form_of(cells: Cells) -> Form:
 
 def distinct(cells: Cells) -> tuple[list[Any], np.ndarray]:
     """The different values, with None for absent ones, and each row's place among them."""
+    if isinstance(cells, Coded):
+        occurs = np.bincount(cells.codes, minlength=len(cells.values)) > 0
+        return list(compress(cells.values, occurs)), (np.cumsum(occurs) - 1).take(cells.codes)
     if isinstance(cells, np.ndarray):
         numbers, codes = np.unique(cells, return_inverse=True)
         return [plain_cell(number) for number in numbers], codes

@@ -4,6 +4,7 @@ A table is a dict of those. Lists never load Arrow, which keeps a single row qui
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,22 @@ Cells = Any
 LISTS = (list, tuple, np.ndarray)  # a cell of one of these types holds tokens
 
 
+@dataclass(frozen=True)
+class Coded:
+    """A list of labels, numbered once, since every pass needs them and numbering a list is slow."""
+
+    values: list[Any]
+    codes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Coded":
+        return Coded(self.values, self.codes[rows])
+
+
 def is_arrow(cells: Cells) -> bool:
-    return not isinstance(cells, (list, np.ndarray)) and not hasattr(cells, "indptr")
+    return not isinstance(cells, (list, np.ndarray, Coded)) and not hasattr(cells, "indptr")
 
 
 def one_array(cells: Cells) -> Any:
@@ -52,7 +67,7 @@ def take(cells: Cells, rows: np.ndarray) -> Cells:
         }
     if isinstance(cells, list):
         return [cells[row] for row in rows.tolist()]
-    if hasattr(cells, "dtype"):
+    if not is_arrow(cells):
         return cells[rows]
     return one_array(cells).take(arrow_numbers(rows))
 
@@ -78,6 +93,8 @@ def concatenate(parts: Sequence[Cells]) -> Cells:
         return first
     if isinstance(first, dict):
         return {name: concatenate([part[name] for part in parts]) for name in first}
+    if isinstance(first, Coded):
+        return Coded(first.values, np.concatenate([part.codes for part in parts]))
     if hasattr(first, "indptr"):
         from scipy.sparse import vstack
 
@@ -94,6 +111,12 @@ def concatenate(parts: Sequence[Cells]) -> Cells:
     return [cell for part in parts for cell in as_list(part)]
 
 
+def _cell_size(cell: object) -> float:
+    if isinstance(cell, str):
+        return len(cell) * len(cell[:200].encode(errors="replace")) / max(1, len(cell[:200]))
+    return 6 * len(cell) if isinstance(cell, LISTS) else 8
+
+
 def size_of(cells: Cells) -> float:
     """Roughly the bytes that a column or a whole table holds."""
     if isinstance(cells, dict):
@@ -101,11 +124,7 @@ def size_of(cells: Cells) -> float:
         return sum(map(size_of, some)) * len(cells) / max(1, len(some))
     if isinstance(cells, list):
         probes = cells[:: max(1, len(cells) // 64)]
-        sizes = (
-            len(cell) if isinstance(cell, str) else 6 * len(cell) if isinstance(cell, LISTS) else 8
-            for cell in probes
-        )
-        return (4 + sum(sizes) / max(1, len(probes))) * len(cells)
+        return (4 + sum(map(_cell_size, probes)) / max(1, len(probes))) * len(cells)
     return 12 * cells.nnz if hasattr(cells, "indptr") else cells.nbytes
 
 

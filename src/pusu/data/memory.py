@@ -42,8 +42,8 @@ class InMemory(Source):
         step = self.size or 1
         if self.size > 8:
             size = size_of(cells)
-            least = CHUNK_BYTES // 16 + 2**15 * len(self.names)  # each column costs Python time in each chunk
-            most = max(least, CHUNK_BYTES * (1 if self.texts else 2))
+            least = CHUNK_BYTES // 8 + 2**15 * len(self.names)  # each column costs Python time in each chunk
+            most = max(least, 2 * CHUNK_BYTES)
             # An even number keeps both of two threads busy. A sparse matrix's kernels share out their own
             # work.
             parts = max(1, min(2, int(size // least)), 2 * round(size / most / 2))

@@ -22,7 +22,7 @@ class Strings(NamedTuple):
             ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
             if len(ends) == len(texts) - 1:
                 offsets = np.concatenate([[0], ends - np.arange(len(ends)), [len(joined) - len(ends)]])
-                return cls(np.frombuffer(joined.translate(None, b"\0"), np.uint8), offsets)
+                return cls(np.frombuffer(joined.replace(b"\0", b""), np.uint8), offsets)
         return cls.of_bytes([str.encode(text, "utf-8", "replace") for text in texts])
 
     @classmethod

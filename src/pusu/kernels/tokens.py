@@ -62,6 +62,15 @@ def split_texts(
                 inside = letter
                 at += 1
                 continue
+            if byte >> 4 == 14 and at + 3 <= end and not inside:  # a short cut for most of Chinese and Korean
+                second, third = int(data[np.uint64(at + 1)]), int(data[np.uint64(at + 2)])
+                entry = int(folding[np.uint64((byte & 15) << 12 | (second & 63) << 6 | third & 63)])
+                if entry & 0xFFFF == 3 << 8 | ALONE:
+                    for place in range(4):
+                        out[np.uint64(used + place)] = (entry >> 16 | SPACE << 24) >> 8 * place & 255
+                    used += 4
+                    at += 3
+                    continue
             width = 1 if byte < 0xC0 else 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
             entry = GAP  # unless the bytes are valid UTF-8
             if at + width <= end and not 0x80 <= byte < 0xC0:

@@ -95,8 +95,13 @@ class FeatureScorer:
         if self.whole is None and self._derived >= size and affordable:
             self.whole = build_table(self.tally, self.rule, np.arange(size))
 
-    def scores(self, terms: Terms, damped: bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's evidence for each class, apart from the rule's base, and its number of known terms."""
+    def scores(
+        self, terms: Terms, damped: bool = True, onto: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's evidence for each class, apart from the rule's base, and its number of known terms.
+
+        The evidence is added `onto` other scores, in place unless it makes them complex.
+        """
         with self.tally.deriving:
             self.prepare(len(terms.terms))
         table, numbers = self.whole, terms.terms
@@ -105,7 +110,8 @@ class FeatureScorer:
             table = build_table(self.tally, self.rule, used[1:])
             numbers = (places[:-1] - 1).astype(np.int32)
         rows, width = len(terms.pointers) - 1, len(self.tally.rows)
-        scores, known = np.zeros((rows, width), table.evidence.dtype), np.zeros(rows, np.int64)
+        scores, known = np.zeros((rows, width)) if onto is None else onto, np.zeros(rows, np.int64)
+        scores = scores.astype(np.result_type(scores, table.evidence), copy=False)
         add = add_term_scores.sized((len(numbers) + rows) * (width + 4))
         add(terms.pointers, numbers, terms.values, *table, self.rule.damping * damped, scores, known)
         return scores, known
@@ -122,8 +128,8 @@ class FeatureScorer:
         base = np.zeros(len(self.tally.rows)) if self.rule.base is None else self.rule.base
         return self._dense.scores(self.feature.matrix(batch), base)[0]
 
-    def total(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
-        scores, known = self.scores(terms)
+    def total(self, terms: Terms, onto: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        scores, known = self.scores(terms, onto=onto)
         if (base := self.rule.base) is not None:
             scores = scores + (base if terms.present is None else terms.present[:, None] * base)
         return scores, known
@@ -184,8 +190,7 @@ class Scorer:
                 scores += part.product(batch)
                 continue
             read.append(part.terms(batch))
-            evidence, known = part.total(read[-1])
-            scores = np.add(scores, evidence, out=None if np.iscomplexobj(evidence) else scores)
+            scores, known = part.total(read[-1], scores)
             informed |= known > 0
         scores = np.add(scores, self.log_prior, out=None if np.iscomplexobj(self.log_prior) else scores)
         return Scored(scores, informed, numbers, read)

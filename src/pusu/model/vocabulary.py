@@ -89,8 +89,10 @@ class Vocabulary:
             done += count
             if done == len(spans):
                 return terms
-            room = len(spans) - done
-            self.text = grown(self.text, self.offsets[self.size] + int(spans[done:, 1].sum()) + PADDING)
+            room = min(len(spans) - done, max(4000, 2 * self.size))
+            self.text = grown(
+                self.text, self.offsets[self.size] + int(spans[done : done + room, 1].sum()) + PADDING
+            )
             self.groups = grown(self.groups, self.size + room)
             self.offsets = grown(self.offsets, len(self.groups) + 1)
 

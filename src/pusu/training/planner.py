@@ -8,6 +8,7 @@ import numpy as np
 
 from pusu.data import columns
 from pusu.data.batches import Batch, Rows, require_column
+from pusu.data.holders import Coded
 from pusu.data.memory import TEXT
 from pusu.data.source import Source
 from pusu.errors import PusuError, listing, plural
@@ -31,6 +32,8 @@ def training_rows(source: Source, target: Any, weight: Any) -> Rows:
         named_or_given(target, source, "the labels"),
         named_or_given(weight, source, "the weights"),
     )
+    if isinstance(labels, list) and not columns.holds_tokens(labels):
+        labels = Coded(*columns.distinct(labels))
     taken = [name for name in (labels, weights) if isinstance(name, str)]
     if len(set(taken)) < len(taken):
         raise PusuError(f"Column {labels!r} cannot hold both the labels and the weights.")

@@ -24,13 +24,14 @@ class Sample:
     """The rows of least hash overall, and those of least hash in each class."""
 
     most: int
+    thrifty: bool  # whether to let go of other rows early, which is wasted work if they stay in memory anyway
     seen: int = 0
     _pieces: list[tuple[Batch, np.ndarray, np.ndarray]] = field(default_factory=list)  # rows, hashes, classes
     _classes: dict[str, int] = field(default_factory=dict)
     _bars: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # a class's highest useful hash
 
     @classmethod
-    def of(cls, batch: Batch, most: int) -> Sample:
+    def of(cls, batch: Batch, most: int, thrifty: bool) -> Sample:
         width = len(batch.cells) if isinstance(batch.cells, dict) else batch.cells.shape[1]
         row_bytes, budget = holders.size_of(batch.cells) / batch.size, most * _BYTES_PER_ROW
         most = min(most, max(most // 50, most * _CELLS_PER_ROW // max(1, width)))
@@ -43,7 +44,7 @@ class Sample:
         if batch.weights is not None:  # so that weightless rows cannot crowd out a class's others
             classes = np.where(batch.row_weights() > 0, classes, -1)
         piece = (batch, np.arange(batch.start, batch.start + batch.size), classes)
-        return cls(most, batch.size, [piece], {name: place for place, name in enumerate(names)})
+        return cls(most, thrifty, batch.size, [piece], {name: place for place, name in enumerate(names)})
 
     def __iadd__(self, other: Sample) -> Sample:
         self.most, self.seen = min(self.most, other.most), self.seen + other.seen
@@ -58,7 +59,9 @@ class Sample:
         bars = np.append(self._bars, np.full(len(self._classes) - len(self._bars), 2**64 - 1, np.uint64))
         for batch, numbers, classes in other._pieces:
             classes = places[classes]
-            kept = np.flatnonzero(scramble(numbers) <= bars[classes])
+            kept = (
+                np.flatnonzero(scramble(numbers) <= bars[classes]) if self.thrifty else np.arange(batch.size)
+            )
             self._pieces.append(
                 (
                     batch if len(kept) == batch.size else Batch.concatenate([batch.take(kept)]),
@@ -66,7 +69,7 @@ class Sample:
                     classes[kept],
                 )
             )
-        if sum(batch.size for batch, _, _ in self._pieces) > 1.5 * self.most:
+        if self.thrifty and sum(batch.size for batch, _, _ in self._pieces) > 1.5 * self.most:
             self.trim()
         return self
 

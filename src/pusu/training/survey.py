@@ -46,7 +46,7 @@ def survey(runner: Runner, rows: Rows, kinds: dict[str, str], size: int, plain: 
                 rows, partial(_sample_and_count, size, guess, features_of(guess)), "Counting"
             ).parts
             sample, counts = sums["sample"], sums["counts"]
-    sample = sample or runner.total(rows, partial(Sample.of, most=size), "Sampling")
+    sample = sample or runner.total(rows, partial(Sample.of, most=size, thrifty=rows.source.slow), "Sampling")
     drawn = sample.rows(partial(runner.locate, rows))
     plan = draw_plan(rows, drawn, kinds, sample.seen, tuned=not plain)
     if not (guess and counts) or plan.difference(guess) or _writing(plan) != _writing(guess):
@@ -62,4 +62,4 @@ def _writing(plan: Plan) -> list[tuple[str, str]]:
 
 
 def _sample_and_count(size: int, plan: Plan, features: list[Feature], batch: Batch) -> Sums:
-    return Sums({"sample": Sample.of(batch, size), "counts": Counts.of(plan, features, batch)})
+    return Sums({"sample": Sample.of(batch, size, True), "counts": Counts.of(plan, features, batch)})
