@@ -4,7 +4,6 @@ python benchmarks/accuracy.py DATA [tables|text] [--alone]
 """
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -37,16 +36,14 @@ def peer_scores(peer, train, test):
 
 
 def scores(train, test, peers):
-    started = time.perf_counter()
     model = pusu.train(train, "label")
-    seconds = time.perf_counter() - started
     result = model.evaluate(test)
     row = {
         "pusu": (100 * result.accuracy, result.log_loss),
         "its estimate": (100 * model.estimate.accuracy, model.estimate.log_loss),
     }
     row |= {name: peer_scores(peer, train, test) for name, peer in peers(train).items()}
-    return row | {"pusu's seconds": (seconds, np.nan)}
+    return row
 
 
 def show(name, row):

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+import psutil
 from distributed import Client, LocalCluster
 from timing import duration, seconds
 
@@ -33,13 +34,13 @@ def measure(source, copies, plain, folder):
             LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
             Client(cluster) as client,
         ):
-            times.append(
-                min(
-                    seconds(lambda: pusu.train(folder / "*.parquet", like=model, cluster=client))
-                    for _ in range(3)
-                )
-            )
-            sent = sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()) / 3
+            before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+            runs = [
+                seconds(lambda: pusu.train(folder / "*.parquet", like=model, cluster=client))
+                for _ in range(3)
+            ]
+            times.append(min(runs))
+            sent = (psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before) / len(runs)
     name = f"{source.name.split('.')[0]}, {'plain' if plain else 'tuned'}"
     sizes = f"{len(pickle.dumps(model.counts)) / 1e6:.2f} MB | {sent / 1e6:.2f} MB"
     print(
@@ -51,7 +52,7 @@ def measure(source, copies, plain, folder):
 if __name__ == "__main__":
     os.environ["PUSU_THREADS"] = "1"
     print(
-        "| data | rows | one worker | two | gain | one part's counts | sent by two workers "
+        "| data | rows | one worker | two | gain | one part's counts | all bytes sent, with two "
         "|\n|---|--:|--:|--:|--:|--:|--:|"
     )
     with tempfile.TemporaryDirectory() as scratch:

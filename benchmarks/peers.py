@@ -29,7 +29,7 @@ class MixedNB(ClassifierMixin, BaseEstimator):
             yield self.encoder_.transform(rows[self.categories]) + 1
 
     def fit(self, rows, labels):
-        self.medians_ = rows[self.numbers].median()
+        self.medians_ = rows[self.numbers].median().fillna(0)
         if self.categories:
             self.encoder_ = codes().fit(rows[self.categories])
         models = [GaussianNB()] * bool(self.numbers) + [CategoricalNB()] * bool(self.categories)

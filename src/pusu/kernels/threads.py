@@ -59,6 +59,9 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
     """The items, each but the first fetched on another thread while the one before it is in use."""
+    if thread_count() == 1:
+        yield from items
+        return
     with ThreadPoolExecutor(1, "pusu-reader") as reader:
         item = next(items, None)
         while item is not None:

@@ -107,6 +107,7 @@ def on_dask(data: Any, options: ReadOptions, address: Any) -> Iterator[Cluster]:
             raise PusuError("A cluster reads files that every worker can open, or a Dask dataframe.")
         first = parts[0]
     source = open_data(first, options, texts=False)
+    source.slow = True  # so that a sample does not keep whole partitions alive
     if not isinstance(address, str):
         yield Cluster(source, parts, options, address)
         return
