@@ -29,7 +29,7 @@ class MixedNB(ClassifierMixin, BaseEstimator):
             yield self.encoder_.transform(rows[self.categories]) + 1
 
     def fit(self, rows, labels):
-        self.medians_ = rows[self.numbers].median().fillna(0)
+        self.medians_ = rows[self.numbers].median()
         if self.categories:
             self.encoder_ = codes().fit(rows[self.categories])
         models = [GaussianNB()] * bool(self.numbers) + [CategoricalNB()] * bool(self.categories)
@@ -58,7 +58,7 @@ def codes():
 
 def column_kinds(table):
     """The numbers and the categories, without identifiers and other columns of 200 or more strings."""
-    rows = table.drop(columns="label")
+    rows = table.drop(columns="label").dropna(axis=1, how="all")
     numbers = [
         name
         for name in rows.select_dtypes("number")

@@ -68,7 +68,7 @@ def test_predict_keeps_the_cells_and_says_what_it_could_not_read(command, spam):
     ("ending", "read"),
     [
         ("parquet", pd.read_parquet),
-        ("xlsx", pd.read_excel),
+        ("xlsx", lambda path: pd.read_excel(path, engine="openpyxl")),
         ("jsonl", lambda path: pd.read_json(path, lines=True)),
     ],
 )

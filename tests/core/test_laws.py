@@ -141,8 +141,8 @@ def test_sparse_matrices_learn_and_unlearn():
 
 def test_an_endless_vocabulary_is_pruned_and_says_so(monkeypatch):
     monkeypatch.setattr(limits, "TERMS", 5000)
-    texts = [f"{('good', 'bad')[row % 2]} once{row} only{row}" for row in range(40_000)]
-    model = pusu.train(texts, [row % 2 for row in range(40_000)], plain=True)
+    texts = [f"{('good', 'bad')[row % 2]} once{row} only{row}" for row in range(100_000)]
+    model = pusu.train(texts, [row % 2 for row in range(100_000)], plain=True)
     assert model.inspect()["terms"]["text"]["words"] <= 5000
     assert "pruned" in model.notes[0] and model.predict(["bad", "good"]).tolist() == [1, 0]
     with pytest.raises(pusu.PusuError, match="pruned"):
