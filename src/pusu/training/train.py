@@ -54,16 +54,8 @@ def train_afresh(runner: Runner, target: Any, weight: Any, options: Options) -> 
         units = units_of(plan, drawn)
     if units is not None and not plain:
         if len(units) >= ENOUGH_ROWS:
-            return _noted(
-                _tuned(
-                    runner,
-                    _needed(rows, plan),
-                    plan,
-                    units,
-                    options,
-                    [name for name in kinds if kinds[name] == "binned"],
-                )
-            )
+            binned = [name for name in kinds if kinds[name] == "binned"]
+            return _noted(_tuned(runner, _needed(rows, plan), plan, units, options, binned))
         notes.append(f"{plural(len(units), 'different row')} are too few to tune on, so this is plain mode.")
         plan = draw_plan(rows, drawn, kinds, total, tuned=False)
     counts = counts or count(runner, _needed(rows, plan), plan, features_of(plan))
@@ -174,8 +166,7 @@ def _assess(trained: Trained, units: Units, held: HeldOut, table: Table, options
     for name in table.leaks():
         trained.notes.append(
             f"Column {name!r} predicts the label almost perfectly alone, which often means a leak. "
-            "If it is not "
-            f"known before the label is, train with --column {name}=ignore."
+            f"If it is not known before the label is, train with --column {name}=ignore."
         )
 
 
