@@ -58,7 +58,9 @@ def main() -> None:
     # Imports make many objects and little garbage; collecting less often saves a tenth of a short run.
     gc.set_threshold(100_000)
     # Numba would load SciPy's linear algebra, which no kernel uses and which takes a fifth of a second.
-    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
+    # The server and Dask may need SciPy, and run for long enough not to mind.
+    if not any(word.startswith(("serve", "--cluster")) for word in sys.argv[1:]):
+        sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
     # While one thread loads Numba, the reader waits this long for the lock after every call into Arrow.
     sys.setswitchinterval(2e-4)
     for stream in (sys.stdout, sys.stderr):

@@ -175,8 +175,7 @@ def match_columns(needed: Sequence[str], layouts: Sequence[Sequence[str]], sourc
     if lacking := [name for name in needed if found[name] not in present]:
         raise PusuError(
             f"The data lacks {'the column' if len(lacking) == 1 else 'the columns'} {listing(lacking)}, "
-            "which "
-            f"the model needs. It has {listing(source.names)}. Rename a column, or add what is lacking."
+            f"which the model needs. It has {listing(source.names)}. Rename a column, or add what is lacking."
         )
     return found
 

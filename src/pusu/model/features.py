@@ -246,8 +246,7 @@ class Bag(Feature):
                 )
                 raise PusuError(
                     f"{batch.locate(int(row))}: column {self.show(term, None)!r} has {values.flat[at]:g}, "
-                    "but a "
-                    f"{self.family} count is finite and not negative. Correct it, "
+                    f"but a {self.family} count is finite and not negative. Correct it, "
                     "or make the column gaussian."
                 )
             matrix = matrix.copy()

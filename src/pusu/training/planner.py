@@ -97,7 +97,6 @@ def check_classes(plan: Plan, rows: np.ndarray, labels: list[Any]) -> None:
     if rows.sum() >= ENOUGH_ROWS and len(rows) > 0.6 * rows.sum():
         raise PusuError(
             f"{target} has {len(rows):,} different values in {plural(rows.sum(), 'row')}, "
-            "so it looks like an "
-            "identifier, a text or a measurement. Choose a column of classes, "
+            "so it looks like an identifier, a text or a measurement. Choose a column of classes, "
             "or group these values into some."
         )

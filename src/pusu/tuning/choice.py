@@ -101,7 +101,7 @@ def choose(
         promising, telling = table.telling_columns(rows, errors)
         ranked = ranked or promising
         pairs: dict[tuple[str, ...], Candidate] = {}
-        for pair in table.telling_pairs(ranked, rows, errors) if turn else ():
+        for pair in table.telling_pairs(ranked, admitted, rows, errors) if turn else ():
             if len(pairs) < PAIRS_PER_ROUND and tuple(map(id, pair)) not in tried:
                 pairs.setdefault(tuple(coded.side.column for coded in pair), pair)
         tried |= {tuple(map(id, pair)) for pair in pairs.values()}

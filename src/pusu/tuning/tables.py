@@ -81,14 +81,16 @@ class Table:
     def telling_columns(self, rows: np.ndarray, errors: np.ndarray) -> tuple[list[str], list[str]]:
         """All columns, the most promising first, and those of them that explain more than chance would."""
         sides = [coded for own in self.alone.values() for coded in own]
-        gains, passed = _surprise(sides, np.repeat(np.arange(len(sides)), 2).reshape(-1, 2), rows, errors)
-        ranked = np.argsort(-gains, kind="stable")
+        gains, chances = _surprise(sides, np.repeat(np.arange(len(sides)), 2).reshape(-1, 2), rows, errors)
+        ranked, passed = np.argsort(-gains, kind="stable"), _discoveries(chances)
         return tuple(
             list(dict.fromkeys(sides[at].side.column for at in some))
             for some in (ranked, ranked[passed[ranked]])
         )  # type: ignore[return-value]
 
-    def telling_pairs(self, names: list[str], rows: np.ndarray, errors: np.ndarray) -> list[Candidate]:
+    def telling_pairs(
+        self, names: list[str], admitted: set[str], rows: np.ndarray, errors: np.ndarray
+    ) -> list[Candidate]:
         """Pairs among the first of these columns that explain more than chance would, the best first."""
         most = min(_MOST_PAIRED_COLUMNS, int(math.sqrt(_PAIR_SEARCH_STEPS / errors.size) / 1.5))
         for name in names[:most]:
@@ -97,7 +99,11 @@ class Table:
         sides = [coded for name in self.alone if name in names[:most] for coded in self._paired[name]]
         owners = [coded.side.column for coded in sides]
         pairs = [(one, two) for one, two in combinations(range(len(sides)), 2) if owners[one] != owners[two]]
-        gains, passed = _surprise(sides, np.array(pairs, np.int64).reshape(-1, 2), rows, errors)
+        gains, chances = _surprise(sides, np.array(pairs, np.int64).reshape(-1, 2), rows, errors)
+        # Tested apart, so that columns of noise do not raise the bar for pairs of useful ones.
+        likely = np.array([owners[one] in admitted and owners[two] in admitted for one, two in pairs], bool)
+        passed = np.zeros(len(pairs), bool)
+        passed[likely], passed[~likely] = _discoveries(chances[likely]), _discoveries(5 * chances[~likely])
         ranked = np.argsort(-gains, kind="stable")
         return [(sides[pairs[at][0]], sides[pairs[at][1]]) for at in ranked[passed[ranked]]]
 
@@ -133,25 +139,37 @@ def errors_of(predicted: np.ndarray, labels: np.ndarray, weights: np.ndarray) ->
 def _surprise(
     sides: list[Coded], grids: np.ndarray, rows: np.ndarray, errors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What each grid promises to gain, and whether it passes Benjamini and Hochberg's test."""
+    """What each grid promises to gain, and the chance of so much from noise."""
     if not len(grids):
-        return np.zeros(0), np.zeros(0, bool)
+        return np.zeros(0), np.zeros(0)
     codes, sizes = (
         np.array([coded.codes.take(rows) for coded in sides], np.int32),
         np.array([coded.size for coded in sides]),
     )
+    asked, each = len(grids), np.repeat(np.arange(len(sides)), 2).reshape(-1, 2)
+    paired = grids[0, 0] != grids[0, 1]
+    grids = np.concatenate([grids, each]) if paired else grids
     sums, steps = np.empty((len(grids), 3)), len(grids) * (errors.size + 200)
     measure = grid_surprise.sized(steps)
     over_rows(
         lambda low, high: measure(codes, sizes, grids[low:high], errors, sums[low:high]), len(grids), steps
     )
-    total, mean, variance = np.maximum(sums.T, 1e-12)
+    if paired:
+        # Errors that one column explains alone would make its pair with any noise look telling.
+        alone = np.maximum(sums[asked:, 0] - sums[asked:, 1], 0)
+        sums[:asked, 0] -= alone[grids[:asked]].max(axis=1)
+    total, mean, variance = np.maximum(sums[:asked].T, 1e-12)
     # Wilson and Hilferty: the cube root of a chi-square is nearly normal.
     spread = variance / mean**2 / 9
     deviations = (np.cbrt(total / mean) - 1 + spread) / np.sqrt(2 * spread)
     chances = np.array([math.erfc(deviation) / 2 for deviation in deviations.tolist()])
     gains = total - mean - np.sqrt(variance)
     chances[gains <= 0] = 1
+    return gains, chances
+
+
+def _discoveries(chances: np.ndarray) -> np.ndarray:
+    """Those that pass Benjamini and Hochberg's test."""
     ordered = np.sort(chances)
-    allowed = ordered[ordered <= _FALSE_DISCOVERIES * np.arange(1, len(grids) + 1) / len(grids)]
-    return gains, chances <= allowed.max(initial=-1)
+    allowed = ordered[ordered * len(chances) <= _FALSE_DISCOVERIES * np.arange(1, len(chances) + 1)]
+    return chances <= allowed.max(initial=-1)

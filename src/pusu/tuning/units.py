@@ -89,7 +89,7 @@ def units_of(plan: Plan, sample: Batch) -> Units:
     if copies.max() > 1:
         # In a table of a few coarse columns, independent rows coincide. Those stay apart, except as far as
         # the whole file is repeated.
-        expected = np.full(len(rows), float(len(labelled)))
+        expected = np.full(len(rows), len(labelled) / np.gcd.reduce(copies))
         for column in plan.used:
             if column.reads in ("numbers", "values") and expected.max() > 0.05:
                 _, codes, often = np.unique(
