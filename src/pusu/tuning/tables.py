@@ -99,9 +99,9 @@ class Table:
         sides = [coded for name in self.alone if name in names[:most] for coded in self._paired[name]]
         owners = [coded.side.column for coded in sides]
         pairs = [(one, two) for one, two in combinations(range(len(sides)), 2) if owners[one] != owners[two]]
-        gains, chances = _surprise(sides, np.array(pairs, np.int64).reshape(-1, 2), rows, errors)
         # Tested apart, so that columns of noise do not raise the bar for pairs of useful ones.
         likely = np.array([owners[one] in admitted and owners[two] in admitted for one, two in pairs], bool)
+        gains, chances = _surprise(sides, np.array(pairs, np.int64).reshape(-1, 2), rows, errors, ~likely)
         passed = np.zeros(len(pairs), bool)
         passed[likely], passed[~likely] = _discoveries(chances[likely]), _discoveries(5 * chances[~likely])
         ranked = np.argsort(-gains, kind="stable")
@@ -137,7 +137,11 @@ def errors_of(predicted: np.ndarray, labels: np.ndarray, weights: np.ndarray) ->
 
 
 def _surprise(
-    sides: list[Coded], grids: np.ndarray, rows: np.ndarray, errors: np.ndarray
+    sides: list[Coded],
+    grids: np.ndarray,
+    rows: np.ndarray,
+    errors: np.ndarray,
+    suspect: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """What each grid promises to gain, and the chance of so much from noise."""
     if not len(grids):
@@ -147,17 +151,16 @@ def _surprise(
         np.array([coded.size for coded in sides]),
     )
     asked, each = len(grids), np.repeat(np.arange(len(sides)), 2).reshape(-1, 2)
-    paired = grids[0, 0] != grids[0, 1]
-    grids = np.concatenate([grids, each]) if paired else grids
+    grids = np.concatenate([grids, each]) if suspect is not None else grids
     sums, steps = np.empty((len(grids), 3)), len(grids) * (errors.size + 200)
     measure = grid_surprise.sized(steps)
     over_rows(
         lambda low, high: measure(codes, sizes, grids[low:high], errors, sums[low:high]), len(grids), steps
     )
-    if paired:
+    if suspect is not None:
         # Errors that one column explains alone would make its pair with any noise look telling.
         alone = np.maximum(sums[asked:, 0] - sums[asked:, 1], 0)
-        sums[:asked, 0] -= alone[grids[:asked]].max(axis=1)
+        sums[:asked, 0] -= alone[grids[:asked]].max(axis=1) * suspect
     total, mean, variance = np.maximum(sums[:asked].T, 1e-12)
     # Wilson and Hilferty: the cube root of a chi-square is nearly normal.
     spread = variance / mean**2 / 9
