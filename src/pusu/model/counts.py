@@ -19,6 +19,9 @@ from pusu.model.plan import Label, Plan
 from pusu.model.tally import Entries, Tally
 from pusu.model.vocabulary import Vocabulary
 
+TOO_MANY_CLASSES = (
+    f"The labels have over {limits.CLASSES:,} different values, which is the limit. Is this the right target?"
+)
 PRUNED = (
     f"The rarest terms were pruned, as asked or to stay under {limits.TERMS:,} in a column. "
     "This model cannot unlearn."
@@ -27,10 +30,7 @@ PRUNED = (
 
 def in_class_order(labels: dict[str, Label]) -> dict[str, Label]:
     if len(labels) > limits.CLASSES:
-        raise PusuError(
-            f"The labels have over {limits.CLASSES:,} different values, which is the limit. "
-            "Is this the right target?"
-        )
+        raise PusuError(TOO_MANY_CLASSES)
     return dict(sorted(labels.items(), key=lambda item: (isinstance(item[1], str), item[1])))
 
 

@@ -145,7 +145,7 @@ class Tally:
         rest.add(other, positions, -1)
         terms, classes, counts = rest.entries()
         # Weighted sums round differently in different orders.
-        scale = np.bincount(self.entries().terms, self.entries().counts, len(rest.groups))[terms]
+        scale = grown(self.term_totals(), len(rest.groups))[terms]
         left = np.abs(counts) > np.minimum(1e-11 * scale, 0.5)
         if (
             (counts[left] < 0).any()

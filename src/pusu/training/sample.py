@@ -13,6 +13,7 @@ from pusu.data import columns, holders
 from pusu.data.batches import Batch
 from pusu.data.cells import spell
 from pusu.errors import PusuError
+from pusu.model.counts import TOO_MANY_CLASSES
 from pusu.tuning.units import scramble
 
 _CELLS_PER_ROW = 80  # a wider table gets fewer rows
@@ -52,10 +53,7 @@ class Sample:
             [*(self._classes.setdefault(name, len(self._classes)) for name in other._classes), -1]
         )
         if len(self._classes) > 10 * limits.CLASSES:
-            raise PusuError(
-                f"The labels have over {limits.CLASSES:,} different values, which is the limit. "
-                "Is this the right target?"
-            )
+            raise PusuError(TOO_MANY_CLASSES)
         bars = np.append(self._bars, np.full(len(self._classes) - len(self._bars), 2**64 - 1, np.uint64))
         for batch, numbers, classes in other._pieces:
             classes = places[classes]

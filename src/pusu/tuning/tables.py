@@ -49,6 +49,12 @@ class Table:
         # all.
         self._kinds, self._kind = np.unique(units.labels + 1j * units.weights, return_inverse=True)
 
+    def _counts(self, cells: np.ndarray, size: int, counted: np.ndarray | None) -> np.ndarray:
+        """As (cells, classes), without the rows whose cell is `size`, which means none."""
+        classes = len(self.units.classes)
+        counts = np.bincount(cells * np.int64(classes) + self.units.labels, counted, (size + 1) * classes)
+        return counts.reshape(-1, classes)[:size]
+
     def evidence(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The evidence for some rows, each left out of the counts, as (rows, classes).
 
@@ -62,10 +68,8 @@ class Table:
             cells = np.where(
                 second.codes < second.size, np.minimum(cells * second.size + second.codes, size), size
             )
-        counts = np.bincount(cells * np.int64(classes) + self.units.labels, counted, (size + 1) * classes)
-        counts = (
-            counts[: size * classes].reshape(*(coded.size for coded in candidate), classes).astype(np.float32)
-        )
+        counts = self._counts(cells, size, counted)
+        counts = counts.reshape(*(coded.size for coded in candidate), classes).astype(np.float32)
         cases, case = cells.take(rows) * np.int64(kinds) + self._kind.take(rows), np.arange(len(rows))
         if size * kinds < 16 * len(rows):
             occurs = np.bincount(cases) > 0
@@ -112,19 +116,17 @@ class Table:
         units, rows = self.units, np.arange(min(len(self.units), 4000, 2**20 // len(self.units.classes)))
         prior, labels = units.class_weights(), units.labels[rows]
         guessing = np.count_nonzero(labels != prior.argmax())
-        found = []
-        for name, own in self.alone.items() if guessing >= 10 else ():
-            # A column that gives the label away does so at its finest cut, or else at a coarser one.
-            for coded in own:
-                if coded.size * len(prior) <= 2**22:
-                    counts = np.bincount(
-                        coded.codes * np.int64(len(prior)) + units.labels, minlength=coded.size * len(prior)
-                    )
-                    if len(units) - counts.reshape(coded.size, -1).max(axis=1).sum() <= 0.05 * len(units):
-                        scores = self.evidence((coded,), units.weights, rows) + np.log(prior)
-                        if np.count_nonzero(scores.argmax(axis=1) != labels) <= 0.025 * guessing:
-                            found.append(name)
-        return list(dict.fromkeys(found))
+
+        def gives_away(coded: Coded) -> bool:
+            if coded.size * len(prior) > 2**22:
+                return False
+            # Most columns fail even on the rows that they were counted from, which is quicker to see.
+            if len(units) - self._counts(coded.codes, coded.size, None).max(axis=1).sum() > 0.05 * len(units):
+                return False
+            scores = self.evidence((coded,), units.weights, rows) + np.log(prior)
+            return bool(np.count_nonzero(scores.argmax(axis=1) != labels) <= 0.025 * guessing)
+
+        return [name for name, own in self.alone.items() if guessing >= 10 and any(map(gives_away, own))]
 
 
 def errors_of(predicted: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -29,13 +29,17 @@ def _hash_numbers(numbers: np.ndarray) -> np.ndarray:
     return scramble(np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64))
 
 
+def _hash_keys(keys: list[str]) -> np.ndarray:
+    return scramble(np.array([zlib.crc32(key.encode(errors="replace")) for key in keys]))
+
+
 def hash_cells(batch: Batch, column: Column) -> np.ndarray:
     """Equal where the cells mean the same. It holds from one batch to another."""
     if column.reads == "numbers":
         return _hash_numbers(batch.numbers(column.name, column.decimal, column.unit))
     if column.reads == "values":
         keys, codes = keys_of(batch, column)
-        return scramble(np.array([zlib.crc32(key.encode(errors="replace")) for key in keys])).take(codes)
+        return _hash_keys(keys).take(codes)
     if column.reads == "matrix":
         matrix = batch[column.name]
         return scramble((matrix @ (scramble(np.arange(matrix.shape[1])) / 2**64)).view(np.uint64))
@@ -50,7 +54,7 @@ def hash_cells(batch: Batch, column: Column) -> np.ndarray:
 
 def fingerprints(plan: Plan, batch: Batch, classes: dict[str, Label], labels: np.ndarray) -> np.ndarray:
     """A hash of each row's label and of all its cells that are counted."""
-    prints = scramble(np.array([*(zlib.crc32(key.encode(errors="replace")) for key in classes), 0]))[labels]
+    prints = _hash_keys([*classes, ""])[labels]
     if numeric := [column for column in plan.used if column.reads == "numbers"]:
         hashes = _hash_numbers(numbers_of(batch, numeric))
         prints += hashes @ (scramble(np.arange(len(numeric))) | np.uint64(1))
@@ -74,8 +78,8 @@ class Units:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def class_weights(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return np.bincount(self.labels[rows], self.weights[rows], len(self.classes))
+    def class_weights(self) -> np.ndarray:
+        return np.bincount(self.labels, self.weights, len(self.classes))
 
 
 def units_of(plan: Plan, sample: Batch) -> Units:

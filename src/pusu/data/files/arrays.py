@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pusu.data.holders import validity
+
 TOKENS = pa.list_(pa.string())
 _TYPES = {bool: pa.bool_(), float: pa.float64(), date: pa.date32(), datetime: pa.timestamp("us")}
 _NUMPY_TYPES = {
@@ -93,7 +95,7 @@ def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArr
 
 
 def _bits(flags: list[bool]) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(np.array(flags, bool), bitorder="little"))
+    return validity(np.array(flags, bool))
 
 
 def _offsets(items: Sequence[Any]) -> pa.Buffer:
