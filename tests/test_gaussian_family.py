@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from pusu.distributions import posterior
+from pusu.distributions.gaussian import Normal, estimate
 from pusu.errors import PusuError
-from pusu.families import posterior
-from pusu.families.gaussian import Moments, Normal, estimate
-from pusu.kernels.compiled import Kernel
+from pusu.runtime.jit import Kernel
+from pusu.statistics.moments import Moments
 
 
 @pytest.fixture(params=["plain", "compiled"])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(Kernel, "sized", lambda kernel, steps: getattr(kernel, request.param))
+    monkeypatch.setattr(Kernel, "for_workload", lambda kernel, steps: getattr(kernel, request.param))
 
 
 def column(*values):
@@ -62,7 +63,9 @@ def test_moments_add_pool_and_move():
     parts = Moments.count(values[:9], labels[:9], None, 3) + Moments.count(values[9:], labels[9:], None, 3)
     assert_allclose(parts.spread, whole.spread, rtol=1e-11)
     assert_allclose(whole.pooled().variance[0], values.var(axis=0), rtol=1e-11)
-    assert_array_equal(whole.placed([3, -1, 0], 4).mean, [whole.mean[2], [0] * 4, [0] * 4, whole.mean[0]])
+    assert_array_equal(
+        whole.reindex_classes([3, -1, 0], 4).mean, [whole.mean[2], [0] * 4, [0] * 4, whole.mean[0]]
+    )
 
 
 @pytest.mark.parametrize("kept", [1, 2, 3, 5, 50])

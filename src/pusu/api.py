@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pusu.data.batches import Batch, Rows
-from pusu.data.memory import TEXT, is_dask, open_data
-from pusu.data.source import ReadOptions
 from pusu.errors import PusuError, SkippedRows, plural
-from pusu.kernels.threads import in_order
+from pusu.io.memory import TEXT, is_dask, open_data
+from pusu.io.source import ReadOptions
 from pusu.model.counts import PRUNED, Counts
 from pusu.model.features import features_of
-from pusu.model.file import from_bytes, read_model, to_bytes, write_model
+from pusu.model.format import from_bytes, read_model, to_bytes, write_model
+from pusu.model.params import Estimate, Hyperparameters
 from pusu.model.plan import BAGS, Label, Plan
 from pusu.model.reading import labelled_rows, read_options, require_no_bare_text, unlabelled_rows
 from pusu.model.scorer import Scorer
-from pusu.model.settings import Estimate, Settings
 from pusu.model.single import Prediction, RowClassifier, one_row
+from pusu.runtime.threads import ordered_map
+from pusu.schema.batch import Batch, Rows
 from pusu.training.passes import Progress, Runner, Threads, count, silent
 
 if TYPE_CHECKING:
@@ -35,7 +35,9 @@ if TYPE_CHECKING:
 class Model:
     """A classifier. Make one with `train` or `load`. Threads may share it."""
 
-    def __init__(self, plan: Plan, counts: Counts, settings: Settings, notes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, plan: Plan, counts: Counts, settings: Hyperparameters, notes: Sequence[str] = ()
+    ) -> None:
         self.plan, self.counts, self.settings = plan, counts, settings
         self.notes = list(notes)  # what the last reading of labelled data assumed or noticed
         self._features = features_of(plan)
@@ -120,7 +122,7 @@ class Model:
 
     def to_sql(self, dialect: str, table: str, prefix: str = "") -> str:
         """One SELECT that scores a table in "sqlite", "duckdb" or "postgres"."""
-        from pusu.analysis.sql import to_sql
+        from pusu.export.sql import to_sql
 
         with self._lock:
             return to_sql(self.scorer, dialect, table, prefix)
@@ -175,7 +177,7 @@ class Model:
 
     def _each(self, data: Any, answer: Callable[[Batch], np.ndarray], nothing: np.ndarray) -> np.ndarray:
         batches = () if isinstance(data, list | tuple) and not data else unlabelled_rows(self.plan, data)
-        parts = list(in_order(answer, (piece for batch in batches for piece in self.scorer.pieces(batch))))
+        parts = list(ordered_map(answer, (piece for batch in batches for piece in self.scorer.pieces(batch))))
         return parts[0] if len(parts) == 1 else np.concatenate([nothing, *parts])
 
     def _by_partition(self, method: str, frame: Any, *arguments: Any) -> Any:

@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 
 import pusu
-from pusu.data.cells import parse_number
+from pusu.cells.values import parse_number
 
 ROWS = 200
 

@@ -8,7 +8,7 @@ import safetensors.numpy
 
 import pusu
 from pusu import limits
-from pusu.model import file
+from pusu.model import format as file
 
 RELEASED = Path(__file__).parent / "released"
 

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 import pusu
 from pusu.analysis import ranking
-from pusu.families.shrunk import grid_evidence
+from pusu.distributions.shrunk import grid_evidence
 
 
 @pytest.fixture(scope="module", params=["table", "text", "both"])

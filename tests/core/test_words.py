@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pusu
-from pusu.data.strings import Strings
-from pusu.data.words import BLOCKS, spans_of, words_of
 from pusu.kernels import lookup, tokens
-from pusu.model.vocabulary import Vocabulary, spans_in
+from pusu.runtime.strings import Strings
+from pusu.schema.words import BLOCKS, spans_of, words_of
+from pusu.statistics.vocabulary import Vocabulary, spans_in
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_spaced_scripts_split_as_the_slow_way_does(text):
 
 @given(st.binary(max_size=40) | st.text(max_size=20).map(str.encode), st.booleans())
 def test_any_bytes_split_alike_compiled_and_interpreted(raw, symbols):
-    from pusu.data.words import FOLDING
+    from pusu.schema.words import FOLDING
 
     # Interpreted, NumPy checks every index.
     results = [
@@ -86,7 +86,7 @@ def test_the_vocabulary_is_exact(compiled, batches):
     with pytest.MonkeyPatch.context() as patch:
         for kernel in (lookup.find_spans, lookup.fill_slots):
             patch.setattr(
-                kernel, "sized", lambda _, kernel=kernel: kernel.compiled if compiled else kernel.plain
+                kernel, "for_workload", lambda _, kernel=kernel: kernel.compiled if compiled else kernel.plain
             )
         for terms in batches:
             strings = Strings.of_bytes([text for _, text in terms])

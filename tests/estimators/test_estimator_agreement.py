@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn import naive_bayes
 
 import pusu.sklearn
-from pusu.kernels.compiled import Kernel
+from pusu.runtime.jit import Kernel
 
 NAMES = ["GaussianNB", "CategoricalNB", "MultinomialNB", "BernoulliNB", "ComplementNB"]
 SETTINGS = [
@@ -51,7 +51,7 @@ def test_parameters_and_defaults(name):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("name", "settings"), SETTINGS)
 def test_answers_and_attributes(name, settings, weighted, way, monkeypatch):
-    monkeypatch.setattr(Kernel, "sized", lambda kernel, steps: getattr(kernel, way))
+    monkeypatch.setattr(Kernel, "for_workload", lambda kernel, steps: getattr(kernel, way))
     X, y = sample()
     weights = np.linspace(0.1, 3, len(y)) if weighted else None
     ours, peer = (model.fit(X, y, weights) for model in pair(name, **settings))

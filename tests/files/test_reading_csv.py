@@ -9,10 +9,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pusu import limits
-from pusu.data.files import delimited, open_files
-from pusu.data.files.text import TextFile
-from pusu.data.source import ReadOptions
 from pusu.errors import PusuError
+from pusu.io.files import delimited, open_files
+from pusu.io.files.text import TextFile
+from pusu.io.source import ReadOptions
 
 HEADER = "id,city,age,label\n"
 BODY = "00001,Paris,31,yes\n00002,NA,45,no\n00003,Rome,,yes\n00004,Paris,28,no\n"

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pusu.data.files import expand, open_files
-from pusu.data.source import ReadOptions
 from pusu.errors import PusuError
+from pusu.io.files import expand, open_files
+from pusu.io.source import ReadOptions
 
 
 @pytest.fixture(autouse=True)
@@ -231,9 +231,9 @@ def test_pandas_is_never_imported():
     paths.append(save_book(Data=[["a", "b"], [1, "x"]]))
     script = f"""
 import sys
-from pusu.data.files import open_files
-from pusu.data.source import ReadOptions
-from pusu.data.writers import write_tables
+from pusu.io.files import open_files
+from pusu.io.source import ReadOptions
+from pusu.io.writers import write_tables
 for out in ["o.csv", "o.jsonl", "o.parquet", "o.xlsx"]:
     write_tables((chunk.cells for chunk in open_files({paths}, ReadOptions()).chunks()), out)
 assert "pandas" not in sys.modules

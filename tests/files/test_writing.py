@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pusu.data import writers
-from pusu.data.writers import write_tables
 from pusu.errors import PusuError
+from pusu.io import writers
+from pusu.io.writers import write_tables
 
 TABLE = pa.table(
     {

@@ -14,7 +14,7 @@ import psycopg
 import pyarrow as pa
 import pytest
 
-from pusu.analysis.sql import to_sql
+from pusu.export.sql import to_sql
 
 TYPES = {"double": "DOUBLE PRECISION", "float": "REAL", "bool": "BOOLEAN"}
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import pusu
-from pusu.analysis.sql import to_sql
+from pusu.export.sql import to_sql
 
 MARKERS = [None, "", " ", "NA", "n/a", "?", " Null ", "\\N", "#DIV/0!"]
 

@@ -9,9 +9,9 @@ import pytest
 from scipy import sparse
 
 import pusu
-from pusu.analysis.sql import evidence, to_sql
 from pusu.cli.export import export
 from pusu.errors import printable
+from pusu.export.sql import evidence, to_sql
 
 
 def small(name="x", value="v"):

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pusu.analysis.ranking import Ranking
-from pusu.data import holders
-from pusu.data.batches import Batch
-from pusu.data.cells import spell
+from pusu.cells import holders
+from pusu.cells.values import canonical_str
+from pusu.distributions.posterior import LEAST_PROBABILITY
 from pusu.errors import PusuError
-from pusu.families.posterior import LEAST_PROBABILITY
 from pusu.model.counts import read_labels
 from pusu.model.plan import Label
 from pusu.model.scorer import Scorer
-from pusu.training.passes import add_up
+from pusu.schema.batch import Batch
 
 _CONFIDENCE_BINS = 10
 _MISTAKES = 20
@@ -118,7 +119,7 @@ class Outcomes:
 
 
 def outcomes(scorer: Scorer, batch: Batch) -> Outcomes:
-    return add_up(_outcomes(scorer, part) for part in scorer.pieces(batch))
+    return reduce(iadd, (_outcomes(scorer, part) for part in scorer.pieces(batch)))
 
 
 def _outcomes(scorer: Scorer, batch: Batch) -> Outcomes:
@@ -137,7 +138,7 @@ def _outcomes(scorer: Scorer, batch: Batch) -> Outcomes:
     worst = wrong[np.argsort(-probabilities[wrong, predicted[wrong]], kind="stable")[:_MISTAKES]]
     shown = batch.take(worst)
     cells = {
-        column.name: [spell(cell)[:300] for cell in holders.as_list(shown[column.name])]
+        column.name: [canonical_str(cell)[:300] for cell in holders.as_list(shown[column.name])]
         for column in scorer.plan.used[:30]
         if column.reads != "matrix"
     }

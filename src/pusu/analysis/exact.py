@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pusu.analysis.explanation import cell_of
-from pusu.data.batches import Batch
 from pusu.errors import PusuError
 from pusu.model.features import Bag, Terms, Text
 from pusu.model.plan import Label
 from pusu.model.scorer import FeatureScorer, Scorer
+from pusu.schema.batch import Batch
 
 # Longer fractions tell a reader nothing, and reducing them takes quadratic time.
 _MOST_DIGITS = 300

@@ -11,11 +11,11 @@ import numpy as np
 
 from pusu.analysis.lines import ColumnLines, WordLines, column_lines, margin, runners_up, word_lines
 from pusu.analysis.wording import located
-from pusu.data.batches import Batch
-from pusu.families.logs import real_log
+from pusu.distributions.logs import real_log
 from pusu.model.features import MISSING_SHOWN, Categories, Text, keys_of
 from pusu.model.plan import Column, Label
 from pusu.model.scorer import FeatureScorer, Scored, Scorer
+from pusu.schema.batch import Batch
 
 
 class Term(NamedTuple):

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pusu.analysis.wording import words_in
-from pusu.data.batches import Batch
-from pusu.data.strings import pointers_of
-from pusu.families import bernoulli
-from pusu.families.logs import real_log
+from pusu.distributions import bernoulli
+from pusu.distributions.logs import real_log
 from pusu.model.features import Bag, Terms, Text
 from pusu.model.rules import Textbook
 from pusu.model.scorer import FeatureScorer, Scored, Scorer
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.schema.batch import Batch
 
 
 @dataclass
@@ -58,7 +58,9 @@ def column_lines(scorer: Scorer, scored: Scored) -> Iterator[ColumnLines]:
         for group, names in enumerate(part.feature.groups):
             members.setdefault(tuple(sorted(names, key=order.__getitem__)), []).append(group)
         table = terms.terms.reshape(rows, -1)[:, np.concatenate(list(members.values()))]
-        shares = Terms(pointers_of(np.tile([len(own) for own in members.values()], rows)), table.reshape(-1))
+        shares = Terms(
+            lengths_to_indptr(np.tile([len(own) for own in members.values()], rows)), table.reshape(-1)
+        )
         evidence = part.scores(shares, damped=False)[0]
         yield ColumnLines(list(members), evidence.reshape(rows, len(members), -1), part, shares)
 

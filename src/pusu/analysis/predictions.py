@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pusu.data.batches import Batch
-from pusu.data.columns import arrow_array
+from pusu.cells.columns import arrow_array
 from pusu.errors import listing, plural
 from pusu.model.features import Categories, Text, keys_of
 from pusu.model.scorer import Scored, Scorer
+from pusu.schema.batch import Batch
 
 
 @dataclass

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pusu.analysis.lines import column_lines
-from pusu.data.batches import Batch
-from pusu.families.logs import real_log
+from pusu.distributions.logs import real_log
 from pusu.model.features import MISSING_SHOWN
 from pusu.model.plan import Column
 from pusu.model.scorer import Scorer
+from pusu.schema.batch import Batch
 
 _POINTS = 160
 _MOST_VALUES = 12

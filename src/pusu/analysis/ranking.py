@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pusu.model.scorer import TINY
-from pusu.tuning.units import scramble
+from pusu.runtime.arrays import splitmix64
 
 # Up to this many different scores are kept exactly. Past it, the nearest are rounded together.
 _MOST_SCORES = 2**19
@@ -27,7 +27,7 @@ class Ranking:
         step = max(1, width // 16) if probabilities.size > _MOST_SCORES // 2 else 1
         own = labels[:, None] == np.arange(width)
         chosen = own | (
-            np.arange(width) % step == (scramble(np.arange(rows)) % np.uint64(step)).astype(int)[:, None]
+            np.arange(width) % step == (splitmix64(np.arange(rows)) % np.uint64(step)).astype(int)[:, None]
         )
         chosen[:, 0] &= width != 2
         row, label = np.nonzero(chosen)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pusu.analysis.lines import ColumnLines, WordLines, column_lines, margin, runners_up, word_lines
-from pusu.data.batches import Batch
-from pusu.data.columns import arrow_array
-from pusu.data.strings import pointers_of
+from pusu.cells.columns import arrow_array
 from pusu.model.features import MISSING_SHOWN, Text, keys_of
 from pusu.model.plan import Column
 from pusu.model.scorer import Scored, Scorer
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.schema.batch import Batch
 
 _EVIDENCE_AT_ONCE = 2**21
 _LEAST_MARGIN = 1e-12  # below this it is rounding
@@ -58,7 +58,9 @@ def _reasons(scorer: Scorer, batch: Batch, verdicts: np.ndarray, count: int) -> 
     margins = np.concatenate([np.zeros(0), *(source.margins for source in sources)])
     chosen = _strongest(rows, margins, batch.size, count)
     names, places, named = [arrow_array([""])], np.zeros(chosen.shape, np.int64), 1
-    for source, low in zip(sources, pointers_of(np.array([len(own.rows) for own in sources])), strict=False):
+    for source, low in zip(
+        sources, lengths_to_indptr(np.array([len(own.rows) for own in sources])), strict=False
+    ):
         own = (chosen >= low) & (chosen < low + len(source.rows))
         if len(picked := chosen[own] - low):
             names.append(source.name(source.rows[picked], source.keys[picked]))

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pusu.families import multinomial
-from pusu.families.logs import real_log
+from pusu.distributions import multinomial
+from pusu.distributions.logs import real_log
 from pusu.model.features import Bag, Categories, Grids, Text
+from pusu.model.params import GAUSSIAN
 from pusu.model.scorer import FeatureScorer, Scorer
-from pusu.model.settings import GAUSSIAN
 
 _MOST_VALUES = 20
 _MOST_BINS = 8

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.data.batches import Batch
-from pusu.data.strings import pointers_of, stretches
-from pusu.data.words import FOLDING, fold, spans_of, words_of
 from pusu.kernels.tokens import ALONE, INVISIBLE
 from pusu.model.features import Terms, Text
-from pusu.model.tally import Tally
+from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
+from pusu.schema.batch import Batch
+from pusu.schema.words import FOLDING, fold, spans_of, words_of
+from pusu.statistics.sparse_counts import SparseCounts
 
 _PAIRING_ROUNDS = 3
 # Hangul vowels and finals, and half-width voicing marks, join the character before them without being marks.
@@ -34,7 +34,7 @@ class Words(NamedTuple):
     tokens: np.ndarray  # each token's place among the words, or -1
 
 
-def words_in(feature: Text, tally: Tally, batch: Batch) -> Words:
+def words_in(feature: Text, tally: SparseCounts, batch: Batch) -> Words:
     assert tally.vocabulary
     strings, lists, _ = feature.read(batch)
     pieces, rows, words = [], 0, 0
@@ -46,17 +46,22 @@ def words_in(feature: Text, tally: Tally, batch: Batch) -> Words:
         pieces.append((own.rows + rows, own.heads, own.times, lengths, *own.shares[1:3], tokens))
         rows, words = rows + len(pointers) - 1, words + len(own.rows)
     owners, heads, times, lengths, terms, amounts, tokens = map(np.concatenate, zip(*pieces, strict=True))
-    return Words(owners, heads, times, Terms(pointers_of(lengths), terms, amounts), tokens)
+    return Words(owners, heads, times, Terms(lengths_to_indptr(lengths), terms, amounts), tokens)
 
 
 def _words(
-    feature: Text, tally: Tally, data: np.ndarray, spans: np.ndarray, terms: np.ndarray, pointers: np.ndarray
+    feature: Text,
+    tally: SparseCounts,
+    data: np.ndarray,
+    spans: np.ndarray,
+    terms: np.ndarray,
+    pointers: np.ndarray,
 ) -> Words:
     size = max(1, len(tally.groups))
     rows = np.repeat(np.arange(len(pointers) - 1), np.diff(pointers))
     is_token = spans[:, 2] == feature.block_names.index("words")
     starts, token_rows, heads = spans[is_token, 0], rows[is_token], terms[is_token]
-    tokens_before = pointers_of(np.bincount(starts, minlength=len(data)))
+    tokens_before = lengths_to_indptr(np.bincount(starts, minlength=len(data)))
 
     known = terms >= 0
     spans, terms, rows = spans[known], terms[known], rows[known]
@@ -66,7 +71,7 @@ def _words(
     if feature.once:
         _, places, repeats = np.unique(rows * size + terms, return_inverse=True, return_counts=True)
         amounts /= repeats[places]
-    covered, sources = stretches(firsts, lengths), np.repeat(np.arange(len(terms)), lengths)
+    covered, sources = concat_ranges(firsts, lengths), np.repeat(np.arange(len(terms)), lengths)
 
     # An unknown word may still have a known stem.
     unnamed = heads[covered] < 0
@@ -82,7 +87,9 @@ def _words(
     keys, tokens[named] = np.unique((token_rows * size + heads)[named], return_inverse=True)
     lines = tokens[covered]
     sources = sources[np.argsort(lines, kind="stable")]
-    shares = Terms(pointers_of(np.bincount(lines, minlength=len(keys))), terms[sources], amounts[sources])
+    shares = Terms(
+        lengths_to_indptr(np.bincount(lines, minlength=len(keys))), terms[sources], amounts[sources]
+    )
     return Words(
         keys // size, keys % size, np.bincount(tokens[named], times[named], len(keys)), shares, tokens
     )
@@ -95,7 +102,7 @@ def _unspaced(data: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 def _joined(
-    tally: Tally, unspaced: np.ndarray, heads: np.ndarray, firsts: np.ndarray, bigrams: np.ndarray
+    tally: SparseCounts, unspaced: np.ndarray, heads: np.ndarray, firsts: np.ndarray, bigrams: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Tokens and the bigrams that they join. Of two that overlap, the one that holds together better wins."""
     fitting = unspaced[firsts] & unspaced[firsts + 1]
@@ -120,7 +127,7 @@ def located(feature: Text, batch: Batch) -> tuple[str, list[tuple[int, int]]]:
     written = [strings.bytes_at(at).decode(errors="replace") for at in range(len(strings.offsets) - 1)]
     if lists is not None:
         written = [token for token in written if token]
-        starts = pointers_of(np.array([len(token) + 1 for token in written], np.int64)).tolist()
+        starts = lengths_to_indptr(np.array([len(token) + 1 for token in written], np.int64)).tolist()
         return " ".join(written), [(at, at + len(token)) for at, token in zip(starts, written, strict=False)]
     text, tokens = written[0], words_of(written[0], feature.symbols)
     folded, origins = _folded(text)

@@ -45,7 +45,7 @@ def _verbs(
     ] = False,
 ) -> None:
     """Fast, calibrated Naive Bayes for tables and text in any language."""
-    from pusu.kernels.compiled import Kernel
+    from pusu.runtime.jit import Kernel
 
     def announce() -> None:
         Kernel.on_compile = None

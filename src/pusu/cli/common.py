@@ -16,7 +16,7 @@ from pusu.errors import PusuError, SkippedRows, listing, printable, suggest
 
 if TYPE_CHECKING:
     from pusu.api import Model
-    from pusu.data.source import Source
+    from pusu.io.source import Source
 
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
 Data = Annotated[
@@ -67,8 +67,8 @@ def open_for(
     model: Model, data: Sequence[str], reading: tuple[Any, ...], labelled: bool, target: str | None = None
 ) -> Source:
     """`reading` is the encoding, separator, sheet and header options."""
-    from pusu.data.files import open_files
-    from pusu.data.source import ReadOptions
+    from pusu.io.files import open_files
+    from pusu.io.source import ReadOptions
     from pusu.model.reading import read_options
 
     return open_files(data, read_options(model.plan, ReadOptions(*reading), labelled, target))
@@ -91,7 +91,7 @@ def split_pair(pair: str, option: str, names: Iterable[str] = ()) -> tuple[str, 
 
 def typed_row(model: Model, text: str | None, cells: Sequence[str] | None) -> dict[str, str]:
     """The row given by --text and --set. Columns that were left out are missing."""
-    from pusu.data.batches import find_column
+    from pusu.schema.batch import find_column
 
     plan, row = model.plan, {}
     if text is not None:
@@ -129,7 +129,7 @@ def protect_inputs(output: str | None, inputs: Sequence[str] | None) -> None:
         raise PusuError(f"Cannot write {output}: there is no such folder.")
     if output is None or not inputs or not os.path.exists(output):
         return
-    from pusu.data.files.paths import expand, files_under
+    from pusu.io.files.paths import expand, files_under
 
     written = os.stat(output)
     for path in expand(inputs):

@@ -8,7 +8,7 @@ from pusu.cli import common
 from pusu.errors import PusuError, plural
 
 if TYPE_CHECKING:
-    from pusu.data.batches import Batch, Rows
+    from pusu.schema.batch import Batch, Rows
 
 
 def explain(

@@ -14,8 +14,8 @@ def export(
     prefix: Annotated[str, Option(metavar="TEXT", help="Put this before each added column's name.")] = "",
 ) -> None:
     """Print a SQL query that scores a table inside its database."""
-    from pusu.analysis.sql import added_columns
     from pusu.api import load
+    from pusu.export.sql import added_columns
 
     model = load(model_file)
     query = model.to_sql(sql, table, prefix)

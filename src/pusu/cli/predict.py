@@ -32,9 +32,9 @@ def predict(
 
     from pusu.analysis.predictions import Blanks, predicted
     from pusu.api import load
-    from pusu.data.writers import write_tables
-    from pusu.kernels.threads import in_order
+    from pusu.io.writers import write_tables
     from pusu.model.reading import unlabelled_rows
+    from pusu.runtime.threads import ordered_map
     from pusu.training.passes import reported
 
     common.require_one_input(data, text, cells)
@@ -51,7 +51,9 @@ def predict(
     def tables(progress: Any) -> Iterator[Any]:
         nonlocal blanks
         pieces = (piece for batch in reported(rows, progress, "Scoring") for piece in scorer.pieces(batch))
-        for table, own in in_order(lambda batch: predicted(scorer, batch, min_confidence, reasons), pieces):
+        for table, own in ordered_map(
+            lambda batch: predicted(scorer, batch, min_confidence, reasons), pieces
+        ):
             blanks += own
             yield table
         if not blanks.rows:

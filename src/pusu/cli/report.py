@@ -21,7 +21,7 @@ def report(
 ) -> None:
     """Write a model's results on labelled rows as one HTML file."""
     from pusu.api import load
-    from pusu.data.atomic import replacing
+    from pusu.io.atomic import replacing
 
     model = load(model_file)
     common.protect_inputs(None if output == "-" else output, [model_file, *data])

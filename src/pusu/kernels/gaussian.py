@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pusu.kernels.compiled import kernel, vectorised_kernel
+from pusu.runtime.jit import kernel, vectorised_kernel
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -101,17 +101,17 @@ def add_log_densities(
     infinite = False
     for top in range(start, stop, step):
         rows = min(step, stop - top)
-        odd = 0
+        n_invalid = 0
         for row in range(rows):
             for column in range(columns):
                 cells[column, row] = values[np.uint64(top + row), column]
         for column in range(columns):
             for row in range(rows):
-                odd += not abs(cells[column, row]) < np.inf
+                n_invalid += not abs(cells[column, row]) < np.inf
         for label in range(classes):
             for row in range(rows):
-                totals[label, row] = 0.0 if odd else peaks[label]
-            fours = 0 if odd else columns // 4
+                totals[label, row] = 0.0 if n_invalid else peaks[label]
+            fours = 0 if n_invalid else columns // 4
             for four in range(fours):
                 a, b, c, d = 4 * four, 4 * four + 1, 4 * four + 2, 4 * four + 3
                 means = mean[label, a], mean[label, b], mean[label, c], mean[label, d]
@@ -122,7 +122,7 @@ def add_log_densities(
                     totals[label, row] -= p * p + q * q + r * r + s * s
             for column in range(4 * fours, columns):
                 centre, factor = mean[label, column], scale[label, column]
-                height = peak[label, column] if odd else 0.0
+                height = peak[label, column] if n_invalid else 0.0
                 for row in range(rows):
                     distance = (cells[column, row] - centre) * factor
                     term = height - distance * distance
@@ -130,7 +130,7 @@ def add_log_densities(
         for row in range(rows):
             for label in range(classes):
                 out[np.uint64(top + row), label] += totals[label, row]
-        if odd:
+        if n_invalid:
             for column in range(columns):
                 for row in range(rows):
                     infinite |= abs(cells[column, row]) == np.inf

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pusu.kernels.compiled import inlined, kernel, vectorised_kernel
+from pusu.runtime.jit import inlined, kernel, vectorised_kernel
 
 
 @inlined

@@ -5,13 +5,13 @@ Every hash is cut to 56 bits, so Python's unbounded integers and Numba's wrappin
 
 import numpy as np
 
-from pusu.kernels.compiled import inlined, kernel
+from pusu.runtime.jit import inlined, kernel
+from pusu.runtime.strings import PADDING
 
 _MIX = 0x2545F4914F6CDD1D
 _KEY = 2**56 - 1
 _TERM = 2**31 - 1
 _AHEAD = 256
-PADDING = 16  # spare bytes that every buffer needs after its last span
 
 
 @inlined

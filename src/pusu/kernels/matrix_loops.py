@@ -1,10 +1,10 @@
-"""The loops behind `matrices`, which says what an amount and an odd cell are."""
+"""The loops behind `matrices`, which says what an amount and an invalid cell are."""
 
 from typing import Any
 
 import numpy as np
 
-from pusu.kernels.compiled import inlined, kernel, vectorised_kernel
+from pusu.runtime.jit import inlined, kernel, vectorised_kernel
 
 
 @inlined
@@ -47,7 +47,7 @@ def count_rows(
     threshold: float,
     counts: np.ndarray,
 ) -> bool:
-    odd = 0
+    n_invalid = 0
     # Adding values unexamined keeps up with memory. NaN or infinity shows in the sums, and means a recount.
     if threshold != threshold:
         for row in range(start, stop):
@@ -55,19 +55,19 @@ def count_rows(
             label = np.uint32(labels[row])
             for column in range(values.shape[1]):
                 value = np.float64(values[np.uint64(row), column])
-                odd += 1 if value < 0 else 0
+                n_invalid += 1 if value < 0 else 0
                 counts[label, column] += weight * value
         if np.isfinite(counts).all():
-            return odd > 0
+            return n_invalid > 0
         counts[:] = 0.0
     for row in range(start, stop):
         weight = weights[row] if len(weights) else 1.0
         label = np.uint32(labels[row])
         for column in range(values.shape[1]):
             value = np.float64(values[np.uint64(row), column])
-            odd += not (value >= 0) & (value < np.inf)
+            n_invalid += not (value >= 0) & (value < np.inf)
             counts[label, column] += weight * _amount(value, threshold)
-    return odd > 0
+    return n_invalid > 0
 
 
 @kernel
@@ -81,19 +81,19 @@ def count_columns(
     counts: np.ndarray,
 ) -> bool:
     """`count_rows` for Fortran order."""
-    odd = 0
+    n_invalid = 0
     amounts = np.empty(min(stop - start, 2048))
     for top in range(start, stop, 2048):
         rows, first = min(2048, stop - top), np.uint64(top)
         for column in range(values.shape[1]):
             for row in range(rows):
                 value = np.float64(values[first + np.uint64(row), column])
-                odd += not (value >= 0) & (value < np.inf)
+                n_invalid += not (value >= 0) & (value < np.inf)
                 weight = weights[first + np.uint64(row)] if len(weights) else 1.0
                 amounts[row] = weight * _amount(value, threshold)
             for row in range(rows):
                 counts[np.uint32(labels[first + np.uint64(row)]), column] += amounts[row]
-    return odd > 0
+    return n_invalid > 0
 
 
 @kernel
@@ -108,7 +108,7 @@ def count_sparse(
     threshold: float,
     counts: np.ndarray,
 ) -> bool:
-    odd = 0
+    n_invalid = 0
     for row in range(len(labels)):
         if not first <= labels[row] < last:
             continue
@@ -116,16 +116,16 @@ def count_sparse(
         label = np.uint32(labels[row])
         begin, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
         # Checking apart keeps the scattering loops short, so that more of their cache misses overlap.
-        before = odd
+        before = n_invalid
         for at in range(begin, end):
-            odd += not (data[at] >= 0) & (data[at] < np.inf)
-        if odd == before and threshold != threshold:
+            n_invalid += not (data[at] >= 0) & (data[at] < np.inf)
+        if n_invalid == before and threshold != threshold:
             for at in range(begin, end):
                 counts[label, np.uint64(indices[at])] += weight * np.float64(data[at])
         else:
             for at in range(begin, end):
                 counts[label, np.uint64(indices[at])] += weight * _amount(np.float64(data[at]), threshold)
-    return odd > 0
+    return n_invalid > 0
 
 
 @vectorised_kernel
@@ -140,14 +140,14 @@ def score_dense(
 ) -> bool:
     classes, columns = table.shape
     amounts = np.zeros((4, columns))
-    odd = 0
+    n_invalid = 0
     # Four rows against two classes make eight products from six loads.
     for top in range(start, stop, 4):
         rows = min(4, stop - top)
         for row in range(rows):
             for column in range(columns):
                 value = np.float64(values[np.uint64(top + row), column])
-                odd += not abs(value) < np.inf
+                n_invalid += not abs(value) < np.inf
                 amounts[row, column] = _amount(value, threshold)
         for pair in range((classes + 1) // 2):
             left, right = 2 * pair, min(2 * pair + 1, classes - 1)
@@ -161,7 +161,7 @@ def score_dense(
             for row in range(rows):
                 out[top + row, left] = base[left] + (a, b, c, d)[row]
                 out[top + row, right] = base[right] + (p, q, r, s)[row]
-    return odd > 0
+    return n_invalid > 0
 
 
 @vectorised_kernel
@@ -180,19 +180,19 @@ def score_sparse(
     for row in range(start, stop):
         longest = max(longest, indptr[row + 1] - indptr[row])
     places, amounts, totals = np.empty(longest + 3, np.uint64), np.empty(longest + 3), np.empty(len(base))
-    odd = 0
+    n_invalid = 0
     for row in range(start, stop):
         first, used = np.uint64(indptr[row]), indptr[row + 1] - indptr[row]
         for at in range(used):
             value = np.float64(data[first + np.uint64(at)])
-            odd += not abs(value) < np.inf
+            n_invalid += not abs(value) < np.inf
             places[at], amounts[at] = indices[first + np.uint64(at)], _amount(value, threshold)
         for label in range(len(base)):
             totals[label] = base[label]
         _add_terms(table, places, amounts, used, totals)
         for label in range(len(base)):
             out[row, label] = totals[label]
-    return odd > 0
+    return n_invalid > 0
 
 
 @vectorised_kernel
@@ -207,11 +207,11 @@ def score_codes(
 ) -> bool:
     room = codes.shape[1] + 3
     places, amounts, totals = np.empty(room, np.uint64), np.empty(room), np.empty(len(base))
-    odd = 0
+    n_invalid = 0
     for row in range(start, stop):
         for column in range(codes.shape[1]):
             code = codes[np.uint64(row), column]
-            odd += (code == code) & (not _is_code(code))
+            n_invalid += (code == code) & (not _is_code(code))
             known = (code >= 0) & (code < edges[column + 1] - edges[column])
             places[column] = edges[column] + (np.int64(code) if known else 0)
             amounts[column] = known
@@ -220,20 +220,20 @@ def score_codes(
         _add_terms(table, places, amounts, codes.shape[1], totals)
         for label in range(len(base)):
             out[row, label] = totals[label]
-    return odd > 0
+    return n_invalid > 0
 
 
 @kernel
 def largest_codes(codes: np.ndarray, weights: np.ndarray, start: int, stop: int, largest: np.ndarray) -> bool:
-    odd = 0
+    n_invalid = 0
     for row in range(start, stop):
         if len(weights) and weights[row] == 0:
             continue
         for column in range(codes.shape[1]):
             code = codes[np.uint64(row), column]
-            odd += (code == code) & (not _is_code(code))
+            n_invalid += (code == code) & (not _is_code(code))
             largest[column] = code if code > largest[column] else largest[column]
-    return odd > 0
+    return n_invalid > 0
 
 
 @kernel

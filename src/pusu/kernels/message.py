@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from pusu.kernels.compiled import kernel
+from pusu.kernels.counts import drop_repeats
 from pusu.kernels.lookup import find_spans
 from pusu.kernels.scores import add_term_scores
 from pusu.kernels.softmax import softmax
-from pusu.kernels.tally import drop_repeats
 from pusu.kernels.tokens import cut_blocks, split_texts
+from pusu.runtime.jit import kernel
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pusu.kernels.compiled import kernel
+from pusu.runtime.jit import kernel
 
 
 @kernel

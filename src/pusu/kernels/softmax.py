@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pusu.kernels.compiled import vectorised_kernel
+from pusu.runtime.jit import vectorised_kernel
 
 _BLOCK_CELLS = 2048
 _LOG2_E = 1 / math.log(2)

@@ -6,7 +6,7 @@ Any run of neighbouring tokens is then simply a span of that buffer.
 
 import numpy as np
 
-from pusu.kernels.compiled import inlined, kernel
+from pusu.runtime.jit import inlined, kernel
 
 # An entry of the folding table is: folded UTF-8 bytes << 16 | their number << 8 | role. Zero is "not yet
 # known".

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pusu import limits
-from pusu.data import columns
-from pusu.data.batches import Batch
+from pusu.cells import columns
 from pusu.errors import PusuError
-from pusu.families.gaussian import Moments
-from pusu.kernels import matrices
-from pusu.kernels.tally import count_terms
+from pusu.kernels.counts import count_terms
 from pusu.model.features import Bag, Feature, Terms, Text, numbers_of
 from pusu.model.plan import Label, Plan
-from pusu.model.tally import Entries, Tally
-from pusu.model.vocabulary import Vocabulary
+from pusu.schema.batch import Batch
+from pusu.statistics import matrices
+from pusu.statistics.moments import Moments
+from pusu.statistics.sparse_counts import CooCounts, SparseCounts
+from pusu.statistics.vocabulary import Vocabulary
 
 TOO_MANY_CLASSES = (
     f"The labels have over {limits.CLASSES:,} different values, which is the limit. Is this the right target?"
@@ -60,22 +60,24 @@ def count_feature(
     labels: np.ndarray,
     weights: np.ndarray,
     classes: int,
-) -> Tally:
+) -> SparseCounts:
     size = known.size
     order = np.argsort(labels.astype(np.int16), kind="stable")
     most = min(len(terms.terms), size * classes)
-    count = count_terms.sized(3 * len(terms.terms))
+    count = count_terms.for_workload(3 * len(terms.terms))
     entries = count(terms.pointers, terms.terms, terms.values, order, labels, weights, size, most)
     rows = np.bincount(labels, weights if terms.present is None else weights * terms.present, classes)
-    return Tally.of(known, len(feature.groups), rows, Entries(*entries))
+    return SparseCounts.of(known, len(feature.groups), rows, CooCounts(*entries))
 
 
-def _tally(feature: Feature, batch: Batch, labels: np.ndarray, weights: np.ndarray, classes: int) -> Tally:
+def _tally(
+    feature: Feature, batch: Batch, labels: np.ndarray, weights: np.ndarray, classes: int
+) -> SparseCounts:
     vocabulary = Vocabulary()
     known = vocabulary if feature.fixed is None else feature.fixed
     if isinstance(feature, Bag) and feature.suits_dense(batch, classes):
         counts = matrices.count(feature.matrix(batch), labels, weights, classes)[0]
-        return Tally.of(known, 1, np.bincount(labels, weights, classes), Entries.of_dense(counts.T))
+        return SparseCounts.of(known, 1, np.bincount(labels, weights, classes), CooCounts.of_dense(counts.T))
     terms = (
         feature.terms(batch, vocabulary, grow=True) if classes else Terms.of_table(np.zeros((0, 0), np.int32))
     )
@@ -88,7 +90,7 @@ class Counts:
     rows: np.ndarray  # in each class
     weights: np.ndarray
     moments: Moments
-    tallies: dict[str, Tally]
+    tallies: dict[str, SparseCounts]
     pruned: bool = False  # some counts were deleted, so rows can no longer be taken out
     unlabelled: int = 0  # rows that were skipped in making these counts
 
@@ -121,14 +123,14 @@ class Counts:
             positions, size = self.positions(before), len(self.classes)
             self.rows = np.bincount(positions, self.rows, size).astype(np.int64)
             self.weights = np.bincount(positions, self.weights, size).astype(np.float64)
-            self.moments = self.moments.placed(positions, size)
+            self.moments = self.moments.reindex_classes(positions, size)
             for tally in self.tallies.values():
                 tally.place(positions, size)
 
     def __iadd__(self, other: Counts) -> Counts:
         self.relabel(other.classes | self.classes)
         positions = self.positions(other.classes)
-        self.moments += other.moments.placed(positions, len(self.classes))
+        self.moments += other.moments.reindex_classes(positions, len(self.classes))
         self.rows[positions] += other.rows
         self.weights[positions] += other.weights
         for name, tally in self.tallies.items():
@@ -160,12 +162,12 @@ class Counts:
             raise PusuError(
                 "The rows' weights are not those that the model learned, or they dwarf all the others."
             )
-        moments = self.moments - other.moments.placed(positions, size)
+        moments = self.moments - other.moments.reindex_classes(positions, size)
         return Counts(
             {key: label for (key, label), stays in zip(self.classes.items(), kept, strict=True) if stays},
             rows[kept],
             weights[kept],
-            moments.placed(np.where(kept, np.cumsum(kept) - 1, -1), int(kept.sum())),
+            moments.reindex_classes(np.where(kept, np.cumsum(kept) - 1, -1), int(kept.sum())),
             {
                 name: tally.without(other.tallies[name], positions, kept)
                 for name, tally in self.tallies.items()

@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pusu.data import columns
-from pusu.data.batches import Batch
-from pusu.data.cells import PERCENT
-from pusu.data.columns import LARGEST
-from pusu.data.strings import Strings, pointers_of
-from pusu.data.words import BLOCKS, UNSPACED, spans_of
+from pusu.cells import columns
+from pusu.cells.columns import LARGEST
+from pusu.cells.values import PERCENT
 from pusu.errors import PusuError
-from pusu.kernels.grid import NO_LEVEL, cut_numbers, grid_terms
-from pusu.kernels.tally import drop_repeats
+from pusu.kernels.bins import NO_LEVEL, cut_numbers, grid_terms
+from pusu.kernels.counts import drop_repeats
 from pusu.model.plan import BAGS, Column, Grid, Plan, Side
-from pusu.model.vocabulary import Vocabulary, spans_in
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.runtime.strings import Strings
+from pusu.schema.batch import Batch
+from pusu.schema.words import BLOCKS, UNSPACED, spans_of
+from pusu.statistics.vocabulary import Vocabulary, spans_in
 
 MISSING_SHOWN = "(missing)"
 _MANY_COLUMNS = 30  # past this, converting columns one by one is mostly overhead
@@ -96,7 +97,9 @@ class Categories(Feature):
         if batch.size == 1:
             return Terms.of_table(found[None])
         terms = np.empty((batch.size, len(read)), np.int32)
-        for place, ((_, codes), start) in enumerate(zip(read, pointers_of(lengths).tolist(), strict=False)):
+        for place, ((_, codes), start) in enumerate(
+            zip(read, lengths_to_indptr(lengths).tolist(), strict=False)
+        ):
             terms[:, place] = found[start:].take(codes)
         return Terms.of_table(terms)
 
@@ -114,7 +117,7 @@ class Grids(Feature):
         self.groups = [tuple(side.column for side in grid) for grid in grids]
         self.shapes = [[len(side) - (not count_missing) for side in grid] for grid in grids]
         sizes = np.array([np.prod(shape) for shape in self.shapes])
-        self.starts = pointers_of(sizes)
+        self.starts = lengths_to_indptr(sizes)
         self.fixed = np.repeat(np.arange(len(grids), dtype=np.int32), sizes)
         # Each column is read once, finely enough for every grid that it is in.
         sides: dict[str, list[Side]] = {}
@@ -134,7 +137,9 @@ class Grids(Feature):
         self._places = np.concatenate(places).astype(np.int32)
         self._layout = np.empty((len(grids), 4), np.int64)
         self._layout[:, ::2] = [(numbers[grid[0].column], numbers[grid[-1].column]) for grid in grids]
-        self._layout[:, 1::2] = pointers_of(np.array([len(part) for part in places]))[:-1].reshape(-1, 2)
+        self._layout[:, 1::2] = lengths_to_indptr(np.array([len(part) for part in places]))[:-1].reshape(
+            -1, 2
+        )
 
     def _levels(self, side: Side) -> np.ndarray:
         """The side's level for each of its column's finest codes. One past the last is none."""
@@ -146,7 +151,7 @@ class Grids(Feature):
 
     def terms(self, batch: Batch, vocabulary: Vocabulary | None, grow: bool = False) -> Terms:
         codes = np.empty((len(self._finest), batch.size), np.int32)
-        cut = cut_numbers.sized(codes.size * 20)
+        cut = cut_numbers.for_workload(codes.size * 20)
         for out, (name, finest) in zip(codes, self._finest.items(), strict=True):
             column = self.by_name[name]
             if isinstance(finest, dict):
@@ -159,7 +164,7 @@ class Grids(Feature):
                     out,
                 )
         return Terms.of_table(
-            grid_terms.sized(2 * batch.size * len(self.grids))(codes, self._layout, self._places)
+            grid_terms.for_workload(2 * batch.size * len(self.grids))(codes, self._layout, self._places)
         )
 
     def show(self, term: int, vocabulary: Vocabulary | None) -> str:
@@ -205,10 +210,10 @@ class Text(Feature):
         for data, spans, pointers in spans_of(strings, lists, self.blocks, self.symbols):
             terms = vocabulary.find(data, spans, grow)
             if self.once:
-                pointers = drop_repeats.sized(4 * len(terms))(pointers, terms)
+                pointers = drop_repeats.for_workload(4 * len(terms))(pointers, terms)
             parts.append(terms[: pointers[-1]])
             lengths.append(pointers[1:] - pointers[:-1])
-        return Terms(pointers_of(np.concatenate(lengths)), np.concatenate(parts), None, present)
+        return Terms(lengths_to_indptr(np.concatenate(lengths)), np.concatenate(parts), None, present)
 
     def show(self, term: int, vocabulary: Vocabulary | None) -> str:
         assert vocabulary

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from pusu.data.cells import spell
-from pusu.data.source import loose
+from pusu.cells.values import canonical_str
 from pusu.errors import PusuError
-from pusu.model.spelling import Spelling
+from pusu.io.source import normalize_name
+from pusu.schema.categories import CategoryNormalizer
 
 BAGS = ("multinomial", "bernoulli", "complement")
 KINDS = ("categorical", "gaussian", "binned", *BAGS, "ignore")
 
-_USUAL = Spelling()
+_USUAL = CategoryNormalizer()
 
 Label = str | int | float | bool
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
@@ -29,7 +29,7 @@ class Column:
     reason: str = ""
     decimal: str = "."  # settles cells such as 1,234
     unit: str = ""  # follows each number
-    spelling: Spelling = _USUAL
+    spelling: CategoryNormalizer = _USUAL
     width: int = 1  # of a sparse matrix
     blocks: tuple[str, ...] = ()  # of a tuned text; a plain one has words alone
 
@@ -60,7 +60,7 @@ class Plan:
     columns: tuple[Column, ...]
     target: str | None = None  # None where the labels came apart from the data
     weight: str | None = None
-    labels: Spelling = field(default_factory=Spelling)
+    labels: CategoryNormalizer = field(default_factory=CategoryNormalizer)
     label_type: Literal["str", "int", "float", "bool"] = "str"
     layout: tuple[str, ...] = ()  # every column of the training data, in order
     grids: tuple[Grid, ...] = ()
@@ -70,7 +70,7 @@ class Plan:
     def used(self) -> list[Column]:
         """The columns that are counted, in an order that does not depend on the file's."""
         used = [column for column in self.columns if column.kind != "ignore"]
-        return sorted(used, key=lambda column: (len(key := loose(column.name)), key, column.name))
+        return sorted(used, key=lambda column: (len(key := normalize_name(column.name)), key, column.name))
 
     @cached_property
     def by_name(self) -> dict[str, Column]:
@@ -101,12 +101,12 @@ class Plan:
 
     def showing(self, other: Plan) -> Plan:
         """This plan, also knowing how to write the values that only an equal plan's data had."""
-        theirs = {loose(column.name): column.spelling.shown for column in other.used}
+        theirs = {normalize_name(column.name): column.spelling.shown for column in other.used}
         columns = tuple(
             replace(
                 column,
                 spelling=replace(
-                    column.spelling, shown=theirs.get(loose(column.name), {}) | column.spelling.shown
+                    column.spelling, shown=theirs.get(normalize_name(column.name), {}) | column.spelling.shown
                 ),
             )
             for column in self.columns
@@ -123,11 +123,13 @@ class Plan:
                 return float(key) if number[1] or self.label_type == "float" else int(key)
             if isinstance(cell, int | float) and not isinstance(cell, bool):
                 return cell
-        return self.labels.shown.get(key) or (cell.strip() if isinstance(cell, str) else spell(cell))
+        return self.labels.shown.get(key) or (cell.strip() if isinstance(cell, str) else canonical_str(cell))
 
     def difference(self, other: Plan) -> str | None:
         """The first thing that the plans count differently, in words."""
-        ours, theirs = ({loose(column.name): column for column in plan.used} for plan in (self, other))
+        ours, theirs = (
+            {normalize_name(column.name): column for column in plan.used} for plan in (self, other)
+        )
         for key in sorted(ours.keys() | theirs.keys()):
             one, two = ours.get(key), theirs.get(key)
             if one is None or two is None:
@@ -137,7 +139,7 @@ class Plan:
             if one.meaning != two.meaning:
                 return f"they read the column {one.name!r} in different ways"
         cuts = [
-            [[(loose(side.column), side.edges, side.levels) for side in grid] for grid in plan.grids]
+            [[(normalize_name(side.column), side.edges, side.levels) for side in grid] for grid in plan.grids]
             for plan in (self, other)
         ]
         for one_cut, two_cut, grid in zip(
@@ -148,7 +150,7 @@ class Plan:
         if self.tuned != other.tuned:
             return "one is tuned and the other is plain"
         if self.labels != other.labels or (
-            self.target and other.target and loose(self.target) != loose(other.target)
+            self.target and other.target and normalize_name(self.target) != normalize_name(other.target)
         ):
             return f"their labels differ ({self.target or 'labels'!r} and {other.target or 'labels'!r})"
         return None
@@ -168,7 +170,7 @@ def label_type(cells: list[Any], typed: bool) -> Literal["str", "int", "float", 
     if all(isinstance(cell, int | float) for cell in cells):
         return "float" if any(isinstance(cell, float) for cell in cells) else "int"
     as_text = typed and all(isinstance(cell, str) for cell in cells)
-    numbers = [_PLAIN_NUMBER.fullmatch(spell(cell)) for cell in cells]
+    numbers = [_PLAIN_NUMBER.fullmatch(canonical_str(cell)) for cell in cells]
     if as_text or not all(numbers):
         return "str"
     return "float" if any(number and number[1] for number in numbers) else "int"

@@ -4,11 +4,11 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from pusu.data.batches import Rows, find_column, match_columns, require_column
-from pusu.data.memory import TEXT, InMemory, column_of, open_data, reshaped
-from pusu.data.source import ReadOptions, Source
 from pusu.errors import PusuError
+from pusu.io.memory import TEXT, InMemory, column_of, open_data, reshaped
+from pusu.io.source import ReadOptions, Source
 from pusu.model.plan import Plan
+from pusu.schema.batch import Rows, find_column, match_columns, require_column
 
 
 def read_options(plan: Plan, given: ReadOptions | None, labelled: bool, target: Any = None) -> ReadOptions:

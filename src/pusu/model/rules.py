@@ -6,11 +6,12 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from pusu.families import bernoulli, complement, multinomial, shrunk
+from pusu.distributions import bernoulli, complement, multinomial, shrunk
 from pusu.kernels.heldout import band_of, vote_of
 from pusu.model.features import Feature, Grids
-from pusu.model.settings import Settings, Weighting
-from pusu.model.tally import Entries, Tally
+from pusu.model.params import Hyperparameters, Weighting
+from pusu.runtime.arrays import remainder
+from pusu.statistics.sparse_counts import CooCounts, SparseCounts
 
 
 class Rule(ABC):
@@ -20,15 +21,15 @@ class Rule(ABC):
     dense = False
 
     @abstractmethod
-    def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: Entries) -> np.ndarray:
+    def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: CooCounts) -> np.ndarray:
         """Each entry's evidence on top of the default; or if `dense`, all evidence as (terms, classes)."""
 
 
 class Textbook(Rule):
-    def __init__(self, family: str, tally: Tally, smoothing: float, weight: float) -> None:
+    def __init__(self, family: str, tally: SparseCounts, smoothing: float, weight: float) -> None:
         self.family, self.tally, self.smoothing, self.weight = family, tally, smoothing, weight
         self.mass = smoothing * tally.sizes
-        self.others = bernoulli.remainder(tally.totals.sum(axis=1, keepdims=True), tally.totals)
+        self.others = remainder(tally.totals.sum(axis=1, keepdims=True), tally.totals)
         groups, classes = np.arange(len(tally.totals))[:, None], np.arange(len(tally.rows))
         self.defaults = self._of(np.zeros(tally.totals.shape), 1.0, groups, classes)
         if family == "bernoulli":
@@ -58,7 +59,7 @@ class Textbook(Rule):
             )
         return self.weight * logs
 
-    def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: Entries) -> np.ndarray:
+    def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: CooCounts) -> np.ndarray:
         where = groups[entries.terms], entries.classes
         if self.family != "complement":
             return self._of(entries.counts, 1.0, *where) - self.defaults[where]
@@ -70,12 +71,14 @@ class Textbook(Rule):
 class Shrunk(Rule):
     dense = True
 
-    def __init__(self, feature: Feature, tally: Tally, weighting: Weighting, units: np.ndarray) -> None:
+    def __init__(
+        self, feature: Feature, tally: SparseCounts, weighting: Weighting, units: np.ndarray
+    ) -> None:
         self.feature, self.tally, self.smoothing, self.units = feature, tally, weighting.smoothing, units
         self.weights = np.reshape(weighting.weights, len(feature.groups))
         self.defaults = np.zeros(tally.totals.shape)
 
-    def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: Entries) -> np.ndarray:
+    def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: CooCounts) -> np.ndarray:
         if isinstance(self.feature, Grids):
             logs, starts = np.empty((len(terms), len(self.units))), self.feature.starts
             for places in (
@@ -99,7 +102,7 @@ class Blocks(Rule):
 
     damping = 0.5
 
-    def __init__(self, tally: Tally, weighting: Weighting) -> None:
+    def __init__(self, tally: SparseCounts, weighting: Weighting) -> None:
         self.unit, self.smoothing = weighting.unit, weighting.smoothing
         self.bands = np.array(weighting.totals, np.float64), np.array(weighting.skews, np.float64)
         self.shape = (len(tally.totals), (len(weighting.totals) + 1) * (len(weighting.skews) + 1), 2)
@@ -110,7 +113,7 @@ class Blocks(Rule):
         self.lean = np.log(self.shares) - np.log(self.shares).mean(axis=1, keepdims=True)
         self.defaults = weights[-self.shape[0] :, None] * self.lean
 
-    def measure(self, groups: np.ndarray, entries: Entries) -> tuple[np.ndarray, ...]:
+    def measure(self, groups: np.ndarray, entries: CooCounts) -> tuple[np.ndarray, ...]:
         """Each term's total and sum of count²/share, and each entry's count/share and log lift."""
         counts = entries.counts / self.unit
         scaled = counts / self.shares[groups[entries.terms], entries.classes]
@@ -119,7 +122,7 @@ class Blocks(Rule):
         )
         return totals, squares, scaled, np.log1p(scaled / self.smoothing)
 
-    def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: Entries) -> np.ndarray:
+    def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: CooCounts) -> np.ndarray:
         totals, squares, scaled, lifts = self.measure(groups, entries)
         weights = self.weights[groups, band_of(np.maximum(totals, 1e-100), squares, *self.bands)][
             entries.terms
@@ -127,7 +130,7 @@ class Blocks(Rule):
         return weights[:, 0] * lifts + weights[:, 1] * vote_of(scaled, totals[entries.terms])
 
 
-def rule_for(feature: Feature, tally: Tally, classes: list[str], settings: Settings) -> Rule:
+def rule_for(feature: Feature, tally: SparseCounts, classes: list[str], settings: Hyperparameters) -> Rule:
     weighting = settings.weightings.get(feature.name)
     if weighting is None:
         return Textbook(feature.family, tally, settings.smoothing, 1.0)

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pusu.data.batches import Batch
-from pusu.data.strings import pointers_of
+from pusu.distributions import gaussian, posterior
+from pusu.distributions.logs import exact_log
 from pusu.errors import PusuError
-from pusu.families import gaussian, posterior
-from pusu.families.logs import exact_log
-from pusu.kernels import matrices
 from pusu.kernels.scores import add_term_scores
 from pusu.model.counts import Counts
 from pusu.model.features import Bag, Feature, Terms, Text, numbers_of
+from pusu.model.params import GAUSSIAN, Hyperparameters
 from pusu.model.plan import Plan
 from pusu.model.rules import Rule, rule_for
-from pusu.model.settings import GAUSSIAN, Settings
-from pusu.model.tally import Tally
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.schema.batch import Batch
+from pusu.statistics import matrices
+from pusu.statistics.sparse_counts import SparseCounts
 
 TIE_SLOPE = 1e-13  # favours earlier classes just enough that rounding cannot decide a tie
 TINY = 1e-300  # keeps the logarithm of a probability finite
@@ -39,7 +39,7 @@ class Table(NamedTuple):
     defaults: np.ndarray
 
 
-def build_table(tally: Tally, rule: Rule, terms: np.ndarray) -> Table:
+def build_table(tally: SparseCounts, rule: Rule, terms: np.ndarray) -> Table:
     """The evidence of the given terms, numbered by their place in that list."""
     width = len(tally.rows)
     runs = np.empty((len(terms), 3), np.int32)
@@ -54,11 +54,11 @@ def build_table(tally: Tally, rule: Rule, terms: np.ndarray) -> Table:
             starts, values = np.arange(len(own) + 1) * width, seen.reshape(-1)
             classes = np.zeros(len(values), np.int16)
         else:
-            ranks = np.arange(len(seen)) - pointers_of(lengths)[entries.terms]
+            ranks = np.arange(len(seen)) - lengths_to_indptr(lengths)[entries.terms]
             # A full stretch is quicker to add, and costs little more memory once a term is in many classes.
             full = (4 * lengths >= width) | (lengths > 0) & (len(terms) * width <= 2**16)
             lengths[full] = width
-            starts = pointers_of(lengths)
+            starts = lengths_to_indptr(lengths)
             values, classes = (
                 np.zeros(starts[-1], np.result_type(seen, rule.defaults)),
                 np.zeros(starts[-1], np.int16),
@@ -76,7 +76,9 @@ def build_table(tally: Tally, rule: Rule, terms: np.ndarray) -> Table:
 
 
 class FeatureScorer:
-    def __init__(self, feature: Feature, tally: Tally, classes: list[str], settings: Settings) -> None:
+    def __init__(
+        self, feature: Feature, tally: SparseCounts, classes: list[str], settings: Hyperparameters
+    ) -> None:
         tally.arrange()
         self.feature, self.tally = feature, tally
         self.rule = rule_for(feature, tally, classes, settings)
@@ -112,7 +114,7 @@ class FeatureScorer:
         rows, width = len(terms.pointers) - 1, len(self.tally.rows)
         scores, known = np.zeros((rows, width)) if onto is None else onto, np.zeros(rows, np.int64)
         scores = scores.astype(np.result_type(scores, table.evidence), copy=False)
-        add = add_term_scores.sized((len(numbers) + rows) * (width + 4))
+        add = add_term_scores.for_workload((len(numbers) + rows) * (width + 4))
         add(terms.pointers, numbers, terms.values, *table, self.rule.damping * damped, scores, known)
         return scores, known
 
@@ -148,7 +150,9 @@ class Scored:
 class Scorer:
     """Derived from the counts and the settings. It must be made afresh when the counts change."""
 
-    def __init__(self, plan: Plan, features: Sequence[Feature], counts: Counts, settings: Settings) -> None:
+    def __init__(
+        self, plan: Plan, features: Sequence[Feature], counts: Counts, settings: Hyperparameters
+    ) -> None:
         self.plan, self.counts, self.settings = plan, counts, settings
         self.labels = list(counts.classes.values())
         self.prior = class_prior(features, counts, settings)
@@ -231,7 +235,7 @@ def log_odds(probabilities: np.ndarray, label: int) -> np.ndarray:
     return np.log(probabilities[:, label] + TINY) - np.log(rest + TINY)
 
 
-def class_prior(features: Sequence[Feature], counts: Counts, settings: Settings) -> np.ndarray:
+def class_prior(features: Sequence[Feature], counts: Counts, settings: Hyperparameters) -> np.ndarray:
     prior, shares = settings.prior, counts.weights
     if isinstance(prior, dict):
         # A class that was learned after the prior was given takes its share of the rows.

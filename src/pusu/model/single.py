@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pusu.data.batches import Batch, match_columns
-from pusu.data.memory import InMemory
-from pusu.data.source import positions
-from pusu.data.words import FOLDING
 from pusu.errors import PusuError, listing
+from pusu.io.memory import InMemory
+from pusu.io.source import positions
 from pusu.kernels.message import classify_text
 from pusu.model.features import Text
 from pusu.model.plan import Label, Plan
 from pusu.model.reading import unlabelled_rows
 from pusu.model.scorer import Scorer
+from pusu.schema.batch import Batch, match_columns
+from pusu.schema.words import FOLDING
 
 
 class Prediction(NamedTuple):
@@ -92,7 +92,7 @@ class RowClassifier:
             or np.iscomplexobj(part.whole.evidence)
         ):
             return False
-        self._kernel = classify_text.sized(20_000)
+        self._kernel = classify_text.for_workload(20_000)
         if self._kernel is classify_text.plain:
             return False
         words = part.tally.vocabulary

@@ -12,9 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import _check_partial_fit_first_call
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
+from pusu.distributions import posterior
+from pusu.distributions.logs import real_log
 from pusu.errors import PusuError
-from pusu.families import posterior
-from pusu.families.logs import real_log
 from pusu.kernels.softmax import softmax
 from pusu.sklearn import inputs
 
@@ -69,7 +69,7 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     @abstractmethod
     def _scores(self, X: Any, log_prior: np.ndarray) -> np.ndarray:
-        """Joint log probabilities, in the form that `pusu.families.posterior` takes."""
+        """Joint log probabilities, in the form that `pusu.distributions.posterior` takes."""
 
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
+from pusu.distributions import multinomial
+from pusu.distributions.logs import exact_form, real_log
 from pusu.errors import PusuError
-from pusu.families import multinomial
-from pusu.families.logs import exact_form, real_log
-from pusu.kernels import matrices
 from pusu.sklearn import inputs
 from pusu.sklearn.base import derived, summed
 from pusu.sklearn.discrete import DiscreteNB
+from pusu.statistics import matrices
 
 # A code beyond this, and beyond the number of rows, is a value such as a postcode rather than an index.
 _MOST_CODES = 1 << 16
@@ -73,8 +73,8 @@ class CategoricalNB(DiscreteNB):
         self._counts = np.zeros((classes, columns))
 
     def _count_features(self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> None:
-        largest, odd = matrices.largest_codes(X, weights)
-        if odd:
+        largest, has_invalid = matrices.largest_codes(X, weights)
+        if has_invalid:
             self._refuse(X)
         self._rows += len(X)
         sizes = np.maximum(self.n_categories_, self._reserved())
@@ -113,8 +113,8 @@ class CategoricalNB(DiscreteNB):
 
     def _scores(self, X: Any, log_prior: np.ndarray) -> np.ndarray:
         table, edges = self._scorer()
-        scores, odd = table.code_scores(X, edges, log_prior)
-        if odd:
+        scores, has_invalid = table.code_scores(X, edges, log_prior)
+        if has_invalid:
             self._refuse(X)
         return scores
 

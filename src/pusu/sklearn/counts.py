@@ -9,12 +9,13 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
-from pusu.families import bernoulli, complement, multinomial
-from pusu.families.logs import exact_form, exact_log, real_log
-from pusu.kernels import matrices
+from pusu.distributions import bernoulli, complement, multinomial
+from pusu.distributions.logs import exact_form, exact_log, real_log
+from pusu.runtime.arrays import remainder
 from pusu.sklearn import inputs
 from pusu.sklearn.base import derived, summed
 from pusu.sklearn.discrete import DiscreteNB
+from pusu.statistics import matrices
 
 
 class _TermsNB(DiscreteNB):
@@ -26,8 +27,8 @@ class _TermsNB(DiscreteNB):
         self.feature_count_ = np.broadcast_to(0.0, (classes, columns))
 
     def _count_features(self, X: Any, labels: np.ndarray, weights: np.ndarray | None) -> None:
-        counts, odd = matrices.count(X, labels, weights, len(self.classes_))
-        if odd:
+        counts, has_invalid = matrices.count(X, labels, weights, len(self.classes_))
+        if has_invalid:
             inputs.refuse_infinity(self, X)
             inputs.refuse_negatives(self, X)
         self.feature_count_ = summed(self.feature_count_, counts, weights)
@@ -39,8 +40,8 @@ class _TermsNB(DiscreteNB):
         return matrices.Table(exact_form(self.feature_log_prob_))
 
     def _scores(self, X: Any, log_prior: np.ndarray) -> np.ndarray:
-        scores, odd = self._scorer().scores(X, log_prior)
-        if odd:
+        scores, has_invalid = self._scorer().scores(X, log_prior)
+        if has_invalid:
             inputs.refuse_infinity(self, X)
         return scores
 
@@ -89,7 +90,7 @@ class ComplementNB(_TermsNB):
     def feature_log_prob_(self) -> np.ndarray:
         """Each feature's weight for each class, as (classes, features)."""
         totals = self.feature_count_.sum(axis=1, keepdims=True)
-        others = bernoulli.remainder(totals.sum(), totals)
+        others = remainder(totals.sum(), totals)
         weights = complement.evidence(
             self.feature_count_, self.feature_all_, others, self._alpha, self._mass()
         )
@@ -144,9 +145,9 @@ class BernoulliNB(DiscreteNB):
 
     def _count_features(self, X: Any, labels: np.ndarray, weights: np.ndarray | None) -> None:
         X, threshold = self._with_threshold(X)
-        counts, odd = matrices.count(X, labels, weights, len(self.classes_), threshold)
+        counts, has_invalid = matrices.count(X, labels, weights, len(self.classes_), threshold)
         self.feature_count_ = summed(self.feature_count_, counts, weights)
-        if odd and (missing := self._missing(X)) is not None:
+        if has_invalid and (missing := self._missing(X)) is not None:
             counts, _ = matrices.count(missing, labels, weights, len(self.classes_))
             self._missing_count = summed(self._missing_count, counts, weights)
         may_overflow = self.binarize is None or (weights is not None and weights.min() < 0)
@@ -158,7 +159,7 @@ class BernoulliNB(DiscreteNB):
             )
 
     def _observed(self) -> np.ndarray:
-        return bernoulli.remainder(self.class_count_[:, None], self._missing_count)
+        return remainder(self.class_count_[:, None], self._missing_count)
 
     def _with_threshold(self, X: Any) -> tuple[Any, float]:
         if self.binarize is None:
@@ -190,7 +191,7 @@ class BernoulliNB(DiscreteNB):
     def _scores(self, X: Any, log_prior: np.ndarray) -> np.ndarray:
         table, absent, all_absent = self._scorer()
         X, threshold = self._with_threshold(X)
-        scores, odd = table.scores(X, log_prior + all_absent, threshold)
-        if odd and (missing := self._missing(X)) is not None:
+        scores, has_invalid = table.scores(X, log_prior + all_absent, threshold)
+        if has_invalid and (missing := self._missing(X)) is not None:
             scores -= missing @ absent.T
         return scores

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
-from pusu.families.logs import exact_log, real_log
+from pusu.distributions.logs import exact_log, real_log
 from pusu.sklearn.base import BaseNB
 
 _LEAST_ALPHA = 1e-10

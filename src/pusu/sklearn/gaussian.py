@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
-from pusu.families import gaussian
-from pusu.families.gaussian import Moments, Normal
+from pusu.distributions import gaussian
+from pusu.distributions.gaussian import Normal
 from pusu.sklearn import inputs
 from pusu.sklearn.base import BaseNB, derived
+from pusu.statistics.moments import Moments
 
 
 class GaussianNB(BaseNB):

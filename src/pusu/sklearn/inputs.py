@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import assert_all_finite, column_or_1d, validate_data
 
-from pusu.kernels import matrices
+from pusu.statistics import matrices
 
 # Kernels read these as they are. Anything else is converted to the first.
 _TYPES = [np.dtype(code) for code in ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?")]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 import pusu
 from pusu.errors import PusuError
-from pusu.model.spelling import Spelling
+from pusu.schema.categories import CategoryNormalizer
 from pusu.sklearn import inputs
 from pusu.sklearn.base import unchanged_on_failure
 
@@ -101,7 +101,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         usual = self.classes_.dtype.kind in "biuf" or all(
             isinstance(label, str) and label == label.strip() for label in labels
         )
-        distinct = len({Spelling().key(label) for label in labels} - {""}) == len(labels)
+        distinct = len({CategoryNormalizer().key(label) for label in labels} - {""}) == len(labels)
         return self.classes_ if usual and distinct else np.arange(len(labels))
 
     def _places(self) -> np.ndarray:

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from pusu.data.batches import Batch, Rows, match_columns
-from pusu.data.files.paths import expand, files_under
-from pusu.data.memory import InMemory, is_dask, open_data, paths_in
-from pusu.data.source import ReadOptions, Source
 from pusu.errors import PusuError
-from pusu.kernels.threads import in_order
-from pusu.training.passes import add_up, require_rows
+from pusu.io.files.paths import expand, files_under
+from pusu.io.memory import InMemory, is_dask, open_data, paths_in
+from pusu.io.source import ReadOptions, Source
+from pusu.runtime.sums import add_up
+from pusu.runtime.threads import ordered_map
+from pusu.schema.batch import Batch, Rows, match_columns
+from pusu.training.passes import require_rows
 
 _BRANCHES = 4
 _ROWS_PER_PART = 2**40  # gives each row of each part its own number
@@ -39,7 +40,7 @@ def _measure_part(
     open_rows: Callable[[Any], Rows], measure: Callable[[Batch], Any], part: Any, number: int
 ) -> Any:
     batches = (replace(batch, start=batch.start + number * _ROWS_PER_PART) for batch in open_rows(part))
-    return add_up(in_order(measure, batches))
+    return add_up(ordered_map(measure, batches))
 
 
 def _locate(open_rows: Callable[[Any], Rows], part: Any, row: int) -> str:

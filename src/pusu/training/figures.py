@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pusu.data import columns, holders
-from pusu.data.batches import Batch, number_in
-from pusu.data.cells import PERCENT, spell
-from pusu.model.spelling import Spelling
-from pusu.tuning.units import scramble
+from pusu.cells import columns, holders
+from pusu.cells.values import PERCENT, canonical_str
+from pusu.runtime.arrays import splitmix64
+from pusu.schema.batch import Batch, number_in
+from pusu.schema.categories import CategoryNormalizer
 
 _PROBES = 200
 _AT_ONCE = 200
@@ -30,14 +30,14 @@ class Figures:
 
     @cached_property
     def _shuffled(self) -> np.ndarray:
-        return np.argsort(scramble(np.arange(self.batch.size)))
+        return np.argsort(splitmix64(np.arange(self.batch.size)))
 
     def _cells(self, name: str, most: int) -> list[Any]:
         return holders.as_list(holders.take(self.batch[name], self._shuffled[:most]))
 
     def probes(self, name: str) -> list[Any]:
         """Some cells that are not missing, from all over the sample."""
-        key = Spelling().key
+        key = CategoryNormalizer().key
         for most in (_PROBES, self.batch.size):
             cells = (
                 cell[:400] if isinstance(cell, str) else columns.plain_cell(cell)
@@ -81,7 +81,7 @@ class Figures:
                 if not asked and _NO_QUANTITY.search("\n".join(cells))
                 else (self.batch.decimal(name, "."), "")
             )
-        spelt = [cell.strip() if isinstance(cell, str) else spell(cell) for cell in self.probes(name)]
+        spelt = [cell.strip() if isinstance(cell, str) else canonical_str(cell) for cell in self.probes(name)]
         if not asked and _NO_QUANTITY.search("\n".join(text for text in spelt if "\n" not in text)):
             return None
         units = {match[1] for text in spelt if (match := _UNIT.fullmatch(text))}

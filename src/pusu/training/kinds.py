@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from pusu.data import columns, holders
-from pusu.data.batches import Batch
-from pusu.data.cells import FRACTION, is_moment, spell
-from pusu.data.words import UNSPACED
+from pusu.cells import columns, holders
+from pusu.cells.values import FRACTION, canonical_str, is_datetime
 from pusu.errors import PusuError, plural
 from pusu.model.features import numbers_of
 from pusu.model.plan import BAGS, Column
-from pusu.model.spelling import settle
+from pusu.schema.batch import Batch
+from pusu.schema.categories import infer_normalizer
+from pusu.schema.words import UNSPACED
 from pusu.training.figures import Figures
 
 # Checks for "nearly unique" need this many rows.
@@ -89,9 +89,11 @@ class Inspector:
             return Column(name, self.number_kind, "numbers", "", *writing)
         form, probes = columns.form_of(cells), self.figures.probes(name)
         dated = (
-            {cell: is_moment(cell[:90]) for cell in set(map(spell, probes[:50]))} if form == "strings" else {}
+            {cell: is_datetime(cell[:90]) for cell in set(map(canonical_str, probes[:50]))}
+            if form == "strings"
+            else {}
         )
-        if form == "moments" or (dated and sum(dated.values()) >= 0.8 * len(dated)):
+        if form == "datetimes" or (dated and sum(dated.values()) >= 0.8 * len(dated)):
             return Column(name, "ignore", "nothing", "dates or times")
         if form == "strings" and (words := self._words_if_text(name, probes)):
             return self._text(name, None, f"text, about {plural(words, 'word')} a row")
@@ -183,7 +185,7 @@ class Inspector:
         known = self.batch.size - sum(count for cell, count in tallied if cell is None or cell == "")
         if judge and known >= ENOUGH_ROWS and len(tallied) >= 0.9 * known and len(self.names) > 1:
             return Column(name, "ignore", "nothing", "an identifier: nearly every value is different")
-        column = Column(name, "categorical", "values", spelling=settle(tallied))
+        column = Column(name, "categorical", "values", spelling=infer_normalizer(tallied))
         keys = Counter[str]()
         for cell, count in tallied:
             keys[column.spelling.key(cell)] += count

@@ -8,8 +8,8 @@ from typing import Any
 
 from pusu.errors import PusuError, suggest
 from pusu.model.counts import Counts
+from pusu.model.params import PRIORS
 from pusu.model.plan import BAGS, KINDS, Plan
-from pusu.model.settings import PRIORS
 
 # These two leave the choice of distribution to pusu.
 ASKABLE_KINDS = (*KINDS, "number", "text")

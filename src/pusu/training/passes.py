@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 from typing import Any, Protocol
 
-from pusu.data.batches import Batch, Rows
-from pusu.data.source import Source
 from pusu.errors import PusuError
-from pusu.kernels.threads import in_order
+from pusu.io.source import Source
 from pusu.model.counts import Counts
 from pusu.model.features import Feature
 from pusu.model.plan import Plan
+from pusu.runtime.sums import add_up
+from pusu.runtime.threads import ordered_map
+from pusu.schema.batch import Batch, Rows
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 
@@ -45,12 +45,6 @@ class Runner(Protocol):
     def locate(self, rows: Rows, number: int) -> str: ...
 
 
-def add_up(results: Iterable[Any]) -> Any:
-    """The sum, or None if there is nothing. The first result is added to in place."""
-    rest = (result for result in results if result is not None)
-    return reduce(operator.iadd, rest, next(rest, None))
-
-
 def reported(batches: Iterable[Batch], progress: Progress, doing: str) -> Iterator[Batch]:
     for batch in batches:
         yield batch
@@ -63,7 +57,7 @@ class Threads:
     progress: Progress = silent
 
     def total(self, rows: Rows, measure: Callable[[Batch], Any], doing: str) -> Any:
-        return require_rows(add_up(in_order(measure, reported(rows, self.progress, doing))))
+        return require_rows(add_up(ordered_map(measure, reported(rows, self.progress, doing))))
 
     def locate(self, rows: Rows, number: int) -> str:
         return rows.locate(number)

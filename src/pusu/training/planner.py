@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from pusu.data import columns
-from pusu.data.batches import Batch, Rows, require_column
-from pusu.data.holders import Coded
-from pusu.data.memory import TEXT
-from pusu.data.source import Source
+from pusu.cells import columns
+from pusu.cells.holders import Coded
 from pusu.errors import PusuError, listing, plural
+from pusu.io.memory import TEXT
+from pusu.io.source import Source
 from pusu.model.plan import Plan, label_type
 from pusu.model.reading import named_or_given
-from pusu.model.spelling import settle
+from pusu.schema.batch import Batch, Rows, require_column
+from pusu.schema.categories import infer_normalizer
 from pusu.training.kinds import ENOUGH_ROWS, Inspector
 from pusu.tuning.sides import Cutter
 
@@ -57,7 +57,7 @@ def draw_plan(rows: Rows, sample: Batch, kinds: dict[str, str], total: float, tu
             "The labels are lists, but pusu learns one label for each row. Train one model for each label."
         )
     values, codes = columns.distinct(sample.labels)
-    spelling = settle(zip(values, np.bincount(codes, minlength=len(values)).tolist(), strict=True))
+    spelling = infer_normalizer(zip(values, np.bincount(codes, minlength=len(values)).tolist(), strict=True))
     labelled = np.array([bool(spelling.key(value)) for value in values])
     if not labelled.any():
         raise PusuError("No row has a label. Is this the right target?")

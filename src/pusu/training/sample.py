@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from pusu import limits
-from pusu.data import columns, holders
-from pusu.data.batches import Batch
-from pusu.data.cells import spell
+from pusu.cells import columns, holders
+from pusu.cells.values import canonical_str
 from pusu.errors import PusuError
 from pusu.model.counts import TOO_MANY_CLASSES
-from pusu.tuning.units import scramble
+from pusu.runtime.arrays import splitmix64
+from pusu.schema.batch import Batch
 
 _CELLS_PER_ROW = 80  # a wider table gets fewer rows
 _BYTES_PER_ROW = 1200  # and so do longer rows
@@ -40,7 +40,7 @@ class Sample:
         while most > 100 and most * row_bytes > budget:
             most //= 2
         values, codes = columns.distinct(batch.labels)
-        names, places = columns.distinct([spell(value) for value in values])
+        names, places = columns.distinct([canonical_str(value) for value in values])
         classes = places.take(codes)
         if batch.weights is not None:  # so that weightless rows cannot crowd out a class's others
             classes = np.where(batch.row_weights() > 0, classes, -1)
@@ -58,7 +58,9 @@ class Sample:
         for batch, numbers, classes in other._pieces:
             classes = places[classes]
             kept = (
-                np.flatnonzero(scramble(numbers) <= bars[classes]) if self.thrifty else np.arange(batch.size)
+                np.flatnonzero(splitmix64(numbers) <= bars[classes])
+                if self.thrifty
+                else np.arange(batch.size)
             )
             self._pieces.append(
                 (
@@ -76,7 +78,7 @@ class Sample:
         number, label = np.concatenate(numbers), np.concatenate(classes)
         kept = label >= 0
         if kept.sum() > self.most:
-            hashes = scramble(number)
+            hashes = splitmix64(number)
             bar = np.partition(hashes[kept], self.most - 1)[self.most - 1]
             self._bars = np.full(len(self._classes), bar)
             least = max(2, self.most // (8 * len(self._classes)))

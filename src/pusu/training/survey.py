@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.data.batches import Batch, Rows
-from pusu.data.cells import FRACTION
+from pusu.cells.values import FRACTION
 from pusu.errors import PusuError
 from pusu.model.counts import Counts
 from pusu.model.features import Feature, features_of
 from pusu.model.plan import Plan
+from pusu.schema.batch import Batch, Rows
 from pusu.training.passes import Runner, Sums
 from pusu.training.planner import draw_plan
 from pusu.training.sample import Sample

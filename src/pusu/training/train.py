@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pusu.data.batches import Batch, Rows
+from pusu.distributions.logs import exact_log
 from pusu.errors import PusuError, plural
-from pusu.families.logs import exact_log
 from pusu.model.counts import PRUNED, Counts, read_labels
 from pusu.model.features import Text, features_of
+from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.model.reading import labelled_rows
 from pusu.model.scorer import Scorer
-from pusu.model.settings import Settings
+from pusu.schema.batch import Batch, Rows
 from pusu.training.kinds import ENOUGH_ROWS
 from pusu.training.options import Options, class_key
 from pusu.training.passes import Runner, Sums, count
@@ -35,7 +35,7 @@ _TUNED_SAMPLE, _PLAIN_SAMPLE = 50_000, 20_000
 class Trained:
     plan: Plan
     counts: Counts
-    settings: Settings
+    settings: Hyperparameters
     notes: list[str] = field(default_factory=list)
 
 
@@ -61,7 +61,7 @@ def train_afresh(runner: Runner, target: Any, weight: Any, options: Options) -> 
     counts = counts or count(runner, _needed(rows, plan), plan, features_of(plan))
     check_classes(plan, counts.rows, list(counts.classes.values()))
     counts.prune(features_of(plan), options.min_count, options.max_words)
-    trained = Trained(plan, counts, _settings(Settings(), plan, counts, options), notes)
+    trained = Trained(plan, counts, _settings(Hyperparameters(), plan, counts, options), notes)
     if units is not None and (wanted or len(units) >= ENOUGH_ROWS):
         _assess(
             trained,
@@ -74,7 +74,7 @@ def train_afresh(runner: Runner, target: Any, weight: Any, options: Options) -> 
 
 
 def train_like(
-    runner: Runner, target: Any, weight: Any, options: Options, plan: Plan, settings: Settings
+    runner: Runner, target: Any, weight: Any, options: Options, plan: Plan, settings: Hyperparameters
 ) -> Trained:
     if (
         options.columns
@@ -102,7 +102,7 @@ def _needed(rows: Rows, plan: Plan) -> Rows:
     return replace(rows, names={column.name: column.name for column in plan.used})
 
 
-def _settings(base: Settings, plan: Plan, counts: Counts, options: Options) -> Settings:
+def _settings(base: Hyperparameters, plan: Plan, counts: Counts, options: Options) -> Hyperparameters:
     smoothing = base.smoothing if options.smoothing is None else float(options.smoothing)
     return replace(
         base,
@@ -148,7 +148,7 @@ def _tuned(
         name: replace(one, units=scales) if one.rule == "shrunk" else one
         for name, one in tuned.weightings.items()
     }
-    settings = _settings(Settings(weightings=weightings, bias=tuned.bias), plan, counts, options)
+    settings = _settings(Hyperparameters(weightings=weightings, bias=tuned.bias), plan, counts, options)
     trained = Trained(plan, counts, replace(settings, smoothing=settings.smoothing * units.unit))
     _assess(trained, units, tuned.held, tuner.table, options)
     return trained

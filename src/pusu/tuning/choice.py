@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.kernels.threads import in_order
+from pusu.runtime.threads import ordered_map
 from pusu.tuning.newton import Fit, Problem, fit_weights
 from pusu.tuning.tables import Candidate, Table, errors_of
 
@@ -49,7 +49,7 @@ class Choice:
                 self.table.evidence(one, counted, rows) for one in fresh[place]
             )
 
-        list((in_order if known.shape[1] * known.shape[2] > 30_000 else map)(fill, range(len(fresh))))
+        list((ordered_map if known.shape[1] * known.shape[2] > 30_000 else map)(fill, range(len(fresh))))
         return evidence
 
     def refit(self, evidence: np.ndarray, rows: np.ndarray, log_prior: np.ndarray) -> None:

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pusu.data.strings import pointers_of, stretches
-from pusu.families import gaussian
-from pusu.kernels.threads import in_order
+from pusu.distributions import gaussian
 from pusu.model.counts import count_feature
 from pusu.model.features import Feature, Terms, numbers_of
+from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.model.scorer import FeatureScorer
-from pusu.model.settings import Settings
-from pusu.model.vocabulary import Vocabulary
+from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
+from pusu.runtime.threads import ordered_map
+from pusu.statistics.vocabulary import Vocabulary
 from pusu.tuning.units import FOLDS, Units
 
 
@@ -24,11 +24,11 @@ def _folds(units: Units, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def _rows_of(terms: Terms, rows: np.ndarray) -> Terms:
     lengths = np.diff(terms.pointers)[rows]
-    places = stretches(terms.pointers[rows], lengths)
+    places = concat_ranges(terms.pointers[rows], lengths)
     values, present = (
         None if part is None else part[at] for part, at in ((terms.values, places), (terms.present, rows))
     )
-    return Terms(pointers_of(lengths), terms.terms[places], values, present)
+    return Terms(lengths_to_indptr(lengths), terms.terms[places], values, present)
 
 
 def crossed_terms(feature: Feature, units: Units, rows: int, smoothings: Sequence[float]) -> np.ndarray:
@@ -51,11 +51,11 @@ def crossed_terms(feature: Feature, units: Units, rows: int, smoothings: Sequenc
                 terms=np.where(seen, np.cumsum(seen) - 1, -1).astype(np.int32)[asked.terms]
             )
         for place, smoothing in enumerate(smoothings):
-            evidence[place, held] = FeatureScorer(feature, tally, classes, Settings(smoothing)).total(asked)[
-                0
-            ]
+            evidence[place, held] = FeatureScorer(feature, tally, classes, Hyperparameters(smoothing)).total(
+                asked
+            )[0]
 
-    list(in_order(score, _folds(units, rows)))
+    list(ordered_map(score, _folds(units, rows)))
     return evidence
 
 

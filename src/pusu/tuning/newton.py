@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.families.posterior import probabilities
+from pusu.distributions.posterior import probabilities
 
 # How firmly a class's bias is held at zero: about as much as by this many rows.
 _BIAS_RIDGE = 2.0

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pusu.distributions.posterior import LEAST_PROBABILITY, probabilities
 from pusu.errors import PusuError, plural
-from pusu.families.posterior import LEAST_PROBABILITY, probabilities
+from pusu.model.params import Estimate, Hyperparameters, Threshold
 from pusu.model.scorer import Scorer, log_odds
-from pusu.model.settings import Estimate, Settings, Threshold
 from pusu.tuning.units import Units
 
 
@@ -19,7 +19,7 @@ class HeldOut(NamedTuple):
 
 def with_outlook(
     scorer: Scorer, units: Units, held: HeldOut, log_prior: np.ndarray, limit: tuple[str, float] | None
-) -> Settings:
+) -> Hyperparameters:
     """The scorer's settings, with an estimate and, given a positive class and a rate, a threshold."""
     counts, labels = scorer.counts, units.labels[held.rows]
     predicted = probabilities(held.evidence + log_prior, log_prior)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.data import columns
-from pusu.data.batches import Batch
+from pusu.cells import columns
 from pusu.model.features import keys_of
 from pusu.model.plan import Column, Side
+from pusu.schema.batch import Batch
 
 # (bins, blur) for a number alone, and within a pair.
 TREND = (16, 5.0)  # so blurred that it keeps little but a rise or a fall

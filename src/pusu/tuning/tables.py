@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from pusu.families.shrunk import grid_evidence
+from pusu.distributions.shrunk import grid_evidence
 from pusu.kernels.heldout import grid_surprise
-from pusu.kernels.threads import over_rows
 from pusu.model.plan import Plan
+from pusu.runtime.threads import over_rows
 from pusu.tuning.sides import Coded, Cutter
 from pusu.tuning.units import Units
 
@@ -155,7 +155,7 @@ def _surprise(
     asked, each = len(grids), np.repeat(np.arange(len(sides)), 2).reshape(-1, 2)
     grids = np.concatenate([grids, each]) if suspect is not None else grids
     sums, steps = np.empty((len(grids), 3)), len(grids) * (errors.size + 200)
-    measure = grid_surprise.sized(steps)
+    measure = grid_surprise.for_workload(steps)
     over_rows(
         lambda low, high: measure(codes, sizes, grids[low:high], errors, sums[low:high]), len(grids), steps
     )

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pusu.data.batches import Batch
-from pusu.data.strings import pointers_of
 from pusu.kernels.heldout import held_out_blocks
-from pusu.kernels.threads import over_rows
 from pusu.model.counts import read_labels
 from pusu.model.features import Text
+from pusu.model.params import Weighting
 from pusu.model.plan import Plan
 from pusu.model.rules import Blocks
-from pusu.model.settings import Weighting
-from pusu.model.tally import Tally
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.runtime.threads import over_rows
+from pusu.schema.batch import Batch
+from pusu.statistics.sparse_counts import SparseCounts
 from pusu.tuning.choice import Sources
 from pusu.tuning.units import fingerprints
 
@@ -60,7 +60,12 @@ def source_count(feature: Text, weighting: Weighting) -> int:
 
 
 def text_sources(
-    feature: Text, tally: Tally, weighting: Weighting, batch: Batch, labels: np.ndarray, own: np.ndarray
+    feature: Text,
+    tally: SparseCounts,
+    weighting: Weighting,
+    batch: Batch,
+    labels: np.ndarray,
+    own: np.ndarray,
 ) -> tuple[Weighting, Sources]:
     """The evidence for each row, once `own`, the weight of it and its copies, is out of the counts."""
     weighting = replace(weighting, unit=float(np.median(own)))
@@ -81,11 +86,11 @@ def text_sources(
         groups, entries = tally.groups[used], tally.entries(used)
         totals, squares, scaled, lifts = rule.measure(groups, entries)
         facts = np.zeros((len(used) + 1, 4))
-        facts[:, 0] = pointers_of(np.bincount(entries.terms, minlength=len(used)))
+        facts[:, 0] = lengths_to_indptr(np.bincount(entries.terms, minlength=len(used)))
         facts[:-1, 1], facts[:-1, 2], facts[:-1, 3] = groups, totals, squares
         out = np.zeros((high - low, *rule.shape[:2], classes, 2), np.float32)
         known = np.zeros((high - low, len(rule.shares)))
-        held_out_blocks.sized(20 * len(terms))(
+        held_out_blocks.for_workload(20 * len(terms))(
             pointers,
             (np.cumsum(occurs, dtype=np.int32) - 1).take(terms),
             labels[low:high],

@@ -9,12 +9,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from pusu.data import holders
-from pusu.families.posterior import probabilities
+from pusu.cells import holders
+from pusu.distributions.posterior import probabilities
 from pusu.model.features import Feature, Text, features_of
+from pusu.model.params import GAUSSIAN, Weighting
 from pusu.model.plan import Grid, Plan, Side
-from pusu.model.settings import GAUSSIAN, Weighting
-from pusu.model.tally import Tally
+from pusu.statistics.sparse_counts import SparseCounts
 from pusu.tuning import choice as choosing
 from pusu.tuning.choice import Choice, Sources, choose
 from pusu.tuning.crossed import crossed_numbers, crossed_terms
@@ -82,7 +82,7 @@ class Tuner:
         self.rows = np.arange(min(len(units), max(200, int(most))))  # that weights are fitted to
         self.log_prior = np.log((units.class_weights() + 1) / (units.weights.sum() + classes))
 
-    def tune(self, tallies: dict[str, Tally], copies: np.ndarray) -> Tuned:
+    def tune(self, tallies: dict[str, SparseCounts], copies: np.ndarray) -> Tuned:
         """`tallies` are the texts' counts in the whole input, and `copies` each row's weight in them."""
         units, rows = self.units, self.rows
         fixed = self._fixed_sources(tallies, copies)
@@ -117,7 +117,7 @@ class Tuner:
             np.zeros((0, len(self.rows), len(self.units.classes)), np.float32), np.zeros(0), np.zeros(0, bool)
         )
 
-    def _fixed_sources(self, tallies: dict[str, Tally], copies: np.ndarray) -> dict[str, Sources]:
+    def _fixed_sources(self, tallies: dict[str, SparseCounts], copies: np.ndarray) -> dict[str, Sources]:
         units, size = self.units, len(self.rows)
         fixed = {}
         for text in self.texts:

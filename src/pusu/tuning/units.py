@@ -7,30 +7,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pusu.data.batches import Batch
 from pusu.kernels.lookup import hash_spans
 from pusu.model.counts import read_labels
 from pusu.model.features import Text, keys_of, numbers_of
 from pusu.model.plan import Column, Label, Plan
+from pusu.runtime.arrays import splitmix64
+from pusu.schema.batch import Batch
 
 FOLDS = 5
 
 
-def scramble(numbers: np.ndarray) -> np.ndarray:
-    """Well-mixed 64-bit hashes of integers."""
-    mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return mixed
-
-
 def _hash_numbers(numbers: np.ndarray) -> np.ndarray:
-    return scramble(np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64))
+    return splitmix64(np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64))
 
 
 def _hash_keys(keys: list[str]) -> np.ndarray:
-    return scramble(np.array([zlib.crc32(key.encode(errors="replace")) for key in keys]))
+    return splitmix64(np.array([zlib.crc32(key.encode(errors="replace")) for key in keys]))
 
 
 def hash_cells(batch: Batch, column: Column) -> np.ndarray:
@@ -42,14 +34,16 @@ def hash_cells(batch: Batch, column: Column) -> np.ndarray:
         return _hash_keys(keys).take(codes)
     if column.reads == "matrix":
         matrix = batch[column.name]
-        return scramble((matrix @ (scramble(np.arange(matrix.shape[1])) / 2**64)).view(np.uint64))
+        return splitmix64((matrix @ (splitmix64(np.arange(matrix.shape[1])) / 2**64)).view(np.uint64))
     strings, lists, _ = Text(column, "").read(batch)
-    hashes = scramble(hash_spans.sized(int(strings.offsets[-1]) // 4)(strings.padded(), strings.offsets))
+    hashes = splitmix64(
+        hash_spans.for_workload(int(strings.offsets[-1]) // 4)(strings.padded(), strings.offsets)
+    )
     if lists is None:
         return hashes
     places = np.arange(len(hashes)) - np.repeat(lists[:-1], np.diff(lists))
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes * scramble(places))])
-    return scramble(running[lists[1:]] - running[lists[:-1]])
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes * splitmix64(places))])
+    return splitmix64(running[lists[1:]] - running[lists[:-1]])
 
 
 def fingerprints(plan: Plan, batch: Batch, classes: dict[str, Label], labels: np.ndarray) -> np.ndarray:
@@ -57,7 +51,7 @@ def fingerprints(plan: Plan, batch: Batch, classes: dict[str, Label], labels: np
     prints = _hash_keys([*classes, ""])[labels]
     if numeric := [column for column in plan.used if column.reads == "numbers"]:
         hashes = _hash_numbers(numbers_of(batch, numeric))
-        prints += hashes @ (scramble(np.arange(len(numeric))) | np.uint64(1))
+        prints += hashes @ (splitmix64(np.arange(len(numeric))) | np.uint64(1))
     for column in plan.used:
         if column.reads != "numbers":
             prints = prints * np.uint64(0x100000001B3) + hash_cells(batch, column)
@@ -105,7 +99,7 @@ def units_of(plan: Plan, sample: Batch) -> Units:
         parts = np.where(expected > 0.05, copies // np.gcd.reduce(copies), 1)
         rows, weights = np.repeat(rows, parts), np.repeat(weights / parts, parts)
     by_place = np.argsort(rows, kind="stable")
-    order = by_place[np.argsort(scramble(np.arange(len(rows))))]
+    order = by_place[np.argsort(splitmix64(np.arange(len(rows))))]
     rows, weights = rows[order], weights[order]
     folds = np.empty(len(rows), np.int64)
     folds[np.argsort(labels[rows], kind="stable")] = np.arange(len(rows)) % FOLDS

@@ -7,10 +7,10 @@ from typing import Any
 
 from fastapi import HTTPException
 
-from pusu.data.batches import Batch
 from pusu.errors import PusuError, listing
 from pusu.model.plan import Plan
 from pusu.model.single import one_row
+from pusu.schema.batch import Batch
 
 _SHAPE = 'Send {"rows": [{"column": value, …}, …]}.'
 

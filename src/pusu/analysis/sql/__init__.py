@@ -1,5 +1,0 @@
-"""A table model as one SQL query."""
-
-from pusu.analysis.sql.query import added_columns, to_sql
-
-__all__ = ["added_columns", "to_sql"]

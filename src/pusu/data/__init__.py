@@ -1,1 +1,0 @@
-"""Files and frames as batches of rows, and what their cells mean."""

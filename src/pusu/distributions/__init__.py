@@ -1,0 +1,1 @@
+"""From sums to log probabilities. The features and the scikit-learn estimators share these formulas."""

@@ -1,0 +1,76 @@
+"""Numbers that are normally distributed within each class."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pusu.kernels.gaussian import add_log_densities
+from pusu.runtime.threads import over_rows
+from pusu.statistics.moments import VARIANCE_FLOOR, Moments
+
+
+class Normal:
+    """A density for each class and column. A column's weight multiplies its log density; 0 leaves it out."""
+
+    def __init__(self, mean: np.ndarray, variance: np.ndarray, weights: ArrayLike | None = None) -> None:
+        self.mean, self.variance = mean, variance
+        self.weights = np.ones(mean.shape[1]) if weights is None else np.asarray(weights, dtype=np.float64)
+        used = self.weights > 0
+        variance = np.where(used, variance, 1.0)
+        self.table = np.empty((3, *mean.shape))
+        self.table[0] = np.where(used, mean, 0.0)
+        self.table[1] = np.sqrt(self.weights / 2) / np.sqrt(variance)
+        self.table[2] = -0.5 * self.weights * (np.log(variance) + np.log(2 * np.pi))
+        self._peaks = self.table[2].sum(axis=1)
+
+    def add_scores(self, values: np.ndarray, out: np.ndarray) -> bool:
+        """Add each row's log densities to `out` (rows, classes), and say whether any value was infinite."""
+        if (len(values), len(self.mean)) != out.shape or values.shape[1] != self.mean.shape[1]:
+            raise ValueError(
+                f"Cannot score {values.shape} values into {out.shape} with {self.mean.shape} means."
+            )
+        steps = values.size * len(self.mean)
+        score = add_log_densities.for_workload(steps)
+        with np.errstate(over="ignore", invalid="ignore"):
+            runs = over_rows(
+                lambda start, stop: score(values, start, stop, self.table, self._peaks, out),
+                len(values),
+                steps // 4,
+            )
+        return any(runs)
+
+    def terms(self, row: ArrayLike) -> np.ndarray:
+        """One row's log densities, as (columns, classes). A missing value's are zero."""
+        mean, scale, peak = self.table
+        with np.errstate(over="ignore", invalid="ignore"):
+            terms = peak - ((np.asarray(row, dtype=np.float64) - mean) * scale) ** 2
+        return np.where(np.isnan(terms), 0.0, terms).T
+
+
+def estimate(moments: Moments, weights: ArrayLike | None = None) -> Normal:
+    """Floored population variances. A class with no value in a column takes the whole column's density."""
+    pool = moments.pooled()
+    floor = VARIANCE_FLOOR * pool.variance
+    varies = ((pool.spread > pool.error) & (floor > 0))[0]
+    seen = moments.weight > 0
+    variance = np.where(seen, np.maximum(moments.variance, floor), pool.variance)
+    return Normal(
+        np.where(seen, moments.mean, pool.mean),
+        np.where(varies, variance, 1.0),
+        varies * (1.0 if weights is None else np.asarray(weights, dtype=np.float64)),
+    )
+
+
+def telling_and_whole(mean: np.ndarray, variance: np.ndarray, live: np.ndarray) -> tuple[Normal, Normal]:
+    """Densities from given parameters: of the columns in which the `live` classes differ, and of all.
+
+    A term that all classes share cannot change a probability, but a large one rounds the others away.
+    """
+    mean, variance = np.asarray(mean, np.float64), np.asarray(variance, np.float64)
+    means, variances = mean[live], variance[live]
+    telling = ((means != means[0]) | (variances != variances[0])).any(axis=0)
+    # A variance of zero has no density. A tiny one, in the column's own units, gives the limit.
+    if not variance.all():
+        scale = variances.max(axis=0) + np.ptp(means, axis=0) ** 2
+        variance = np.where(variance > 0, variance, np.where(scale > 0, 1e-9 * scale, 1.0))
+    whole = Normal(mean, variance, telling | (variances[0] > 0))
+    return whole if telling.all() else Normal(mean, variance, telling), whole

@@ -1,0 +1,154 @@
+"""A column's cells, read in SQL as `pusu.cells.values` and `CategoryNormalizer` read them.
+
+Where the query cannot tell what a cell means, it marks the cell, and the row gets no score.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+
+from pusu.cells.columns import LARGEST
+from pusu.cells.values import FRACTION, MISSING, MISSING_AMONG_NUMBERS, canonical_str
+from pusu.export.sql.dialects import Dialect
+from pusu.export.sql.letters import letters_for
+from pusu.export.sql.syntax import Step, case, chain, kept, quoted
+from pusu.model.plan import Column
+
+_UNSEEN, _UNREADABLE = 1, 0
+
+
+class Reader:
+    """Its steps leave one column's reading under `name`."""
+
+    def __init__(self, dialect: Dialect, column: Column, name: str) -> None:
+        self.dialect, self.column, self.name = dialect, column, name
+        self.cell, self.text = f"t.{quoted(column.name)}", f"{name}_text"
+
+
+class Numbers(Reader):
+    """Reads a float, or NULL if the cell is missing."""
+
+    low, high = -LARGEST, LARGEST
+
+    def steps(self) -> list[Step]:
+        sql, name, text = self.dialect, self.name, self.text
+        stored, blanks = sql.is_number(self.cell), sql.text(" \t\r\n\xa0\u3000")
+        trimmed = f"ltrim(rtrim({sql.as_text(self.cell)}, {blanks}), {blanks})"
+        parsed = case([(sql.is_numeral(text), f"CAST({text} AS {sql.real})")], sql.number(2 * LARGEST))
+        # Each cell is in one of the two columns, or if missing in neither.
+        return [
+            {name: case([(stored, sql.as_number(self.cell))]), text: case([(f"NOT {stored}", trimmed)])},
+            kept(name) | {text: case([(f"{text} IS NOT NULL", self._bare())])},
+            kept(name) | {text: case([(f"{text} IS NOT NULL", self._pointed())])},
+            {name: case([(f"{text} IS NULL", name)], parsed)},
+        ]
+
+    def readable(self) -> str:
+        low, high = map(self.dialect.number, (self.low, self.high))
+        return f"coalesce({self.name} BETWEEN {low} AND {high}, 1 = 1)"
+
+    def _bare(self) -> str:
+        """The text without its unit or currency, or NULL if it is missing."""
+        sql, text, unit = self.dialect, self.text, self.column.unit
+        if unit == FRACTION:  # percentages would need scaling, so they are left unreadable
+            text, unit = f"replace({text}, '%', '%?')", ""
+        words = [(sql.among(f"lower({text})", MISSING_AMONG_NUMBERS), "NULL")]
+        words += [(f"lower({text}) = 'true'", "'1'"), (f"lower({text}) = 'false'", "'0'")]
+        if unit:
+            cut = f"length({text}) - {len(unit)}"
+            ends = f"{cut} > 0 AND substr({text}, {cut} + 1) = {sql.text(unit)}"
+            text = case([(ends, f"substr({text}, 1, {cut})")], text)
+        return case(words, f"ltrim(rtrim({text}, ' %€'), ' $€£¥')")
+
+    def _pointed(self) -> str:
+        """The text with a decimal point, and without separators between thousands."""
+        sql, text, mark = self.dialect, self.text, self.column.decimal
+        separator, digit = "," if mark == "." else ".", "[0-9]"
+        starts = [f"^[1-9]{digit * count}[{separator}]" for count in range(3)]
+        faults = [f"[{separator}]{digit * count}[^0-9]" for count in range(3)]
+        faults += [f"[{separator}]{digit * 4}", f"[{mark}eE].*[{separator}]"]
+        grouped = [chain("OR", [sql.matches(f"ltrim({text}, '+-')", start) for start in starts])]
+        grouped += [f"NOT {sql.matches(chain('||', [text, sql.text(' ')]), fault)}" for fault in faults]
+        joined = case([(chain("AND", grouped), f"replace({text}, '{separator}', '')")], text)
+        return f"replace({joined}, ',', '.')"
+
+
+class Values(Reader):
+    """Reads the code of a category's key. Codes count from 1, which stands for any unseen value."""
+
+    def __init__(self, dialect: Dialect, column: Column, name: str) -> None:
+        super().__init__(dialect, column, name)
+        self.codes = {"": _UNSEEN + 1}
+
+    def know(self, keys: Iterable[str]) -> list[int]:
+        return [self.codes.setdefault(key, _UNSEEN + 1 + len(self.codes)) for key in keys]
+
+    def readable(self) -> str:
+        return f"{self.name} <> {_UNREADABLE}"
+
+    def steps(self) -> list[Step]:
+        sql, name, text = self.dialect, self.name, self.text
+        letters = letters_for(self.codes, self.column.spelling.cased, sql.normalises)
+        folded = sql.translate(text, "".join(letters.swaps), "".join(letters.swaps.values()))
+        # Each run of spaces becomes one. The mark is free for this, since it has just been swapped away.
+        mark = sql.text("\t")
+        folded = f"replace(replace(replace({folded}, ' ', ' ' || {mark}), {mark} || ' ', ''), {mark}, '')"
+        # Most cells are written as in training, and skip the later steps.
+        return [
+            {text: f"coalesce({self._written()}, '')"},
+            {name: self._coded(text, self._usual())} | kept(text),
+            kept(name) | {text: case([(f"{name} IS NULL", f"trim({folded})")])},
+            {name: case([(f"{name} IS NOT NULL", name)], self._unusual(letters.doubts))},
+        ]
+
+    def _written(self) -> str:
+        written = self.dialect.as_text(self.cell)
+        if self.dialect.has_booleans:
+            return written
+        truths = [
+            (f"{self.dialect.is_number(self.cell)} AND {self.cell} = {digit}", f"'{word}'")
+            for digit, word in (("0", "false"), ("1", "true"))
+            if word in self.codes and digit not in self.codes
+        ]
+        return case(truths, written)
+
+    def _usual(self) -> dict[str, int]:
+        spelling = self.column.spelling
+        usual = [spelling.show(key) for key in self.codes]
+        # Some letters, such as ß, change length with their case, which swapping cannot follow.
+        usual += [
+            form for text in usual if len(text.upper()) != len(text) for form in (text.lower(), text.title())
+        ]
+        return {text: self.codes[key] for text in usual if (key := spelling.key(text)) in self.codes}
+
+    def _coded(self, text: str, codes: dict[str, int], otherwise: object = "NULL") -> str:
+        return case(((self.dialect.text(key), code) for key, code in codes.items()), otherwise, text)
+
+    def _unusual(self, doubts: list[str]) -> str:
+        sql, text, key = self.dialect, self.text, self.column.spelling.key
+        words = {word: self.codes.get(key(word), _UNSEEN) for word in ("true", "false")}
+        words |= {marker: self.codes[""] for marker in sorted(MISSING) if not key(marker)}
+        doubted = [(sql.matches(text, pattern), _UNREADABLE) for pattern in doubts]
+        rest = case([*self._decimals(), *doubted], _UNSEEN)
+        return self._coded(f"lower({text})", words, self._coded(text, self.codes, rest))
+
+    def _decimals(self) -> list[tuple[str, object]]:
+        """Decimals are compared by value: 1.0 is 1, and 2,50 is 2.5. But 01 and 1E3 are codes."""
+        sql, text = self.dialect, self.text
+        values = []
+        for key, code in self.codes.items():
+            with suppress(ValueError):
+                if math.isfinite(float(key)) and canonical_str(float(key)) == key:
+                    values.append((sql.number(float(key)), code))
+        if not values:
+            return []
+        pointed, unsigned = f"replace({text}, ',', '.')", f"ltrim({text}, '-')"
+        forms = [sql.matches(text, form) for form in ("[.][0-9]", "[,][0-9]$", "[,][0-9][0-9]$")]
+        forms.append(f"{sql.matches(text, '[0-9][eE][-+]')} AND NOT {sql.matches(text, '[,]')}")
+        tests = [sql.is_numeral(pointed), sql.matches(unsigned, "^[0-9]"), chain("OR", forms)]
+        decimal = chain("AND", [*tests, f"NOT {sql.matches(unsigned, '^[0][0-9]')}"])
+        # So long a decimal is a number or a code, depending on how it was stored.
+        too_long = [(f"length({text}) >= 25", _UNREADABLE)]
+        return [(decimal, case(too_long, case(values, _UNSEEN, f"CAST({pointed} AS {sql.real})")))]

@@ -1,1 +1,0 @@
-"""The distributions, and the counts that they are estimated from."""

@@ -1,0 +1,1 @@
+"""Files and frames as runs of raw rows, and results as files."""

@@ -1,0 +1,155 @@
+"""Excel and OpenDocument workbooks. A sheet is held in memory: calamine cannot read part of one."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import python_calamine as calamine
+
+from pusu.errors import PusuError, listing, suggest
+from pusu.io.files.base import FileSource
+from pusu.io.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, footer_notes, named_row
+from pusu.io.files.paths import File
+from pusu.io.source import CHUNK_BYTES, Chunk, ReadOptions, normalize_name
+from pusu.runtime.arrow import array, as_text, common_type, type_of
+
+_UNPACKED_BYTES = 2**30
+_SHEET_CELLS = 50_000_000
+
+
+class Workbook(FileSource):
+    def __init__(self, file: File, options: ReadOptions) -> None:
+        sheet, notes = _open_sheet(file, options)
+        name = f"{file.name}, sheet {sheet.name!r}"
+        rows = _rows(sheet, name)
+        _fill_merged(sheet, rows)
+        margin = sheet.start[1] if sheet.start else 0
+        rows = [row[margin:] for row in rows] if margin else rows
+        layout = find_layout(_texts(rows[:SAMPLE_ROWS]), options, name, lambda row: f"row {row + 1:,}")
+        notes += layout.notes
+
+        tail = _texts(rows[max(layout.start, len(rows) - SAMPLE_ROWS) :])
+        footer = tail[find_footer(tail, layout.width) :]
+        notes += footer_notes(footer)
+        body = range(layout.start, len(rows) - len(footer))
+        self._rows = [index for index in body if not _is_filler(rows[index], layout.header)]
+        if len(self._rows) < len(body):
+            notes.append("Skipped rows that are empty or repeat the header.")
+
+        cells = [[rows[index][at] for index in self._rows] for at in range(layout.width)]
+        # The whole sheet is at hand, so a nameless column with any value in it can be kept.
+        names = {at: key for key, at in layout.columns.items()}
+        for at, values in enumerate(cells):
+            if at not in names and any(value is not None for value in values):
+                names[at] = f"column {at + 1}" if layout.header else str(at + 1)
+        places = sorted(names)
+        self._table = pa.Table.from_arrays(
+            [_column(cells[at]) for at in places], [names[at] for at in places]
+        )
+        super().__init__(name, self._table.schema, notes)
+        self.positional = layout.header is None
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+        table = self._table.select(self.wanted(columns))
+        step = max(CHUNK_BYTES * len(table) // max(table.nbytes, 1), 1)
+        for start in range(0, len(table), step):
+            yield Chunk(
+                table.slice(start, step), partial(self._locate, start), min((start + step) / len(table), 1)
+            )
+
+    def _locate(self, start: int, row: int) -> str:
+        return f"{self.name}, row {self._rows[start + row] + 1:,}"
+
+
+def _open_sheet(file: File, options: ReadOptions) -> tuple[calamine.CalamineSheet, list[str]]:
+    try:
+        with file.reading(), open(file.path, "rb") as stream:
+            if zipfile.is_zipfile(stream):
+                _check_archive(zipfile.ZipFile(stream), file.name)
+            stream.seek(0)
+            return _choose_sheet(calamine.CalamineWorkbook.from_filelike(stream), options, file.name)
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise PusuError(
+            f"Cannot read {file.name} as a workbook ({error}). "
+            "Unpack an archive; save a workbook again, with no password or stray cells, as .xlsx or CSV."
+        ) from error
+
+
+def _check_archive(archive: zipfile.ZipFile, name: str) -> None:
+    if sum(entry.file_size for entry in archive.infolist()) > _UNPACKED_BYTES:
+        raise PusuError(f"{name} unpacks to more than {_UNPACKED_BYTES >> 30} GB. Save it as CSV.")
+
+
+def _choose_sheet(
+    book: calamine.CalamineWorkbook, options: ReadOptions, name: str
+) -> tuple[calamine.CalamineSheet, list[str]]:
+    titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    if (asked := options.sheet) is not None:
+        choices = {str(number): title for number, title in enumerate(titles, 1)}
+        choices |= {normalize_name(title): title for title in titles} | {title: title for title in titles}
+        if not (title := choices.get(asked) or choices.get(normalize_name(asked))):
+            raise PusuError(f"{name} has no sheet {asked!r}. {suggest(asked, titles)}")
+        return book.get_sheet_by_name(title, load_merged_cells=True), []
+
+    hidden = {
+        sheet.name for sheet in book.sheets_metadata if sheet.visible != calamine.SheetVisibleEnum.Visible
+    }
+    sheets = [
+        book.get_sheet_by_name(title, load_merged_cells=True) for title in titles if title not in hidden
+    ]
+    if not (sheets := [sheet for sheet in sheets if sheet.height]):
+        raise PusuError(f"{name} is empty. Give a workbook with rows of data.")
+    if len(sheets) == 1:
+        return sheets[0], []
+    named = [
+        s for s in sheets if named_row(_texts(_rows(s, name, SAMPLE_ROWS)), options.expected) is not None
+    ]
+    # The first that is not dwarfed by another, as notes and summaries are.
+    largest = max(sheet.height * sheet.width for sheet in named or sheets)
+    chosen = next(sheet for sheet in named or sheets if sheet.height * sheet.width > largest / 4)
+    others = listing(sheet.name for sheet in sheets if sheet is not chosen)
+    return chosen, [f"Read the sheet {chosen.name!r}, not {others} (--sheet overrides)."]
+
+
+def _rows(sheet: calamine.CalamineSheet, name: str, most: int | None = None) -> list[list[Any]]:
+    if sheet.end and (most or sheet.end[0] + 1) * (sheet.end[1] + 1) > _SHEET_CELLS:
+        raise PusuError(
+            f"{name} spans more than {_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
+        )
+    return sheet.to_python(skip_empty_area=False, nrows=most, empty_as_none=True)
+
+
+def _fill_merged(sheet: calamine.CalamineSheet, rows: list[list[Any]]) -> None:
+    """A cell merged down a column shows its value for all those rows, but only the first holds it."""
+    with suppress(calamine.MergedCellsNotSupported):
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            if left == right < len(rows[0]):
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = rows[top][left]
+
+
+def _value(cell: object) -> object:
+    """Excel holds every number as a float."""
+    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 2**53 else cell
+
+
+def _texts(rows: Sequence[Sequence[object]]) -> list[list[str]]:
+    return [[as_text(_value(cell)) for cell in row] for row in rows]
+
+
+def _is_filler(row: Sequence[object], header: Sequence[str] | None) -> bool:
+    if not all(cell is None or isinstance(cell, str) for cell in row):
+        return False
+    cells = [as_text(cell).strip() for cell in row]
+    return not filled(cells) or (len(cells) > 1 and cells == header)
+
+
+def _column(cells: list[Any]) -> pa.Array:
+    values = list(map(_value, cells))
+    examples = {type(value): value for value in values}
+    return array(values, common_type(map(type_of, examples.values())))

@@ -1,0 +1,245 @@
+"""Where the table is among the rows of a CSV file or a sheet: its title, header, units and totals."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import median_high
+
+from pusu.cells.values import MISSING, parse_number
+from pusu.errors import PusuError, shorten
+from pusu.io.files.base import check_names, check_width
+from pusu.io.source import ReadOptions, normalize_name, positions
+
+Row = Sequence[str]
+
+SAMPLE_ROWS = 200
+_TITLE_ROWS = 40
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|итого|всего|[合总總小][计計]|합계)\s*[:：]?", re.I
+)
+_REMARK = re.compile(
+    r"```|[#*©]|\(\d+ rows?|(sources?|notes?|注|备注|(数据)?来源)\s*[:：]|(exported|generated) ", re.I
+)
+_YEAR = r"(?:19|20)\d\d"
+
+
+@dataclass
+class Layout:
+    width: int  # cells in each row
+    columns: dict[str, int]  # name → place in the row; empty columns with no name are left out
+    header: Row | None
+    start: int  # the first row of data
+    spill: range  # nameless places that continue the text of the last column
+    notes: list[str]
+
+
+def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Callable[[int], str]) -> Layout:
+    """Lay out a table from its first rows. `place` words a row's index: "line 3"."""
+    check_width(max(map(len, rows), default=0), name)
+    used = [index for index, row in enumerate(rows) if filled(row)]
+    if not used:
+        raise PusuError(f"{name} is empty. Give a file with rows of data.")
+    named = named_row(rows, options.expected)
+    top = _below_title(rows, used) if named is None else named
+    body = [rows[index] for index in used if index > top]
+    has_header = options.header
+    if has_header is None:
+        has_header = named is not None or _is_header(rows[top], body, options.expected)
+    if not has_header:
+        top = _first_record(rows, used, top)
+        body = [rows[index] for index in used if index >= top]
+
+    notes = []
+    if top > used[0]:
+        span = place(used[0]) if top == used[1] else f"everything before {place(top)}"
+        notes.append(f"Skipped {span}, above the table: {_quote(rows[used[0]])}.")
+    if (
+        has_header
+        and named is None
+        and not options.header
+        and (options.expected or any(map(_is_number, rows[top])))
+    ):
+        notes.append(f"Took {place(top)} for the header (--no-header overrides).")
+    start = top + has_header
+    if has_header and body and _is_units(body[0], body[1:]):
+        start = next(index for index in used if index > top) + 1
+        notes.append(f"Skipped {place(start - 1)}, which holds units: {_quote(body.pop(0))}.")
+
+    width = _width(rows[top], body)
+    if not has_header:
+        notes.append("Found no header, so columns are named 1, 2, … (--header overrides).")
+        places = [at for at in range(width) if any(_column(body, at))]
+        # Inner empty columns keep their numbers, so that files with and without values there agree.
+        margin = width if len(body) < 20 else max(places, default=0) + 1
+        return Layout(
+            width, {key: at for at, key in enumerate(positions(margin))}, None, start, range(0), notes
+        )
+
+    header = [cell.strip() for cell in rows[top][:width]] + [""] * (width - len(rows[top]))
+    spill = _spill(header, body)
+    labels = [cell or f"column {at + 1}" for at, cell in enumerate(header)]
+    check_names(labels, f"{name}, {place(top)}")
+    places = [at for at in range(width) if header[at] or (at not in spill and any(_column(body, at)))]
+    if nameless := [labels[at] for at in places if not header[at]]:
+        notes.append(f"A column with no name in the header is called by its place: {nameless[0]!r}.")
+    return Layout(width, {labels[at]: at for at in places}, header, start, spill, notes)
+
+
+def named_row(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
+    """The header, if it holds names that the caller expects."""
+    width = max(map(len, rows), default=0)
+    names = {normalize_name(name) for name in expected if not _is_position(name, width)}
+    best, most, widest, gap = None, 0, 0, False
+    for index, row in enumerate(rows[:_TITLE_ROWS] if names else ()):
+        size = filled(row)
+        # A value can equal a name, but then a row as full stands above it, or it recurs in its column.
+        if size > widest or gap:
+            below = [other for other in rows[index + 1 :] if other != row]
+            hits = [at for at, cell in enumerate(row) if normalize_name(cell) in names]
+            hits = hits if len(hits) > 1 else [at for at in hits if row[at] not in _column(below, at)[:20]]
+            if len(hits) > most or (hits and len(hits) == most and size > widest):
+                best, most = index, len(hits)
+        widest, gap = max(widest, size), not size and best is None
+    return best
+
+
+def find_footer(rows: Sequence[Row], width: int) -> int:
+    """Among a table's last rows, the index at which totals and remarks begin."""
+    end = len(rows)
+    for index in range(len(rows) - 1, 0, -1):
+        row = rows[index]
+        if filled(row) and not (_is_total(row, rows[:index]) or _is_remark(row, rows[index - 1], width)):
+            break
+        end = index
+    return end
+
+
+def footer_notes(rows: Sequence[Row]) -> list[str]:
+    return [f"Skipped a row below the table: {_quote(row)}." for row in rows if filled(row)]
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def _below_title(rows: Sequence[Row], used: list[int]) -> int:
+    usual = median_high(filled(rows[index]) for index in used[-(len(used) + 1) // 2 :])
+    for index in used[:_TITLE_ROWS]:
+        row, size = rows[index], filled(rows[index])
+        comment = row[0].startswith("#") and size != usual
+        set_apart = size < usual and any(not filled(other) for other in rows[index + 1 : index + 4])
+        after_index = size == len(row) - 1 == usual - 1 and not row[0]  # pandas leaves its index nameless
+        if after_index or not (comment or set_apart or size <= usual / 2):
+            return index
+    return used[0]
+
+
+def _first_record(rows: Sequence[Row], used: list[int], top: int) -> int:
+    """With no header, a row of the right width that touches the table is data, however sparse."""
+    while top - 1 in used and len(rows[top - 1]) == len(rows[top]):
+        top -= 1
+    return top
+
+
+def _is_header(top: Row, body: Sequence[Row], expected: Sequence[str]) -> bool:
+    if len(top) > 2 and list(top) == [str(at) for at in range(len(top))]:
+        return True  # as pandas numbers columns
+    body = [row for row in body if row != top]  # joined files repeat their header
+    votes = 0
+    for at, cell in enumerate(cell.strip() for cell in top[:100]):
+        values = _column(body, at)
+        if cell.casefold() in MISSING:
+            continue
+        if not values:
+            votes -= _is_number(cell)
+        elif _is_numeric(values):
+            # Years often name columns of other numbers.
+            year = re.fullmatch(_YEAR, cell) and not any(re.fullmatch(_YEAR, value) for value in values)
+            votes += (
+                2
+                if parse_number(cell) is None
+                else 1
+                if year
+                and len(set(top)) == len(top)
+                and sum(bool(re.fullmatch(_YEAR, other)) for other in top) > 1
+                else -1
+            )
+        elif cell in values or len(cell) > 80:
+            votes -= 3 if cell in values and len(values) > 1 else 1  # a name seldom recurs as a value
+        elif len(set(values)) <= len(values) / 4:
+            votes += 1
+    by_position = bool(expected) and all(_is_position(name, len(top)) for name in expected)
+    return votes > 0 or (votes == 0 and not by_position)
+
+
+def _is_units(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a row has short words above numbers, and nothing much elsewhere."""
+    cells = {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
+    if len(row) == 1 or any(_is_number(cell) or len(cell) > 20 for cell in cells.values()):
+        return False
+    above_numbers = [
+        at for at in cells if cells[at].casefold() not in MISSING and _is_numeric(_column(body, at))
+    ]
+    others = [cell for at, cell in cells.items() if at not in above_numbers]
+    return bool(above_numbers) and all(re.fullmatch(r"-|[(\[（].*[)\]）]", cell) for cell in others)
+
+
+def _is_total(row: Row, above: Sequence[Row]) -> bool:
+    (first, word), *rest = [(at, cell.strip()) for at, cell in enumerate(row) if cell.strip()]
+    if not _TOTAL.fullmatch(word) or word in _column(above, first):
+        return False
+    if not rest or any(parse_number(cell) is None for _, cell in rest):
+        return False
+    # A full row may be a record whose text is "total", unless a number in it tops its column.
+    return filled(row) < max(map(filled, above)) or any(
+        all((parse_number(cell) or 0) > (parse_number(other) or 0) for other in _column(above, at))
+        for at, cell in rest
+    )
+
+
+def _is_remark(row: Row, previous: Row, width: int) -> bool:
+    text = "".join(row).strip()
+    if width == 1 or filled(row) > 1 or _is_number(text) or (width == 2 and len(row) == 2):
+        return False
+    return not filled(previous) or bool(_REMARK.match(text))
+
+
+def _width(top: Row, body: Sequence[Row]) -> int:
+    """The header's width, unless it differs from the rows' only by separators at the end."""
+    usual = Counter(map(len, body)).most_common(1)[0][0] if body else len(top)
+    shared = min(usual, len(top))
+    return len(top) if any(filled(row[shared:]) for row in [top, *body[:20]]) else usual
+
+
+def _spill(header: Row, body: Sequence[Row]) -> range:
+    """A spreadsheet that opens a badly quoted text spreads it over the nameless columns to its right."""
+    end = max(at for at, cell in enumerate(["-", *header]) if cell)
+    texts = _column(body, end - 1)
+    is_prose = sum(len(text.split()) > 3 or len(text) > 30 for text in texts) > len(texts) / 2
+    return range(end, len(header)) if is_prose and len(_column(body, end)) <= len(body) / 2 else range(0)
+
+
+def _column(rows: Sequence[Row], at: int) -> list[str]:
+    return [cell for row in rows if at < len(row) and (cell := row[at].strip())]
+
+
+def _is_number(cell: str) -> bool:
+    number = parse_number(cell)
+    return number is not None and not math.isnan(number)
+
+
+def _is_numeric(values: Sequence[str]) -> bool:
+    numbers = [parse_number(value) for value in values[:20]]
+    return sum(number is not None and not math.isnan(number) for number in numbers) > 4 * numbers.count(None)
+
+
+def _is_position(name: str, width: int) -> bool:
+    return name == "last" or (name.isdecimal() and int(name) <= width)
+
+
+def _quote(row: Row) -> str:
+    return shorten(" ".join(cell.strip() for cell in row if cell.strip()))

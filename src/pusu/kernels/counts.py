@@ -1,0 +1,106 @@
+"""Counting terms by class. Row i of a batch has `terms[pointers[i]:pointers[i + 1]]`; -1 is no term."""
+
+import numpy as np
+
+from pusu.runtime.jit import kernel
+
+
+@kernel
+def drop_repeats(pointers: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Keep each row's first use of each term, in place. Returns the new pointers."""
+    longest = 0
+    for row in range(len(pointers) - 1):
+        longest = max(longest, int(pointers[row + 1] - pointers[row]))
+    mask = 63
+    while mask < 4 * longest:
+        mask = 2 * mask + 1
+    places = np.full(mask + 1, -1, np.int64)  # a place before the row's own start is a free slot
+    kept = np.zeros(len(pointers), np.int64)
+    count = 0
+    for row in range(len(pointers) - 1):
+        first = count
+        for at in range(pointers[row], pointers[row + 1]):
+            term = int(terms[at])
+            slot = term * 0x9E3779B1 >> 15 & mask
+            while places[slot] >= first and terms[places[slot]] != term:
+                slot = (slot + 1) & mask
+            if term >= 0 and places[slot] < first:
+                places[slot] = count
+                terms[count] = term
+                count += 1
+        kept[row + 1] = count
+    return kept
+
+
+@kernel
+def count_terms(
+    pointers: np.ndarray,
+    terms: np.ndarray,
+    values: np.ndarray | None,
+    order: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    size: int,
+    most: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One entry (term, class, count) for each pair that occurs. `order` lists the rows class by class."""
+    entry_of = np.full(size, -1, np.int32)
+    found, classes, counts = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.float64)
+    used = first = 0
+    label = -1
+    for row in order:
+        if labels[row] != label:
+            label, first = int(labels[row]), used
+        weight, low = weights[row], pointers[row]
+        own = terms[low : pointers[row + 1]]
+        for at in range(len(own)):
+            term = own[at]
+            amount = weight if values is None else weight * values[low + at]
+            if term < 0 or amount == 0:
+                continue
+            entry = entry_of[term]
+            if entry < first:
+                entry_of[term], found[used], classes[used], counts[used] = used, term, label, amount
+                used += 1
+            else:
+                counts[np.uint64(entry)] += amount
+    return found[:used], classes[:used], counts[:used]
+
+
+@kernel
+def add_entries(
+    terms: np.ndarray,
+    labels: np.ndarray,
+    amounts: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    counts: np.ndarray,
+    used: int,
+) -> tuple[int, int]:
+    """Add to a tally. Returns the entries done and the places now used; it stops when full.
+
+    `runs[term]` is the start, length and room of the term's stretch of `classes` and `counts`.
+    """
+    for index in range(len(terms)):
+        term, label = terms[index], labels[index]
+        start, length = int(runs[term, 0]), int(runs[term, 1])
+        at = start
+        while at < start + length and classes[at] != label:
+            at += 1
+        if at == start + length:
+            if length == runs[term, 2]:
+                room = max(1, 2 * length)
+                if used + room > len(counts):
+                    return index, used
+                for moved in range(length):
+                    classes[used + moved], counts[used + moved] = (
+                        classes[start + moved],
+                        counts[start + moved],
+                    )
+                runs[term, 0], runs[term, 2] = used, room
+                at = used + length
+                used += room
+            runs[term, 1] = length + 1
+            classes[at], counts[at] = label, 0.0
+        counts[at] += amounts[index]
+    return len(terms), used

@@ -1,0 +1,46 @@
+"""Small operations on NumPy arrays that NumPy lacks."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+# Two weighted sums of the same numbers, taken in different orders, agree to about this share.
+_SUM_ROUNDING = 1e-13
+
+
+def lengths_to_indptr(lengths: np.ndarray) -> np.ndarray:
+    """Offsets as in a CSR matrix: where each run starts when they lie end to end, and where the last ends."""
+    indptr = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
+
+
+def concat_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`range(start, start + length)` for each pair, end to end."""
+    indptr = lengths_to_indptr(lengths)
+    positions = np.repeat(starts - indptr[:-1], lengths)
+    positions += np.arange(len(positions))
+    return positions
+
+
+def grown(array: np.ndarray, length: int) -> np.ndarray:
+    """The array, or a longer copy ending in zeros. Doubling keeps the cost of growth linear."""
+    if length <= len(array):
+        return array
+    longer = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+def remainder(whole: ArrayLike, part: ArrayLike) -> np.ndarray:
+    """`whole - part`, and exactly zero where they differ only by the rounding of weighted sums."""
+    rest = np.subtract(whole, part)
+    return np.where(rest > np.multiply(whole, _SUM_ROUNDING), rest, 0.0)
+
+
+def splitmix64(numbers: np.ndarray) -> np.ndarray:
+    """Well-mixed 64-bit hashes of integers, by the output function of the SplitMix64 generator."""
+    mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed

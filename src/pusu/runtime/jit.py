@@ -1,0 +1,89 @@
+"""Kernels are plain Python functions, compiled once there is enough work to repay loading Numba."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+# Loading Numba takes about as long as interpreting this many turns of a loop.
+_BREAK_EVEN = 400_000
+# Once it is loaded, fetching one more kernel from its cache is cheap.
+_BREAK_EVEN_LOADED = 2_000
+
+
+class Kernel:
+    """Call `kernel.for_workload(steps)(...)`, where `steps` is roughly the turns of its innermost loop.
+
+    A kernel may call another directly. Numba's cache notices changes only in the caller's own file.
+    """
+
+    on_compile: Callable[[], None] | None = None  # told before a kernel missing from the cache is compiled
+    _interpreted = 0
+    _loaded = False
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self.plain = function
+        self._options = options
+        self._dispatcher: Any = None
+        self._steps = 0
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.plain(*arguments)
+
+    def for_workload(self, steps: int) -> Callable[..., Any]:
+        if self._dispatcher is not None:
+            return self._dispatcher
+        self._steps += steps
+        Kernel._interpreted += steps
+        cheap = self._steps < _BREAK_EVEN_LOADED if Kernel._loaded else Kernel._interpreted < _BREAK_EVEN
+        return self.plain if cheap else self.compiled
+
+    @property
+    def compiled(self) -> Any:
+        with _first_use:
+            if self._dispatcher is None:
+                numba = _load_numba()
+                options = {"nogil": True, "error_model": "numpy", **self._options}
+                try:
+                    self._dispatcher = numba.njit(cache=True, **options)(self.plain)
+                except RuntimeError:  # no folder is writable, so there can be no cache
+                    self._dispatcher = numba.njit(**options)(self.plain)
+        return self._dispatcher
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.compiled._numba_type_
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    return Kernel(function)
+
+
+def vectorised_kernel(function: Callable[..., Any]) -> Kernel:
+    """A kernel whose sums may be reordered. Full `fastmath` would break the tests for NaN."""
+    return Kernel(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: Callable[..., Any]) -> Kernel:
+    """A step that several kernels share."""
+    return Kernel(function, inline="always")
+
+
+_first_use = threading.RLock()
+
+
+def _load_numba() -> Any:
+    import numba
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        def on_start(self, _: object) -> None:
+            if Kernel.on_compile is not None:
+                Kernel.on_compile()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    if not Kernel._loaded:
+        event.register("numba:compile", Announcer())
+        Kernel._loaded = True
+    return numba

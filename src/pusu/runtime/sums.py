@@ -1,0 +1,20 @@
+"""Results that add, such as counts, samples and the outcomes of an evaluation."""
+
+import operator
+from collections.abc import Iterable
+from functools import reduce
+from typing import Protocol, Self, TypeVar
+
+
+class Additive(Protocol):
+    def __iadd__(self, other: Self, /) -> Self: ...
+
+
+Sum = TypeVar("Sum", bound=Additive)
+
+
+def add_up(results: Iterable[Sum | None]) -> Sum | None:
+    """The sum, or None if there is nothing. The first result is added to in place."""
+    present = (result for result in results if result is not None)
+    first = next(present, None)
+    return None if first is None else reduce(operator.iadd, present, first)

@@ -1,0 +1,139 @@
+"""What a word is, in any script."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from pusu.kernels import tokens
+from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, SYMBOL, UNSTABLE
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.runtime.strings import Strings
+
+BLOCKS = {
+    "words": tokens.WORDS,
+    "bigrams": tokens.BIGRAMS,
+    "trigrams": tokens.TRIGRAMS,
+    "stems": tokens.STEMS,
+    "openings": tokens.OPENINGS,
+}
+
+# Scripts written without spaces, and Hangul: each character is a token.
+_UNSPACED = (
+    (0x0E00, 0x0EFF),  # Thai, Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1100, 0x11FF),  # Hangul letters
+    (0x1780, 0x17FF),  # Khmer
+    (0x2E80, 0x9FFF),  # kana, Han
+    (0xAC00, 0xD7FF),  # Hangul syllables
+    (0xF900, 0xFAFF),
+    (0x20000, 0x3FFFF),
+)
+UNSPACED = "".join(f"{chr(low)}-{chr(high)}" for low, high in _UNSPACED)  # for a regular expression
+# A piece of this many bytes stays in the processor's cache through all the steps.
+_PIECE_BYTES = 2**17
+
+# Filled in as characters are met. Untouched pages of it take no memory.
+FOLDING = np.zeros(2**21, np.int64)
+_known: set[str] = set()
+_gaps: dict[int, str] = {}  # replaced before normalising, which would turn a lone accent into a word
+_STRETCH = re.compile(rb"(?s).{1,1000}[^ ]*")
+_LONE_LETTERS = re.compile("([\u3131-\u318e\uffa0-\uffdc]+)")
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
+def _role(character: str) -> int:
+    point, category = ord(character), unicodedata.category(character)
+    if (category == "Cf" and point != 0x200B) or 0xFE00 <= point <= 0xFE0F:
+        return INVISIBLE
+    if category[0] in "LMN" or character == "_":
+        return ALONE if any(low <= point <= high for low, high in _UNSPACED) else LETTER
+    return SYMBOL if character in "!?%" or category in ("Sc", "So") else GAP
+
+
+def _entry(character: str) -> int:
+    folded = fold(character)
+    roles = {_role(part) for part in folded}
+    role, encoded = min(roles), folded.encode()
+    if roles in ({GAP}, {INVISIBLE}) or folded[0] == " ":
+        return role
+    if len(folded) > 1 and (roles != {LETTER} or len(encoded) > 5):
+        return GAP | UNSTABLE  # normalising the row replaces it by its parts
+    if unicodedata.category(folded[0])[0] == "M" or 0x1160 <= ord(character) <= 0x11FF:
+        role |= UNSTABLE
+    return int.from_bytes(encoded, "little") << 16 | len(encoded) << 8 | role
+
+
+FOLDING[:128] = [_entry(chr(point)) for point in range(128)]
+
+
+def _learn(text: str) -> None:
+    for character in set(text) - _known:
+        FOLDING[ord(character)] = entry = _entry(character)
+        if entry == GAP:
+            _gaps[ord(character)] = " "
+        _known.add(character)
+
+
+def _normalised(raw: bytes) -> bytes:
+    """A stretch of text, folded, once all its characters are in the table."""
+    if raw.isascii():
+        return raw
+    original = raw.decode(errors="replace")
+    _learn(original)
+    # Normalising would join letters such as ㅋㅠ, which the table keeps apart.
+    runs = _LONE_LETTERS.split(original.translate(_gaps))
+    folded = "".join(run if place % 2 else fold(run) for place, run in enumerate(runs))
+    _learn(folded)
+    return folded.encode()
+
+
+def _settled(texts: Strings, doubtful: np.ndarray) -> Strings:
+    """The texts with the doubtful ones normalised."""
+    parts: list[Any] = []
+    lengths, done = np.diff(texts.offsets), texts.offsets[0]
+    for row in np.flatnonzero(doubtful).tolist():
+        # In stretches, so that one odd character does not slow a whole book.
+        text = b"".join(map(_normalised, _STRETCH.findall(texts.bytes_at(row))))
+        parts += [texts.data[done : texts.offsets[row]], text]
+        lengths[row], done = len(text), texts.offsets[row + 1]
+    parts.append(texts.data[done : texts.offsets[-1]])
+    return Strings(
+        np.frombuffer(b"".join(parts), np.uint8),
+        lengths_to_indptr(lengths),
+    )
+
+
+def spans_of(
+    texts: Strings, lists: np.ndarray | None, blocks: np.ndarray, symbols: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """A buffer, the spans of its terms, and each row's first span, for one run of rows after another.
+
+    With `lists`, the texts are ready-made tokens, and row i has those from lists[i] to lists[i + 1].
+    """
+    ends = texts.offsets if lists is None else texts.offsets[lists]
+    cuts = np.searchsorted(ends, np.arange(ends[0] + _PIECE_BYTES, ends[-1], _PIECE_BYTES))
+    for low, high in pairwise(sorted({0, *cuts.tolist(), len(ends) - 1})):
+        steps = 3 * int(ends[-1] - ends[0])
+        if lists is None:
+            split = tokens.split_texts.for_workload(steps)
+            piece = Strings(texts.data, texts.offsets[low : high + 1])
+            out, starts, firsts, doubtful = split(*piece, FOLDING, symbols)
+            if doubtful.any():
+                out, starts, firsts, _ = split(*_settled(piece, doubtful), FOLDING, symbols)
+        else:
+            out, starts, firsts = tokens.join_tokens.for_workload(steps)(*texts, lists[low : high + 1])
+        cut = tokens.cut_blocks.for_workload(int(firsts[-1]) * len(blocks))
+        yield out, *cut(out, starts, firsts, blocks)
+
+
+def words_of(text: str, symbols: bool = False) -> list[str]:
+    blocks = np.array([tokens.WORDS], np.int64)
+    out, spans, _ = next(spans_of(Strings.of([text]), None, blocks, symbols))
+    return [out[start : start + length].tobytes().decode() for start, length, _ in spans.tolist()]
