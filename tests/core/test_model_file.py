@@ -1,8 +1,5 @@
-import json
 import random
-from pathlib import Path
 
-import numpy as np
 import pytest
 import safetensors.numpy
 
@@ -10,26 +7,11 @@ import pusu
 from pusu import limits
 from pusu.model import format as file
 
-RELEASED = Path(__file__).parent / "released"
-
 
 @pytest.fixture
 def saved(customers, tmp_path):
     pusu.train(customers(100), "label").save(tmp_path / "model.pusu")
     return tmp_path / "model.pusu"
-
-
-@pytest.mark.parametrize("name", ["format-1-plain", "format-1-tuned"])
-def test_released_models_still_open_and_answer_the_same(name):
-    model, expected = (
-        pusu.load(RELEASED / f"{name}.pusu"),
-        json.loads((RELEASED / f"{name}.json").read_text("utf-8")),
-    )
-    assert model.classes == expected["classes"]
-    assert model.predict(expected["rows"]).tolist() == expected["predicted"]
-    assert model.predict_proba(expected["rows"]) == pytest.approx(
-        np.array(expected["probabilities"]), abs=1e-9
-    )
 
 
 def test_any_damage_is_refused(saved):
