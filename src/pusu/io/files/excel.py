@@ -5,8 +5,9 @@ from __future__ import annotations
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import cast
 
 import pyarrow as pa
 import python_calamine as calamine
@@ -14,6 +15,7 @@ import python_calamine as calamine
 from pusu.errors import PusuError, listing, suggest
 from pusu.io.files.base import FileSource
 from pusu.io.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, footer_notes, named_row
+from pusu.io.files.number_formats import CellFormats, UnreadableFormatsError, is_percent, read_number_formats
 from pusu.io.files.paths import File
 from pusu.io.source import CHUNK_BYTES, Chunk, ReadOptions, normalize_name
 from pusu.runtime.arrow import array, as_text, common_type, type_of
@@ -23,11 +25,22 @@ _SHEET_CELLS = 50_000_000
 
 
 class Workbook(FileSource):
+    """One sheet of a workbook, as a table.
+
+    A cell that shows 25% holds 0.25. `percent_columns` names the columns that have only such cells, apart
+    from empty ones; they are numeric, with the values as stored. Where a column has other numbers or text
+    too, it is not named, and its percentages become text, "25%", as in a CSV file.
+    """
+
+    percent_columns: frozenset[str]
+
     def __init__(self, file: File, options: ReadOptions) -> None:
         sheet, notes = _open_sheet(file, options)
         name = f"{file.name}, sheet {sheet.name!r}"
         rows = _rows(sheet, name)
-        _fill_merged(sheet, rows)
+        formats, format_notes = _number_formats(file, sheet.name)
+        notes += format_notes
+        _fill_merged(sheet, rows, formats)
         margin = sheet.start[1] if sheet.start else 0
         rows = [row[margin:] for row in rows] if margin else rows
         layout = find_layout(_texts(rows[:SAMPLE_ROWS]), options, name, lambda row: f"row {row + 1:,}")
@@ -48,6 +61,17 @@ class Workbook(FileSource):
             if at not in names and any(value is not None for value in values):
                 names[at] = f"column {at + 1}" if layout.header else str(at + 1)
         places = sorted(names)
+
+        percent_columns = set()
+        for at in places:
+            percentages = _find_percentages(cells[at], self._rows, formats.get(margin + at, {}))
+            if percentages and len(percentages) == len(cells[at]) - cells[at].count(None):
+                percent_columns.add(names[at])
+            else:
+                for position in percentages:
+                    cells[at][position] = _percent_text(cells[at][position])
+        self.percent_columns = frozenset(percent_columns)
+
         self._table = pa.Table.from_arrays(
             [_column(cells[at]) for at in places], [names[at] for at in places]
         )
@@ -94,14 +118,12 @@ def _choose_sheet(
         choices |= {normalize_name(title): title for title in titles} | {title: title for title in titles}
         if not (title := choices.get(asked) or choices.get(normalize_name(asked))):
             raise PusuError(f"{name} has no sheet {asked!r}. {suggest(asked, titles)}")
-        return book.get_sheet_by_name(title, load_merged_cells=True), []
+        return _load_sheet(book, title), []
 
     hidden = {
         sheet.name for sheet in book.sheets_metadata if sheet.visible != calamine.SheetVisibleEnum.Visible
     }
-    sheets = [
-        book.get_sheet_by_name(title, load_merged_cells=True) for title in titles if title not in hidden
-    ]
+    sheets = [_load_sheet(book, title) for title in titles if title not in hidden]
     if not (sheets := [sheet for sheet in sheets if sheet.height]):
         raise PusuError(f"{name} is empty. Give a workbook with rows of data.")
     if len(sheets) == 1:
@@ -116,21 +138,56 @@ def _choose_sheet(
     return chosen, [f"Read the sheet {chosen.name!r}, not {others} (--sheet overrides)."]
 
 
-def _rows(sheet: calamine.CalamineSheet, name: str, most: int | None = None) -> list[list[Any]]:
+def _load_sheet(book: calamine.CalamineWorkbook, title: str) -> calamine.CalamineSheet:
+    try:
+        return book.get_sheet_by_name(title, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:  # in .ods
+        return book.get_sheet_by_name(title, load_merged_cells=False)
+
+
+def _rows(sheet: calamine.CalamineSheet, name: str, most: int | None = None) -> list[list[object]]:
     if sheet.end and (most or sheet.end[0] + 1) * (sheet.end[1] + 1) > _SHEET_CELLS:
         raise PusuError(
             f"{name} spans more than {_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
         )
-    return sheet.to_python(skip_empty_area=False, nrows=most, empty_as_none=True)
+    return cast(list[list[object]], sheet.to_python(skip_empty_area=False, nrows=most, empty_as_none=True))
 
 
-def _fill_merged(sheet: calamine.CalamineSheet, rows: list[list[Any]]) -> None:
+def _number_formats(file: File, sheet: str) -> tuple[CellFormats, list[str]]:
+    """The formats that change what a number means, and a note if they cannot be read."""
+    try:
+        with file.reading():
+            return read_number_formats(file.path, sheet, wanted=is_percent), []
+    except UnreadableFormatsError:
+        return {}, ["Could not read the number formats, so a cell that shows 25% is read as 0.25."]
+
+
+def _fill_merged(sheet: calamine.CalamineSheet, rows: list[list[object]], formats: CellFormats) -> None:
     """A cell merged down a column shows its value for all those rows, but only the first holds it."""
     with suppress(calamine.MergedCellsNotSupported):
         for (top, left), (bottom, right) in sheet.merged_cell_ranges:
             if left == right < len(rows[0]):
-                for row in rows[top + 1 : bottom + 1]:
-                    row[left] = rows[top][left]
+                codes = formats.get(left, {})
+                for row in range(top + 1, min(bottom + 1, len(rows))):
+                    rows[row][left] = rows[top][left]
+                    codes[row] = codes.get(top, "General")
+
+
+def _find_percentages(cells: Sequence[object], rows: Sequence[int], codes: dict[int, str]) -> list[int]:
+    """The positions of a column's numbers that show as percentages. `cells[i]` has `codes[rows[i]]`."""
+    percent_codes = set(filter(is_percent, set(codes.values())))
+    if not percent_codes:
+        return []
+    return [
+        position
+        for position, row in enumerate(rows)
+        if codes.get(row) in percent_codes and type(cells[position]) in (int, float)
+    ]
+
+
+def _percent_text(number: object) -> str:
+    """0.07 as "7%". The decimal point is moved, since 0.07 * 100 is 7.000000000000001."""
+    return f"{Decimal(str(number)):%}"
 
 
 def _value(cell: object) -> object:
@@ -149,7 +206,7 @@ def _is_filler(row: Sequence[object], header: Sequence[str] | None) -> bool:
     return not filled(cells) or (len(cells) > 1 and cells == header)
 
 
-def _column(cells: list[Any]) -> pa.Array:
+def _column(cells: Sequence[object]) -> pa.Array:
     values = list(map(_value, cells))
     examples = {type(value): value for value in values}
     return array(values, common_type(map(type_of, examples.values())))
