@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -146,6 +147,13 @@ def test_damaged_styles_give_a_note(rates):
     source, cells = load(rates)
     assert (source.percent_columns, cells["rate"]) == (frozenset(), [0.25, 1.2])
     assert "Could not read the number formats" in " ".join(source.notes)
+
+
+def test_excel_97():
+    """LibreOffice saved this file. Its formats are 0% and 0.0%, 0"%", and 0% above General."""
+    source, cells = load(Path(__file__).with_name("percentages.xls"), sheet="Data")
+    assert source.percent_columns == {"rate"}
+    assert cells == {"rate": [0.25, 1.2], "labelled": [25, 7], "mixed": ["7%", "3"]}
 
 
 ODS_NAMESPACES = " ".join(

@@ -7,12 +7,13 @@ styles first, and at the cells only if some style has a code that the caller wan
 
 from __future__ import annotations
 
+import io
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import IO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -39,7 +40,7 @@ def read_number_formats(path: str, sheet: str, wanted: CodeFilter) -> CellFormat
     """
     try:
         if not is_zipfile(path):
-            return {}
+            return _read_xls(path, sheet, wanted)
         with ZipFile(path) as archive:
             if "content.xml" in archive.namelist():
                 return _read_ods(archive, sheet, wanted)
@@ -298,6 +299,34 @@ class _OdsCursor:
 
 def _following(previous: range, repeats: str | None) -> range:
     return range(previous.stop, previous.stop + int(repeats or 1))
+
+
+# Excel 97-2003 (.xls), which xlrd reads.
+
+
+def _read_xls(path: str, sheet: str, wanted: CodeFilter) -> CellFormats:
+    import xlrd
+
+    formats: CellFormats = defaultdict(dict)
+    try:
+        # xlrd would print its warnings to standard output, where predictions go.
+        with xlrd.open_workbook(path, io.StringIO(), formatting_info=True, on_demand=True) as book:
+            all_codes = [book.format_map[style.format_key].format_str or "General" for style in book.xf_list]
+            # Every workbook has a named Percent style. A cell that uses one has a cell style derived from it.
+            codes = {
+                index: code
+                for index, code in enumerate(all_codes)
+                if wanted(code) and not book.xf_list[index].is_style
+            }
+            if not codes:
+                return {}
+            cells = book.sheet_by_name(sheet)
+            for row, column in product(range(cells.nrows), range(cells.ncols)):
+                if code := codes.get(cells.cell_xf_index(row, column)):
+                    formats[column][row] = code
+    except Exception as error:  # xlrd meets damage with assertions and struct's errors as well as its own
+        raise UnreadableFormatsError(str(error)) from error
+    return dict(formats)
 
 
 # XML in a zip archive.
