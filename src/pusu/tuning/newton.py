@@ -1,4 +1,24 @@
-"""The weights under which held-out evidence best predicts the labels."""
+"""The weights under which held-out evidence best predicts the labels.
+
+This is stacking by L2-penalised multinomial logistic regression, in its conditional-logit form: a source of
+evidence has one weight for all classes, and a class has one bias. With
+
+    score[i, c] = log_prior[c] + bias[c] + Σ_s weight[s] × evidence[s, i, c]
+
+it minimises the convex function
+
+    - Σ_i row_weight[i] × log softmax(score[i])[label[i]]
+    + ½ Σ_s ridge[s] × weight[s]²  +  ½ _BIAS_RIDGE × Σ_c bias[c]²
+
+subject to weight[s] ≥ 0 for each source that is not `signed`. The bound matters: useless evidence, held out,
+leans against the label, and a negative weight would read the label from that.
+
+The method is projected Newton with a sub-sampled Hessian. Each step minimises a quadratic model within the
+bounds, by an active-set method, and backtracks along the line to that minimum. The loss and the gradient use
+every row, so an inexact Hessian slows convergence but does not move the optimum. Nothing is random.
+
+The unknowns are packed in one vector, `point`: the sources' weights, and then the biases.
+"""
 
 from typing import NamedTuple
 
@@ -6,123 +26,190 @@ import numpy as np
 
 from pusu.distributions.posterior import probabilities
 
-# How firmly a class's bias is held at zero: about as much as by this many rows.
+# The penalty on a class's bias, which holds it at zero about as firmly as a few rows would.
 _BIAS_RIDGE = 2.0
+# With more classes than this, biases stay at zero: a step's cost grows with the cube of the unknowns.
 _MOST_BIASED_CLASSES = 1000
+# Keeps the loss finite where a trial step makes a row's probability underflow to zero.
+_UNDERFLOW_GUARD = 1e-300
+
+# A step that lowers the loss by less than this for each unit of row weight is the last. Log loss is reported
+# to three decimals.
+_TOLERANCE = 1e-4
+# Only bounds the time: the tolerance usually ends a fit within ten steps.
+_MOST_NEWTON_STEPS = 30
+# The line search takes the first of these shares of a step that lowers the loss. Each trial is a pass over
+# all the evidence, so they fall quickly.
+_STEP_LENGTHS = (1.0, 0.4, 0.1, 0.02, 0.002)
+
+# Levenberg-Marquardt damping of the Hessian's diagonal. The relative part outweighs the rounding of its
+# float32 sums where sources are collinear; the absolute part covers a source with no evidence and no ridge.
+_RELATIVE_DAMPING = 1e-5
+_ABSOLUTE_DAMPING = 1e-9
+# The Hessian's sample needs several draws for each unknown to have full rank, and a small one saves no time.
+_LEAST_DRAWS = 4000
+_DRAWS_PER_SOURCE = 20
+_DRAWS_PER_BIAS = 4
+
+# The quadratic model is itself approximate, so a few changes of the active set are enough for one step.
+_MOST_ACTIVE_SETS = 4
+# A weight leaves its bound only if the slope there is steeper than rounding could make it.
+_LEAST_SLOPE = 1e-9
 
 
 class Problem(NamedTuple):
-    evidence: np.ndarray  # (sources, rows, classes), float32
-    labels: np.ndarray
-    weights: np.ndarray
-    log_prior: np.ndarray
-    ridge: np.ndarray  # pulls each source's weight toward zero
-    signed: np.ndarray  # the sources whose weights may be negative
+    """The data of the objective in the module's docstring."""
+
+    evidence: np.ndarray  # (sources, rows, classes), float32: log likelihoods, up to a constant for each row
+    labels: np.ndarray  # (rows,): the index of each row's class
+    weights: np.ndarray  # (rows,): how much each row counts
+    log_prior: np.ndarray  # (classes,)
+    ridge: np.ndarray  # (sources,): the L2 penalty on each source's weight
+    signed: np.ndarray  # (sources,), bool: the sources whose weights may be negative
 
 
 class Fit(NamedTuple):
-    weights: np.ndarray
-    bias: np.ndarray
-    loss: float = np.inf
+    """The fitted parameters."""
+
+    weights: np.ndarray  # (sources,)
+    bias: np.ndarray  # (classes,)
+    loss: float = np.inf  # the objective there: summed over rows, with the penalties
 
     def scores(self, evidence: np.ndarray) -> np.ndarray:
+        """From (sources, rows, classes) evidence, (rows, classes) scores with the bias but not the prior."""
         flat = evidence.reshape(len(evidence), evidence.shape[1] * evidence.shape[2])
         return (self.weights.astype(np.float32) @ flat).reshape(evidence.shape[1:]) + self.bias
 
     def predict(self, evidence: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+        """From (sources, rows, classes) evidence, (rows, classes) probabilities."""
         return probabilities(self.scores(evidence) + log_prior, log_prior)
 
 
-def fit_weights(problem: Problem, start: Fit | None = None, tolerance: float = 1e-4) -> Fit:
-    """Minimise the log loss by Newton's method. It stops when a step gains under `tolerance` for each row.
+def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
+    """Minimise the penalised log loss, from zero or from `start`.
 
-    Weights are not negative: useless evidence, held out, leans against the label, and a negative weight would
-    read the label from that.
+    `start` must be within the bounds. It may have fewer sources than the problem: the rest start at zero.
     """
-    evidence, labels, weights, log_prior = problem[:4]
-    sources, rows, classes = evidence.shape
-    biased = classes if classes <= _MOST_BIASED_CLASSES else 0
-    ridge = np.concatenate([problem.ridge, np.full(biased, _BIAS_RIDGE)])
-    bounded = np.concatenate([~problem.signed, np.zeros(biased, bool)])
-    point = np.zeros(sources + biased)
+    sources, rows, classes = problem.evidence.shape
+    biases = classes if classes <= _MOST_BIASED_CLASSES else 0
+    ridge = np.concatenate([problem.ridge, np.full(biases, _BIAS_RIDGE)])
+    bounded = np.concatenate([~problem.signed, np.zeros(biases, bool)])
+    point = np.zeros(sources + biases)
     if start is not None:
-        point[: len(start.weights)], point[sources:] = start.weights, start.bias[:biased]
+        point[: len(start.weights)] = start.weights
+        point[sources:] = start.bias[:biases]
 
-    def as_fit(point: np.ndarray) -> Fit:
-        return Fit(point[:sources], point[sources:] if biased else np.zeros(classes))
+    def unpack(point: np.ndarray) -> Fit:
+        return Fit(point[:sources], point[sources:] if biases else np.zeros(classes))
 
-    def measure(point: np.ndarray) -> tuple[float, np.ndarray]:
-        predicted = as_fit(point).predict(evidence, log_prior)
-        loss = -weights @ np.log(predicted[np.arange(rows), labels] + 1e-300)
-        return loss + ridge @ point**2 / 2, predicted
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The penalised loss, and the (rows, classes) probabilities behind it."""
+        predicted = unpack(point).predict(problem.evidence, problem.log_prior)
+        log_loss = -problem.weights @ np.log(predicted[np.arange(rows), problem.labels] + _UNDERFLOW_GUARD)
+        return log_loss + ridge @ point**2 / 2, predicted
 
-    loss, predicted = measure(point)
-    for _ in range(30):
-        gradient, hessian = _derivatives(problem, predicted, biased)
-        gradient += ridge * point
-        hessian[np.diag_indices_from(hessian)] += ridge + 1e-5 * hessian.diagonal() + 1e-9
+    loss, predicted = objective(point)
+    for _ in range(_MOST_NEWTON_STEPS):
+        gradient = _gradient(problem, predicted, biases) + ridge * point
+        hessian = _sampled_hessian(problem, predicted, biases)
+        hessian[np.diag_indices_from(hessian)] += (
+            ridge + _RELATIVE_DAMPING * hessian.diagonal() + _ABSOLUTE_DAMPING
+        )
+        # Both ends of the step are within the bounds, and so is every point between them.
         step = _bounded_minimum(hessian, gradient - hessian @ point, bounded, point) - point
-        for length in (1.0, 0.4, 0.1, 0.02, 0.002):
-            trial_loss, trial = measure(point + length * step)
+        for length in _STEP_LENGTHS:
+            trial = point + length * step
+            trial_loss, trial_predicted = objective(trial)
             if trial_loss < loss:
                 break
-        else:
+        else:  # no length helps
             break
-        gain, loss, predicted, point = loss - trial_loss, trial_loss, trial, point + length * step
-        if gain < tolerance * weights.sum():
+        gain = loss - trial_loss
+        point, loss, predicted = trial, trial_loss, trial_predicted
+        if gain < _TOLERANCE * problem.weights.sum():
             break
-    return as_fit(point)._replace(loss=loss)
+    return unpack(point)._replace(loss=loss)
 
 
-def _derivatives(problem: Problem, predicted: np.ndarray, biased: int) -> tuple[np.ndarray, np.ndarray]:
-    evidence, labels, weights = problem[:3]
-    sources, rows, classes = evidence.shape
-    flat = evidence.reshape(sources, rows * classes)
-    residual = predicted * weights[:, None]
-    residual[np.arange(rows), labels] -= weights
-    gradient = np.concatenate([flat @ residual.reshape(-1).astype(np.float32), residual.sum(axis=0)[:biased]])
-    # The curvature only steers the step, so it can rest on the contests between each row's likeliest class
-    # and its real rivals, and on a sample of those.
+def _gradient(problem: Problem, predicted: np.ndarray, biases: int) -> np.ndarray:
+    """The (sources + biases,) gradient of the unpenalised loss, given the (rows, classes) probabilities."""
+    sources, rows, classes = problem.evidence.shape
+    residual = predicted * problem.weights[:, None]
+    residual[np.arange(rows), problem.labels] -= problem.weights
+    by_source = problem.evidence.reshape(sources, rows * classes) @ residual.reshape(-1).astype(np.float32)
+    return np.concatenate([by_source, residual.sum(axis=0)[:biases]])
+
+
+def _sampled_hessian(problem: Problem, predicted: np.ndarray, biases: int) -> np.ndarray:
+    """A positive semi-definite estimate of the unpenalised loss's Hessian, of side sources + biases.
+
+    A row's exact Hessian is its weight times the covariance of x[c] under its probabilities p, where x[c] is
+    the gradient of class c's score. In its place stands a sum over contests between the row's likeliest
+    class, the leader, and each rival:
+
+        Σ_rival p[rival] (1 - p[rival]) d d',   where d = x[rival] - x[leader]
+
+    That is exact for two classes, and close for more where the leader has one serious rival. The contests of
+    all rows are then sampled in proportion to their coefficients, so confident rows cost next to nothing.
+    """
+    sources, rows, classes = problem.evidence.shape
     leaders = predicted.argmax(axis=1)
-    curvature = predicted * (predicted.max(axis=1) * weights)[:, None]
     if classes > 2:
-        curvature = predicted * (1 - predicted) * weights[:, None]
+        curvature = predicted * (1 - predicted) * problem.weights[:, None]
+    else:  # 1 - p[rival] is p[leader]
+        curvature = predicted * (predicted.max(axis=1) * problem.weights)[:, None]
     curvature[np.arange(rows), leaders] = 0
-    running = np.cumsum(curvature)
-    draws = min(running.size, max(4000, 20 * sources + 4 * biased))
-    chosen, times = np.unique(
-        np.searchsorted(running, (np.arange(draws) + 0.5) * running[-1] / draws), return_counts=True
-    )
-    row, rival = np.divmod(chosen, classes)
-    contests = np.zeros((sources + biased, len(chosen)), np.float32)
+
+    # Systematic sampling: the midpoints of equal slices of the total curvature. Each draw stands for a slice.
+    cumulative = np.cumsum(curvature)
+    total = cumulative[-1]
+    draws = min(cumulative.size, max(_LEAST_DRAWS, _DRAWS_PER_SOURCE * sources + _DRAWS_PER_BIAS * biases))
+    drawn = np.searchsorted(cumulative, (np.arange(draws) + 0.5) * total / draws)
+    contests, repeats = np.unique(drawn, return_counts=True)  # each is row × classes + rival
+    row, rival = np.divmod(contests, classes)
+    leader = leaders[row]
+
+    flat = problem.evidence.reshape(sources, rows * classes)
+    differences = np.zeros((sources + biases, len(contests)), np.float32)  # a column is one contest's d
     np.subtract(
-        flat.take(chosen, axis=1), flat.take(row * classes + leaders[row], axis=1), out=contests[:sources]
+        flat.take(contests, axis=1), flat.take(row * classes + leader, axis=1), out=differences[:sources]
     )
-    if biased:
-        contests[sources + rival, np.arange(len(chosen))] = 1
-        contests[sources + leaders[row], np.arange(len(chosen))] = -1
-    contests *= np.sqrt(times * running[-1] / draws).astype(np.float32)
-    return gradient, (contests @ contests.T).astype(np.float64)
+    if biases:
+        differences[sources + rival, np.arange(len(contests))] = 1
+        differences[sources + leader, np.arange(len(contests))] = -1
+    differences *= np.sqrt(repeats * total / draws).astype(np.float32)
+    return (differences @ differences.T).astype(np.float64)
 
 
 def _bounded_minimum(
     hessian: np.ndarray, linear: np.ndarray, bounded: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
-    """The least of x'Hx/2 + linear'x with the bounded parts of x not negative, by an active-set method."""
+    """Nearly the x that minimises x'Hx/2 + linear'x subject to x[bounded] ≥ 0, and no worse than `start`.
+
+    `hessian` is (unknowns, unknowns) and positive definite; the rest are (unknowns,). This is an active-set
+    method like that of non-negative least squares, but it frees and fixes many unknowns at a time.
+    """
+
+    def value(x: np.ndarray) -> float:
+        return x @ (hessian @ x / 2 + linear)
+
     point = start.copy()
-    for _ in range(4):
-        free = ~bounded | (point > 0) | (hessian @ point + linear < -1e-9)
+    for _ in range(_MOST_ACTIVE_SETS):
+        slope = hessian @ point + linear
+        free = ~bounded | (point > 0) | (slope < -_LEAST_SLOPE)
+        # Solve for the free unknowns, and fix at zero those that come out negative, until none does.
         while True:
-            goal = np.zeros(len(point))
-            goal[free] = np.linalg.solve(hessian[np.ix_(free, free)], -linear[free])
-            if not (below := bounded & (goal < 0)).any():
+            candidate = np.zeros(len(point))
+            candidate[free] = np.linalg.solve(hessian[np.ix_(free, free)], -linear[free])
+            negative = bounded & (candidate < 0)
+            if not negative.any():
                 break
-            free &= ~below
-        if goal @ (hessian @ goal / 2 + linear) >= point @ (hessian @ point / 2 + linear):
+            free &= ~negative
+        if value(candidate) >= value(point):
             break
-        point = goal
-    if point is not goal and np.array_equal(point, start):
-        # Dropping several at once overshot. One sweep of single moves always makes progress.
+        point = candidate
+    if np.array_equal(point, start):
+        # Fixing several at once overshot. A sweep of coordinate descent gains wherever a gain is possible.
         for index in range(len(point)):
             moved = point[index] - (hessian[index] @ point + linear[index]) / hessian[index, index]
             point[index] = max(moved, 0.0) if bounded[index] else moved
