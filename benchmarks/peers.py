@@ -84,10 +84,10 @@ def table_peers(table):
 
 
 def text_peers(_):
+    """Both get the same tokens. The default pattern would take a whole Chinese clause for one word."""
+    counts = CountVectorizer(token_pattern=TOKENS)
     tfidf = TfidfVectorizer(token_pattern=TOKENS, ngram_range=(1, 2), sublinear_tf=True)
     return {
-        "scikit-learn NB": make_pipeline(
-            make_column_transformer((CountVectorizer(), "text")), MultinomialNB()
-        ),
+        "scikit-learn NB": make_pipeline(make_column_transformer((counts, "text")), MultinomialNB()),
         "SVM": make_pipeline(make_column_transformer((tfidf, "text")), LinearSVC()),
     }
