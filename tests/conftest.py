@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+# By default, Hypothesis tries the same examples on every run. `--hypothesis-profile explore` tries more, and
+# new ones each time; add `--hypothesis-seed N` to repeat such a run.
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -15,7 +17,12 @@ settings.register_profile(
     max_examples=60,
     suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("seeded")
+settings.register_profile("explore", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
+
+
+def pytest_configure(config):
+    settings.load_profile(config.getoption("--hypothesis-profile") or "seeded")
+
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

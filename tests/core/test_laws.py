@@ -1,6 +1,7 @@
 """Counts add and subtract: however the rows arrive, the model is the same."""
 
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -150,14 +151,26 @@ def test_an_endless_vocabulary_is_pruned_and_says_so(monkeypatch):
 
 
 def test_threads_may_learn_and_predict_at_once(customers):
-    table = customers(400)
-    texts, labels = table["note"], table["label"]
-    model = pusu.train(texts[:100], labels[:100], plain=True)
+    """Every answer is that of a model with some whole number of the rows, and none is stale."""
+    table = customers(100)
+    shared, alone = (pusu.train(table["note"], table["label"], plain=True) for _ in range(2))
+    # The rows differ only in a new word, so the probe's answer depends on their number and not their order.
+    texts, probe = [f"w300 new{row}" for row in range(300)], "w300 w301"
+    by_rows = {}
+    for text in texts:
+        alone.learn([text], ["left"])
+        by_rows[alone.rows] = alone.classify(probe).probabilities["left"]
 
-    def work(row):
-        model.learn([texts[row]], [labels[row]])
-        return sum(model.classify(texts[row]).probabilities.values())
+    def work(text):
+        shared.learn([text], ["left"])
+        before, answer, after = shared.rows, shared.classify(probe).probabilities["left"], shared.rows
+        assert pytest.approx(answer, abs=1e-12) in [by_rows[rows] for rows in range(before, after + 1)]
 
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(work, range(100, 400))) == pytest.approx([1] * 300)
-    assert_same(model, pusu.train(texts, labels, plain=True), texts)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)  # or a thread would seldom be interrupted within a call
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, texts))
+    finally:
+        sys.setswitchinterval(interval)
+    assert_same(shared, alone, table["note"] + texts)

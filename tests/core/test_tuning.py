@@ -43,7 +43,12 @@ def test_it_finds_the_pair_that_matters(table):
 @pytest.mark.parametrize("rows", [200, 3000])
 def test_shuffled_labels_teach_it_nothing(data, rows):
     train, test = (part.assign(label=np.random.default_rng(0).permutation(part["label"])) for part in data)
-    assert pusu.train(train[:rows], "label").evaluate(test).log_loss < 1.02 * np.log(2)
+    model = pusu.train(train[:rows], "label")
+    assert model.evaluate(test).log_loss < 1.02 * np.log(2)
+    # A label that leaks into its own row's evidence shows in the estimate, which then beats a coin.
+    estimate = model.estimate
+    assert estimate.log_loss > 0.98 * np.log(2)
+    assert estimate.accuracy < estimate.baseline_accuracy + 2 * np.sqrt(0.25 / estimate.rows)
 
 
 @pytest.mark.parametrize("extra", ["copies", "noise"])

@@ -59,13 +59,27 @@ def test_typed_categories(engine, known, cells):
 
 
 @pytest.mark.parametrize(
-    "cell", ["e\u0301cole", "E\u0301COLE", "ﬁve", "ⓕive", "STRAẞE", "ﾃｽﾄ", "\u1112\u1161\u11ab"]
+    ("cell", "read_by"),
+    [
+        ("e\u0301cole", ["postgres"]),
+        ("E\u0301COLE", ["postgres"]),
+        ("ﬁve", ["postgres"]),
+        ("ⓕive", ["postgres"]),
+        ("STRAẞE", []),
+        ("ﾃｽﾄ", ["postgres"]),
+        ("\u1112\u1161\u11ab", ["postgres"]),
+    ],
 )
-def test_a_rare_form_is_read_rightly_or_not_at_all(engine, cell):
-    model, data = model_of(["école", "five", "Straße", "テスト", "한"]), {"x": [cell]}
-    engine.load(data)
-    _, verdicts, found = engine.score(model)
-    assert (verdicts == [None] and np.isnan(found).all()) or np.allclose(found, model.predict_proba(data))
+def test_a_rare_form_is_read_where_the_engine_normalises_it_and_is_null_elsewhere(engine, cell, read_by):
+    model, data = model_of(["école", "five", "Straße", "テスト", "한", "other"]), {"x": [cell]}
+    assert not np.allclose(model.predict_proba(data), model.predict_proba({"x": ["unseen"]}))
+    if engine.dialect in read_by:
+        engine.agrees(model, data)
+    else:
+        engine.load(data)
+        _, verdicts, probabilities = engine.score(model)
+        assert verdicts == [None]
+        assert np.isnan(probabilities).all()
 
 
 def test_a_collation_does_not_merge_values(engine):
