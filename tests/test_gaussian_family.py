@@ -41,15 +41,15 @@ def test_moments_match_weighted_averages(either_way):
         cells = values[rows, position]
         mean = np.average(cells, weights=weights[rows])
         assert moments.mean[label, position] == pytest.approx(mean, rel=1e-12, abs=0)
-        assert_allclose(moments.spread[label, position], weights[rows] @ (cells - mean) ** 2, rtol=1e-12)
+        assert_allclose(moments.m2[label, position], weights[rows] @ (cells - mean) ** 2, rtol=1e-12)
     assert not moments.weight[3].any()
 
 
 def test_large_offsets_and_constants_stay_exact():
-    assert column(1e9 + 1, 1e9 + 2, 1e9 + 3).spread == 2
-    assert (column(0.1, 0.1, 0.1) + column(0.1)).spread == 0
+    assert column(1e9 + 1, 1e9 + 2, 1e9 + 3).m2 == 2
+    assert (column(0.1, 0.1, 0.1) + column(0.1)).m2 == 0
     light_outlier = Moments.count(np.c_[[1e9, 1, 2, 3]], np.zeros(4, np.int32), np.array([1e-30, 1, 1, 1]), 1)
-    assert_allclose(light_outlier.spread, 2)
+    assert_allclose(light_outlier.m2, 2)
 
 
 def test_infinity_is_refused():
@@ -61,7 +61,7 @@ def test_moments_add_pool_and_move():
     values, labels = sample(200_000)
     whole = Moments.count(values, labels, None, 3)
     parts = Moments.count(values[:9], labels[:9], None, 3) + Moments.count(values[9:], labels[9:], None, 3)
-    assert_allclose(parts.spread, whole.spread, rtol=1e-11)
+    assert_allclose(parts.m2, whole.m2, rtol=1e-11)
     assert_allclose(whole.pooled().variance[0], values.var(axis=0), rtol=1e-11)
     assert_array_equal(
         whole.reindex_classes([3, -1, 0], 4).mean, [whole.mean[2], [0] * 4, [0] * 4, whole.mean[0]]

@@ -50,7 +50,7 @@ def estimate(moments: Moments, weights: ArrayLike | None = None) -> Normal:
     """Floored population variances. A class with no value in a column takes the whole column's density."""
     pool = moments.pooled()
     floor = VARIANCE_FLOOR * pool.variance
-    varies = ((pool.spread > pool.error) & (floor > 0))[0]
+    varies = ((pool.m2 > pool.error) & (floor > 0))[0]
     seen = moments.weight > 0
     variance = np.where(seen, np.maximum(moments.variance, floor), pool.variance)
     return Normal(

@@ -1,12 +1,26 @@
-"""Sums and scores for normal distributions. NaN is a missing value."""
+"""Sums and scores for normal distributions. NaN is a missing value, and `x == x` says that x is not one.
+
+`statistics.moments` defines weight, mean, M2 and error. Indices are cast to unsigned integers to spare
+Numba's check for negative ones.
+"""
 
 import numpy as np
 
 from pusu.runtime.jit import kernel, vectorised_kernel
 
-Arrays = tuple[np.ndarray, ...]
+# Weight, mean, M2 and error, each (classes, columns).
+MomentArrays = tuple[np.ndarray, ...]
 
+# Centring has cancelled too much if it shrinks a sum of squares by this factor, which is two digits.
+_MAX_CANCELLATION = 100
+# A block of rows holds about this many values (50 kB), so that it stays in the cache for every class.
 _BLOCK_CELLS = 6400
+# Its rows are a multiple of this, so that vectorised loops leave no remainder.
+_ROW_MULTIPLE = 16
+# Narrower input is blocked as if this wide, since the block's totals take room in the cache too.
+_LEAST_COLUMNS = 32
+# One cache line of padding keeps a row's cells from competing for one set of the cache.
+_PADDING = 8
 
 
 @kernel
@@ -21,7 +35,12 @@ def add_deviations(
 ) -> None:
     """Add the weighted 0th, 1st and 2nd powers of `value - centre` to `sums[power, class, column]`.
 
-    A centre of NaN becomes the first value seen. Empty `weights` are all 1.
+    values: (rows, columns), of which rows `start` to `stop` are read.
+    labels: (rows,) each row's class.
+    weights: (rows,), or empty if all are 1.
+    centre: (classes, columns) a value near each mean, so that the sums cancel little. NaN is replaced by the
+        first value seen.
+    sums: (3, classes, columns), added to.
     """
     zeroth, first, second = sums[0], sums[1], sums[2]
     for row in range(start, stop):
@@ -42,9 +61,13 @@ def add_deviations(
 
 @kernel
 def centre_sums(centre: np.ndarray, sums: np.ndarray, rounding: float) -> bool:
-    """Turn the sums of `add_deviations` into weight, spread and error, and `centre` into the mean.
+    """Turn the output of `add_deviations` into moments, in place, by M2 = Σwd² - (Σwd)² / Σw.
 
-    Says whether digits cancelled because a centre was far from its mean.
+    centre: (classes, columns); becomes the mean.
+    sums: (3, classes, columns) Σw, Σwd and Σwd² of the deviations d; become weight, M2 and error.
+    rounding: the relative error of Σwd².
+
+    Returns whether digits cancelled because a centre was far from its mean.
     """
     cancelled = 0
     zeroth, firsts, seconds = sums[0], sums[1], sums[2]
@@ -52,36 +75,42 @@ def centre_sums(centre: np.ndarray, sums: np.ndarray, rounding: float) -> bool:
         for column in range(centre.shape[1]):
             weight, first, second = zeroth[label, column], firsts[label, column], seconds[label, column]
             shift = first / weight if weight > 0 else 0.0
-            spread = max(second - first * shift, 0.0)
-            cancelled += second > 100 * spread
+            m2 = max(second - first * shift, 0.0)
+            cancelled += second > _MAX_CANCELLATION * m2
             centre[label, column] = centre[label, column] + shift if weight > 0 else 0.0
-            firsts[label, column] = spread
+            firsts[label, column] = m2
             seconds[label, column] = second * rounding
     return cancelled > 0
 
 
 @kernel
-def merge(ours: Arrays, rows: np.ndarray, theirs: Arrays, rounding: float) -> None:
-    """Add their row i of weight, mean, spread and error to our row `rows[i]`."""
+def merge(ours: MomentArrays, rows: np.ndarray, theirs: MomentArrays, rounding: float) -> None:
+    """Merge their row i into our row `rows[i]`, in place, by the pairwise formula.
+
+    rows: (their classes,) positions among our classes.
+    rounding: the relative error of one step. The error grows by that share of the new M2, and by what the
+        same share of each mean does to the term between the two sets.
+    """
     for row in range(len(rows)):
-        weights, means, spreads, errors = (
-            ours[0][rows[row]],
-            ours[1][rows[row]],
-            ours[2][rows[row]],
-            ours[3][rows[row]],
-        )
-        added, centres, deviations, doubts = theirs[0][row], theirs[1][row], theirs[2][row], theirs[3][row]
+        target = rows[row]
+        weights, means, m2s, errors = ours[0][target], ours[1][target], ours[2][target], ours[3][target]
+        their_weights, their_means = theirs[0][row], theirs[1][row]
+        their_m2s, their_errors = theirs[2][row], theirs[3][row]
         for column in range(len(weights)):
-            weight, mean, other, centre = weights[column], means[column], added[column], centres[column]
-            gap = centre - mean
-            lesser = min(weight, other) / (weight + other) if weight + other > 0 else 0.0
-            pull = abs(gap) * lesser * max(weight, other)
-            spread = spreads[column] + deviations[column] + pull * abs(gap)
-            weights[column] = weight + other
+            weight, mean = weights[column], means[column]
+            their_weight, their_mean = their_weights[column], their_means[column]
+            total = weight + their_weight
+            gap = their_mean - mean
+            lighter_share = min(weight, their_weight) / total if total > 0 else 0.0
+            weighted_gap = abs(gap) * lighter_share * max(weight, their_weight)  # |gap| w_a w_b / w
+            m2 = m2s[column] + their_m2s[column] + weighted_gap * abs(gap)
+            weights[column] = total
             # Moving from the heavier side keeps a light, distant value from rounding the mean away.
-            means[column] = centre - gap * lesser if other > weight else mean + gap * lesser
-            spreads[column] = spread
-            errors[column] += doubts[column] + rounding * (spread + pull * (abs(mean) + abs(centre)))
+            shift = gap * lighter_share
+            means[column] = their_mean - shift if their_weight > weight else mean + shift
+            m2s[column] = m2
+            new_error = rounding * (m2 + weighted_gap * (abs(mean) + abs(their_mean)))
+            errors[column] += their_errors[column] + new_error
 
 
 @vectorised_kernel
@@ -90,14 +119,18 @@ def add_log_densities(
 ) -> bool:
     """Add `peak - ((value - mean) * scale)²` over the columns, and say whether any value was infinite.
 
-    `table` stacks mean, scale and peak, each (classes, columns). `peaks` sums each class's peaks.
+    values: (rows, columns), of which rows `start` to `stop` are read. NaN adds nothing.
+    table: (3, classes, columns) mean; scale, 1 / √(2 variance); and peak, the log density at the mean.
+        A column's weight is already folded into its scale and peak.
+    peaks: (classes,) the sum of each class's peaks.
+    out: (rows, classes) scores, added to.
     """
     mean, scale, peak = table[0], table[1], table[2]
     classes, columns = mean.shape
     # A block of rows is transposed, so that the innermost loop is long however few the columns are.
-    step = max(1, min(stop - start, 16 * max(1, _BLOCK_CELLS // 16 // max(columns, 32))))
-    # The padding keeps a row's cells from competing for one set of the cache.
-    cells, totals = np.empty((columns, step + 8)), np.empty((classes, step + 8))
+    multiples = max(1, _BLOCK_CELLS // _ROW_MULTIPLE // max(columns, _LEAST_COLUMNS))
+    step = max(1, min(stop - start, _ROW_MULTIPLE * multiples))
+    cells, totals = np.empty((columns, step + _PADDING)), np.empty((classes, step + _PADDING))
     infinite = False
     for top in range(start, stop, step):
         rows = min(step, stop - top)
@@ -109,6 +142,8 @@ def add_log_densities(
             for row in range(rows):
                 n_invalid += not abs(cells[column, row]) < np.inf
         for label in range(classes):
+            # With every value finite, the peaks are added at once and the columns go four at a time.
+            # Otherwise every column takes the last loop, which leaves out a missing value's whole term.
             for row in range(rows):
                 totals[label, row] = 0.0 if n_invalid else peaks[label]
             fours = 0 if n_invalid else columns // 4

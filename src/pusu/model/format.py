@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from pusu.statistics.sparse_counts import CooCounts, SparseCounts
 from pusu.statistics.vocabulary import Vocabulary
 
 FORMAT = 1
-_MOMENTS = [field.name for field in fields(Moments)]
+_MOMENTS = {"weight": "weight", "mean": "mean", "spread": "m2", "error": "error"}  # tensor → field, in order
 
 Parts = tuple[Plan, Counts, Hyperparameters]
 
@@ -75,7 +75,7 @@ def to_bytes(plan: Plan, counts: Counts, settings: Hyperparameters) -> bytes:
         "rows": counts.rows,
         "weights": counts.weights,
     }
-    tensors |= {f"gaussian/{name}": getattr(counts.moments, name) for name in _MOMENTS}
+    tensors |= {f"gaussian/{name}": getattr(counts.moments, field) for name, field in _MOMENTS.items()}
     for name, tally in counts.tallies.items():
         order = np.arange(len(tally.groups)) if tally.vocabulary is None else tally.vocabulary.order()
         terms, classes, amounts = tally.entries(order)
