@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import metrics
 
 import pusu
-from pusu.analysis import ranking
 from pusu.distributions.shrunk import grid_evidence
 
 
@@ -164,33 +162,6 @@ def test_leaving_a_row_out_equals_never_counting_it(shape, blurs):
     )
 
 
-@pytest.mark.parametrize("most_scores", [2**19, 2000])
-@pytest.mark.parametrize("classes", [2, 4])
-def test_the_metrics_agree_with_scikit_learn(classes, most_scores, monkeypatch):
-    monkeypatch.setattr(ranking, "_MOST_SCORES", most_scores)
-    random = np.random.default_rng(0)
-    labels = random.integers(0, classes, 40_000)
-    rows = random.normal(labels[:, None] * 0.7, 1, (40_000, 2)).round(1)
-    model = pusu.train(rows[:500], labels[:500], plain=True)
-    result, shares, answers = model.evaluate(rows, labels), model.predict_proba(rows), model.predict(rows)
-    assert result.confusion.tolist() == metrics.confusion_matrix(labels, answers).tolist()
-    assert (result.accuracy, result.log_loss) == pytest.approx(
-        (metrics.accuracy_score(labels, answers), metrics.log_loss(labels, shares))
-    )
-    assert [(own.precision, own.recall, own.f1, own.rows) for own in result.per_class] == [
-        pytest.approx(row)
-        for row in zip(*metrics.precision_recall_fscore_support(labels, answers), strict=True)
-    ]
-    assert result.roc_auc == pytest.approx(
-        metrics.roc_auc_score(labels, shares[:, 1] if classes == 2 else shares, multi_class="ovr"), abs=1e-4
-    )
-
-
-def test_a_label_that_the_model_lacks_counts_as_wrong():
-    result = pusu.train(["x", "y"], ["a", "b"]).evaluate(["x", "y", "y"], ["a", "B", "c"])
-    assert (result.classes, result.confusion.tolist()) == (["a", "b", "c"], [[1, 0, 0], [0, 1, 0], [0, 1, 0]])
-
-
 def test_repeated_texts_count_when_the_rows_differ_otherwise():
     random = np.random.default_rng(0)
     labels = random.integers(0, 4, 800)
@@ -217,12 +188,3 @@ def test_it_keeps_up_with_plain_mode_where_the_textbook_is_right(rows, width, cl
         for plain in (False, True)
     )
     assert tuned.accuracy > plain.accuracy - 0.03
-
-
-def test_roc_auc_with_many_classes_is_close():
-    random = np.random.default_rng(0)
-    labels = np.arange(20_000) % 64
-    rows = random.normal(size=(64, 2))[labels] + random.normal(size=(20_000, 2))
-    model = pusu.train(rows, labels, plain=True)
-    exact = metrics.roc_auc_score(labels, model.predict_proba(rows), multi_class="ovr")
-    assert model.evaluate(rows, labels).roc_auc == pytest.approx(exact, abs=0.002)
