@@ -24,7 +24,17 @@ _TOTAL = re.compile(
 _REMARK = re.compile(
     r"```|[#*©]|\(\d+ rows?|(sources?|notes?|注|备注|(数据)?来源)\s*[:：]|(exported|generated) ", re.I
 )
-_YEAR = r"(?:19|20)\d\d"
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+# What one cell of a table's first row says about that row: positive for a header, negative for data.
+_VOTE_WORD_ABOVE_NUMBERS = 2
+_VOTE_YEAR_ABOVE_OTHER_NUMBERS = 1
+_VOTE_NOT_AMONG_CATEGORIES = 1
+_VOTE_LOOKS_LIKE_DATA = -1
+_VOTE_RECURS_BELOW = -3  # the strongest, since a name is seldom also a value
+_VOTING_COLUMNS = 100  # enough to decide, however wide the table is
+_LONGEST_NAME = 80  # characters; a longer cell is prose
+_ROWS_PER_CATEGORY = 4  # a column whose values recur this often on average holds categories
 
 
 @dataclass
@@ -146,34 +156,53 @@ def _first_record(rows: Sequence[Row], used: list[int], top: int) -> int:
 
 
 def _is_header(top: Row, body: Sequence[Row], expected: Sequence[str]) -> bool:
-    if len(top) > 2 and list(top) == [str(at) for at in range(len(top))]:
-        return True  # as pandas numbers columns
+    """Whether the first row holds names: each cell votes on whether it is unlike the values below.
+
+    A tie means a header, unless the caller asks for columns only by position.
+    """
+    numbered_by_pandas = len(top) > 2 and list(top) == [str(at) for at in range(len(top))]
+    if numbered_by_pandas:
+        return True
     body = [row for row in body if row != top]  # joined files repeat their header
-    votes = 0
-    for at, cell in enumerate(cell.strip() for cell in top[:100]):
-        values = _column(body, at)
-        if cell.casefold() in MISSING:
-            continue
-        if not values:
-            votes -= _is_number(cell)
-        elif _is_numeric(values):
-            # Years often name columns of other numbers.
-            year = re.fullmatch(_YEAR, cell) and not any(re.fullmatch(_YEAR, value) for value in values)
-            votes += (
-                2
-                if parse_number(cell) is None
-                else 1
-                if year
-                and len(set(top)) == len(top)
-                and sum(bool(re.fullmatch(_YEAR, other)) for other in top) > 1
-                else -1
-            )
-        elif cell in values or len(cell) > 80:
-            votes -= 3 if cell in values and len(values) > 1 else 1  # a name seldom recurs as a value
-        elif len(set(values)) <= len(values) / 4:
-            votes += 1
+    years_may_be_names = len(set(top)) == len(top) and sum(map(_is_year, top)) > 1
+    votes = sum(
+        _header_vote(cell.strip(), _column(body, at), years_may_be_names)
+        for at, cell in enumerate(top[:_VOTING_COLUMNS])
+    )
+    if votes != 0:
+        return votes > 0
     by_position = bool(expected) and all(_is_position(name, len(top)) for name in expected)
-    return votes > 0 or (votes == 0 and not by_position)
+    return not by_position
+
+
+def _header_vote(cell: str, below: Sequence[str], years_may_be_names: bool) -> int:
+    """One cell's vote, given the filled cells below it. Zero if it could as well be a name as a value."""
+    if cell.casefold() in MISSING:
+        return 0
+    if not below:
+        return _VOTE_LOOKS_LIKE_DATA if _is_number(cell) else 0
+    if _is_numeric(below):
+        return _vote_above_numbers(cell, below, years_may_be_names)
+    return _vote_above_text(cell, below)
+
+
+def _vote_above_numbers(cell: str, below: Sequence[str], years_may_be_names: bool) -> int:
+    if parse_number(cell) is None:
+        return _VOTE_WORD_ABOVE_NUMBERS
+    if years_may_be_names and _is_year(cell) and not any(map(_is_year, below)):
+        return _VOTE_YEAR_ABOVE_OTHER_NUMBERS
+    return _VOTE_LOOKS_LIKE_DATA
+
+
+def _vote_above_text(cell: str, below: Sequence[str]) -> int:
+    # A match with the only value below is weaker evidence than one in a longer column.
+    if cell in below and len(below) > 1:
+        return _VOTE_RECURS_BELOW
+    if cell in below or len(cell) > _LONGEST_NAME:
+        return _VOTE_LOOKS_LIKE_DATA
+    if len(set(below)) <= len(below) / _ROWS_PER_CATEGORY:
+        return _VOTE_NOT_AMONG_CATEGORIES
+    return 0
 
 
 def _is_units(row: Row, body: Sequence[Row]) -> bool:
@@ -230,6 +259,10 @@ def _column(rows: Sequence[Row], at: int) -> list[str]:
 def _is_number(cell: str) -> bool:
     number = parse_number(cell)
     return number is not None and not math.isnan(number)
+
+
+def _is_year(cell: str) -> bool:
+    return _YEAR.fullmatch(cell) is not None
 
 
 def _is_numeric(values: Sequence[str]) -> bool:
