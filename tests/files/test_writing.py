@@ -2,7 +2,8 @@ import csv
 import io
 import json
 import sys
-from datetime import date
+from datetime import date, datetime
+from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
@@ -52,6 +53,26 @@ def test_json_lines(tmp_path):
     expected = TABLE.to_pylist()
     expected[0]["day"], expected[2]["p"] = "2024-01-31", None
     assert list(map(json.loads, (tmp_path / "out.jsonl").read_bytes().splitlines())) == expected
+
+
+def test_json_lines_keep_digits_and_stay_valid(tmp_path):
+    columns = {
+        'a "b"\n': pa.array([0.1], pa.float32()),
+        "price": [Decimal("12345678901234567890.10")],
+        "infinite": [float("-inf")],
+        "nested": [{"scores": [1.5, float("nan")]}],
+        "when": [datetime(2024, 1, 31, 8)],
+        "bytes": [b"ab"],
+    }
+    write_tables([pa.table(columns)], tmp_path / "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_bytes(), parse_float=str) == {
+        'a "b"\n': "0.1",
+        "price": "12345678901234567890.10",
+        "infinite": None,
+        "nested": {"scores": ["1.5", None]},
+        "when": "2024-01-31 08:00:00.000000",
+        "bytes": "ab",
+    }
 
 
 def test_parquet(tmp_path):

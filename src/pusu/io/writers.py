@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import json
 import math
 import os
 import re
@@ -16,13 +15,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from pusu.errors import PusuError, shorten
 from pusu.io.atomic import replacing
-from pusu.runtime.arrow import as_text, cast, scalar, strings
+from pusu.runtime.arrow import as_text, cast, strings
 
 _FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
 # These begin as formulas do, but a spreadsheet takes them as they are.
@@ -32,6 +32,8 @@ _CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0))]
 _EXACT_NUMBER = re.compile(
     r"0|-?(?=.{1,15}$)(?:0\.0|[1-9]\d*(?:\.\d*[1-9]|\.0)?|0\.0{0,3}(?:[1-9]\d*)?[1-9])", re.ASCII
 )
+# Rows become Python objects on their way to JSON. This many at a time take little memory.
+_JSON_ROWS_AT_ONCE = 1024
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
@@ -89,24 +91,33 @@ def _guard(column: pa.Array, to_screen: bool) -> pa.Array:
 
 
 def _write_json_lines(tables: Iterator[pa.Table], out: BinaryIO) -> None:
-    for table in tables:
-        pieces: list[Any] = []
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            key = f"{', ' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}: "
-            pieces += [scalar(key), pc.fill_null(_json(column), scalar("null"))]
-        out.write(_content(pc.binary_join_element_wise(*pieces, scalar("}\n"), scalar(""))))
+    """One object for each row. JSON has no NaN or infinity, and msgspec writes them as null."""
+    encoder = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+    first = next(tables)
+    make_record = _record_maker(first.column_names)
+    for table in chain([first], tables):
+        columns = [_for_json(column) for column in table.columns]
+        for start in range(0, len(table), _JSON_ROWS_AT_ONCE):
+            cells = [column.slice(start, _JSON_ROWS_AT_ONCE).to_pylist() for column in columns]
+            out.write(encoder.encode_lines(map(make_record, *cells)))
 
 
-def _json(column: pa.ChunkedArray) -> pa.Array:
-    text = _text(column)
-    if pa.types.is_floating(column.type):  # JSON has no NaN or infinity
-        return pc.if_else(pc.is_finite(column.cast(pa.float64()).combine_chunks()), text, scalar("null"))
+def _record_maker(names: list[str]) -> Callable[..., object]:
+    """From a row's cells to what encodes as a JSON object. A Struct takes half the time of a dict."""
+    keys = {f"field{at}": name for at, name in enumerate(names)}
+    try:
+        return msgspec.defstruct("Record", list(keys), rename=keys, gc=False)
+    except ValueError:  # a Struct's keys cannot hold characters that need escaping
+        return lambda *cells: dict(zip(names, cells, strict=True))
+
+
+def _for_json(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """The column in a type that JSON has. Dates, times and bytes become the text that CSV would hold."""
+    if pa.types.is_float32(column.type):
+        return _text(column).cast(pa.float64())  # widened directly, 0.1 would be 0.10000000149011612
     if _is_plain(column.type) or pa.types.is_decimal(column.type) or pa.types.is_nested(column.type):
-        return text
-    for special in _present(text, ["\\", '"', *_CONTROLS]):
-        escape = json.dumps(special)[1:-1] if special < "\x7f" else f"\\u{ord(special):04x}"
-        text = pc.replace_substring(text, special, escape)
-    return pc.binary_join_element_wise(scalar('"'), text, scalar('"'), scalar(""))
+        return column
+    return _text(column)
 
 
 def _write_parquet(tables: Iterator[pa.Table], out: BinaryIO) -> None:
