@@ -1,21 +1,43 @@
-"""The loops behind `matrices`, which says what an amount and an invalid cell are."""
+"""The loops behind `statistics.matrices`, which count and score matrices. None checks bounds.
 
-from typing import Any
+Arguments that several kernels share:
+
+values: (rows, columns) a dense matrix.
+indptr, indices, data: a CSR matrix. Row i has the values `data[indptr[i]:indptr[i + 1]]`, in the columns
+    that the same slice of `indices` gives.
+codes: (rows, columns) categories as whole numbers from 0, in any numeric type. NaN is missing.
+edges: (columns + 1,) offsets that give all columns' categories one numbering: code c of column j is
+    category `edges[j] + c`.
+labels: (rows,) each row's class.
+weights: (rows,) each row's weight, or empty if all are 1.
+threshold: a cell's amount is 1 if its value exceeds this, or else 0. With NaN, the amount is the value.
+start, stop: the rows to work on.
+
+`x == x` says that x is not NaN. Indices are cast to unsigned integers to spare Numba's check for negative
+ones, and invalid cells are counted rather than branched on, so that loops can be vectorised.
+"""
 
 import numpy as np
 
 from pusu.runtime.jit import inlined, kernel, vectorised_kernel
 
+# `_add_terms` works in fours, and pads the last group with up to this many zeros.
+_PADDING = 3
+# The labels, weights and amounts of this many rows stay in the cache while each column is counted.
+_BLOCK_ROWS = 2048
+
 
 @inlined
 def _amount(value: float, threshold: float) -> float:
+    """What a cell counts for. Without a threshold, NaN and infinity count for nothing."""
     if threshold == threshold:
         return 1.0 if value > threshold else 0.0
     return value if abs(value) < np.inf else 0.0
 
 
 @inlined
-def _is_code(value: Any) -> bool:
+def _is_code(value: float) -> bool:
+    """Whether a value is a whole number, and not negative."""
     return (value >= 0) & (value < np.inf) & (np.floor(value) == value)
 
 
@@ -23,11 +45,16 @@ def _is_code(value: Any) -> bool:
 def _add_terms(
     table: np.ndarray, places: np.ndarray, amounts: np.ndarray, used: int, totals: np.ndarray
 ) -> None:
-    """Add `amounts` of the table's rows at `places`. Both need room for three more than `used`."""
-    for at in range(used, used + 3):
+    """Add `amounts[i] * table[places[i]]` to `totals`, for each i below `used`.
+
+    table: (terms, classes) what one unit of each term adds to each class's score.
+    places, amounts: at least (used + _PADDING,). The padding is overwritten.
+    totals: (classes,), added to.
+    """
+    for at in range(used, used + _PADDING):
         places[at], amounts[at] = 0, 0.0
     # Four at a time, so that their cache misses overlap and `totals` is stored less often.
-    for group in range((used + 3) // 4):
+    for group in range((used + _PADDING) // 4):
         at = 4 * group
         a, b, c, d = places[at], places[at + 1], places[at + 2], places[at + 3]
         p, q, r, s = amounts[at], amounts[at + 1], amounts[at + 2], amounts[at + 3]
@@ -47,6 +74,10 @@ def count_rows(
     threshold: float,
     counts: np.ndarray,
 ) -> bool:
+    """Sum the weighted amounts of a C-ordered matrix into `counts` (classes, columns), which must be zeros.
+
+    Returns whether any cell was negative, NaN or infinite.
+    """
     n_invalid = 0
     # Adding values unexamined keeps up with memory. NaN or infinity shows in the sums, and means a recount.
     if threshold != threshold:
@@ -80,11 +111,11 @@ def count_columns(
     threshold: float,
     counts: np.ndarray,
 ) -> bool:
-    """`count_rows` for Fortran order."""
+    """`count_rows` for Fortran order: a block of rows at a time, down each column."""
     n_invalid = 0
-    amounts = np.empty(min(stop - start, 2048))
-    for top in range(start, stop, 2048):
-        rows, first = min(2048, stop - top), np.uint64(top)
+    amounts = np.empty(min(stop - start, _BLOCK_ROWS))
+    for top in range(start, stop, _BLOCK_ROWS):
+        rows, first = min(_BLOCK_ROWS, stop - top), np.uint64(top)
         for column in range(values.shape[1]):
             for row in range(rows):
                 value = np.float64(values[first + np.uint64(row), column])
@@ -108,6 +139,11 @@ def count_sparse(
     threshold: float,
     counts: np.ndarray,
 ) -> bool:
+    """Add the weighted amounts of a CSR matrix's stored cells to `counts` (classes, columns).
+
+    Only rows whose class is in `range(first, last)` are counted, so that threads can share `counts`.
+    Returns whether any of their cells was negative, NaN or infinite.
+    """
     n_invalid = 0
     for row in range(len(labels)):
         if not first <= labels[row] < last:
@@ -138,6 +174,12 @@ def score_dense(
     stop: int,
     out: np.ndarray,
 ) -> bool:
+    """Set `out = base + amounts @ table.T`, and return whether any cell was NaN or infinite.
+
+    table: (classes, columns) what one unit of each column adds to each class's score.
+    base: (classes,) the scores of a row with no amounts.
+    out: (rows, classes).
+    """
     classes, columns = table.shape
     amounts = np.zeros((4, columns))
     n_invalid = 0
@@ -176,10 +218,12 @@ def score_sparse(
     stop: int,
     out: np.ndarray,
 ) -> bool:
+    """`score_dense` for a CSR matrix's stored cells. Here `table` is transposed: (columns, classes)."""
     longest = 0
     for row in range(start, stop):
         longest = max(longest, indptr[row + 1] - indptr[row])
-    places, amounts, totals = np.empty(longest + 3, np.uint64), np.empty(longest + 3), np.empty(len(base))
+    room = longest + _PADDING
+    places, amounts, totals = np.empty(room, np.uint64), np.empty(room), np.empty(len(base))
     n_invalid = 0
     for row in range(start, stop):
         first, used = np.uint64(indptr[row]), indptr[row + 1] - indptr[row]
@@ -205,7 +249,15 @@ def score_codes(
     stop: int,
     out: np.ndarray,
 ) -> bool:
-    room = codes.shape[1] + 3
+    """Set each row of `out` to `base` plus the table's row for each of its categories.
+
+    table: (edges[-1], classes) what each category adds to each class's score.
+    base: (classes,) the scores of a row with no known category.
+    out: (rows, classes).
+
+    NaN and codes beyond a column's categories add nothing. Returns whether a cell was neither code nor NaN.
+    """
+    room = codes.shape[1] + _PADDING
     places, amounts, totals = np.empty(room, np.uint64), np.empty(room), np.empty(len(base))
     n_invalid = 0
     for row in range(start, stop):
@@ -225,6 +277,10 @@ def score_codes(
 
 @kernel
 def largest_codes(codes: np.ndarray, weights: np.ndarray, start: int, stop: int, largest: np.ndarray) -> bool:
+    """Raise `largest` (columns,) to each column's largest code in rows that have weight.
+
+    Returns whether a cell of those rows was neither a code nor NaN.
+    """
     n_invalid = 0
     for row in range(start, stop):
         if len(weights) and weights[row] == 0:
@@ -246,6 +302,10 @@ def count_codes(
     edges: np.ndarray,
     counts: np.ndarray,
 ) -> None:
+    """Add each row's weight to `counts` (classes, edges[-1]) at each of its categories.
+
+    Every code in a row that has weight must be valid and within `edges`: see `largest_codes`.
+    """
     for row in range(start, stop):
         weight = weights[row] if len(weights) else 1.0
         if weight == 0:
@@ -259,6 +319,11 @@ def count_codes(
 
 @kernel
 def has_repeats(indptr: np.ndarray, indices: np.ndarray, columns: int, start: int, stop: int) -> bool:
+    """Whether any row of a CSR matrix, `columns` wide, stores a column twice.
+
+    A row whose indices rise cannot. For the others, `last_row` (columns,) holds 1 + the last row in which
+    each column was seen; it is allocated only when first needed.
+    """
     last_row = np.zeros(0, np.int64)
     for row in range(start, stop):
         cells = indices[indptr[row] : indptr[row + 1]]
