@@ -81,6 +81,7 @@ def test_predict_writes_each_format(command, spam, tmp_path, ending, read):
     ]
 
 
+@pytest.mark.skipif(os.environ.get("PUSU_KERNELS") == "compiled", reason="every kernel is compiled")
 def test_one_message_loads_neither_numba_nor_pandas(spam):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", *PUSU[1:], "predict", spam, "--text", "free prize"],

@@ -1,12 +1,13 @@
 """Counts add and subtract: however the rows arrive, the model is the same."""
 
+import os
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -14,6 +15,8 @@ import pusu
 from pusu import limits
 
 ROWS = 300
+# With interpreted kernels, one split can take a second.
+SPLITS = 4 if os.environ.get("PUSU_KERNELS") == "interpreted" else settings().max_examples
 SETUPS = {
     "tuned": {},
     "tuned, with kinds given": {"columns": {"age": "gaussian", "note": "complement"}},
@@ -48,6 +51,7 @@ def assert_same(one, other, rows):
     assert one.predict_proba(rows) == pytest.approx(other.predict_proba(rows), abs=1e-9)
 
 
+@settings(max_examples=SPLITS)
 @given(seed=st.integers(0, 999), cuts=st.sets(st.integers(1, ROWS - 1), min_size=1, max_size=3))
 def test_any_split_and_order_adds_up_and_comes_apart(whole, rows, seed, cuts):
     first, *rest = (
@@ -75,6 +79,7 @@ def test_saving_and_pickling_change_nothing(whole, rows, tmp_path):
 
 
 @pytest.mark.parametrize("plain", [True, False])
+@pytest.mark.large
 def test_the_number_of_threads_changes_no_byte(customers, monkeypatch, plain):
     table, files = customers(60_000), set()
     for threads in ("1", "2", "5"):
@@ -140,6 +145,7 @@ def test_sparse_matrices_learn_and_unlearn():
     assert_same(whole.unlearn(counts[50:], labels[50:]), part, counts)
 
 
+@pytest.mark.large
 def test_an_endless_vocabulary_is_pruned_and_says_so(monkeypatch):
     monkeypatch.setattr(limits, "TERMS", 5000)
     texts = [f"{('good', 'bad')[row % 2]} once{row} only{row}" for row in range(100_000)]

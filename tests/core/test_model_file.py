@@ -52,6 +52,7 @@ def test_an_oversized_file_is_refused_unread(saved):
         pusu.load(saved)
 
 
+@pytest.mark.large
 def test_the_file_does_not_give_away_the_order_of_the_rows(customers, tmp_path):
     table = customers(6000)
     model = pusu.train(table["note"], table["label"])

@@ -1,13 +1,35 @@
-"""Kernels are plain Python functions, compiled once there is enough work to repay loading Numba."""
+"""Kernels are plain Python functions, compiled once there is enough work to repay loading Numba.
 
+The two ways agree to rounding only: compiled code may reorder sums and fuse multiplications with additions.
+The environment variable PUSU_KERNELS, read on import, says which is used:
+
+- `automatic`, the default, goes by all the work that the process has done so far. So the last digits of a
+  result may depend on what ran before.
+- `interpreted` runs every kernel as Python, where NumPy checks each index. It is far slower on large inputs.
+- `compiled` runs every kernel as machine code, however small the work.
+"""
+
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
+
+from pusu.errors import PusuError
+
+MODE_VARIABLE = "PUSU_KERNELS"
+MODES = AUTOMATIC, INTERPRETED, COMPILED = "automatic", "interpreted", "compiled"
 
 # Loading Numba takes about as long as interpreting this many turns of a loop.
 _BREAK_EVEN = 400_000
 # Once it is loaded, fetching one more kernel from its cache is cheap.
 _BREAK_EVEN_LOADED = 2_000
+
+
+def _mode_from_environment() -> str:
+    mode = os.environ.get(MODE_VARIABLE) or AUTOMATIC
+    if mode not in MODES:
+        raise PusuError(f"{MODE_VARIABLE} is {mode!r}. Set it to one of {', '.join(MODES)}, or unset it.")
+    return mode
 
 
 class Kernel:
@@ -16,9 +38,10 @@ class Kernel:
     A kernel may call another directly. Numba's cache notices changes only in the caller's own file.
     """
 
+    mode = _mode_from_environment()
     on_compile: Callable[[], None] | None = None  # told before a kernel missing from the cache is compiled
-    _interpreted = 0
-    _loaded = False
+    _interpreted = 0  # steps, by all kernels together
+    _loaded = False  # whether Numba is
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         self.plain = function
@@ -30,8 +53,13 @@ class Kernel:
         return self.plain(*arguments)
 
     def for_workload(self, steps: int) -> Callable[..., Any]:
+        """The function to call for this much work: `plain` or `compiled`."""
+        if Kernel.mode == INTERPRETED:
+            return self.plain
         if self._dispatcher is not None:
             return self._dispatcher
+        if Kernel.mode == COMPILED:
+            return self.compiled
         self._steps += steps
         Kernel._interpreted += steps
         cheap = self._steps < _BREAK_EVEN_LOADED if Kernel._loaded else Kernel._interpreted < _BREAK_EVEN
