@@ -3,6 +3,7 @@
 A `text` block straight after one of them shows its output, and must be the last thing that it prints.
 """
 
+import inspect
 import os
 import re
 import shutil
@@ -11,6 +12,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import pusu
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -69,3 +72,15 @@ def test_the_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def public_callables():
+    methods = [own for name, own in vars(pusu.Model).items() if callable(own) and not name.startswith("_")]
+    return [pusu.train, pusu.load, pusu.ReadOptions, *methods]
+
+
+@pytest.mark.parametrize("function", public_callables(), ids=lambda function: function.__name__)
+def test_help_describes_every_parameter(function):
+    assert function.__doc__
+    for name in inspect.signature(function).parameters.keys() - {"self"}:
+        assert re.search(rf"(?m)^ +{name}: \S", function.__doc__), name

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pusu.distributions import posterior
 from pusu.distributions.gaussian import Normal, estimate
+from pusu.distributions.log_scores import LogScores
 from pusu.errors import PusuError
 from pusu.runtime.jit import Kernel
 from pusu.statistics.moments import Moments
@@ -119,7 +120,7 @@ def test_scores_are_weighted_log_densities(either_way):
     normal.add_scores(values, scores)
     terms = -0.5 * (np.log(2 * np.pi * variance[:, :2]) + ([1, 2] - mean[:, :2]) ** 2 / variance[:, :2])
     assert_allclose(scores, [terms @ [1, 0.5], terms @ [0, 0.5], terms @ [1, 0.5], [-np.inf] * 2])
-    assert_allclose([normal.terms(row).sum(axis=0) for row in values], scores)
+    assert_allclose(normal.log_densities(values).sum(axis=1), scores)
 
 
 def test_estimate_floors_variances_and_fills_gaps():
@@ -139,9 +140,14 @@ def test_probabilities_match_exponentials(either_way):
 
 
 @pytest.mark.parametrize(
-    "scores", [[[-np.inf, -5], [-np.inf, -np.inf]], [[1j, -5], [2j, 1j]], [[0, -5 - 1j], [1j, 1j]]]
+    ("finite", "zeros"),
+    [
+        ([[-np.inf, -5], [-np.inf, -np.inf]], [[0, 0], [0, 0]]),
+        ([[0, -5], [0, 0]], [[1, 0], [2, 1]]),
+        ([[0, -5], [0, 0]], [[0, -1], [1, 1]]),
+    ],
 )
-def test_impossible_rows_get_the_priors(either_way, scores):
-    log_prior = np.log([0.25, 0.75])
-    assert_allclose(posterior.probabilities(np.array(scores), log_prior), [[0, 1], [0.25, 0.75]])
-    assert_array_equal(posterior.possible(np.array(scores), log_prior), [[-np.inf, -5], log_prior])
+def test_impossible_rows_get_the_priors(either_way, finite, zeros):
+    scores, log_prior = LogScores(np.array(finite, float), np.array(zeros, float)), np.log([0.25, 0.75])
+    assert_allclose(posterior.probabilities(scores.comparable(), log_prior), [[0, 1], [0.25, 0.75]])
+    assert_array_equal(posterior.possible(scores.comparable(), log_prior), [[-np.inf, -5], log_prior])

@@ -13,20 +13,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError, SkippedRows, plural
 from pusu.io.memory import TEXT, is_dask, open_data
+from pusu.io.rows import Rows
 from pusu.io.source import ReadOptions
 from pusu.model.counts import PRUNED, Counts
-from pusu.model.features import features_of
-from pusu.model.format import from_bytes, read_model, to_bytes, write_model
+from pusu.model.format import Parts, from_bytes, read_model, to_bytes, write_model
 from pusu.model.params import Estimate, Hyperparameters
-from pusu.model.plan import BAGS, Label, Plan
-from pusu.model.reading import labelled_rows, read_options, require_no_bare_text, unlabelled_rows
+from pusu.model.plan import Plan
 from pusu.model.scorer import Scorer
-from pusu.model.single import Prediction, RowClassifier, one_row
+from pusu.model.single import Prediction, RowClassifier
 from pusu.runtime.threads import ordered_map
-from pusu.schema.batch import Batch, Rows
-from pusu.training.passes import Progress, Runner, Threads, count, silent
+from pusu.schema.columns import BAGS, Label
+from pusu.schema.match import labelled_rows, one_row, read_options, require_no_bare_text, unlabelled_rows
+from pusu.training.runners import Progress, Runner, Threads, count, silent
 
 if TYPE_CHECKING:
     from pusu.render.shown import Evaluation, Explanation
@@ -36,16 +37,16 @@ class Model:
     """A classifier. Make one with `train` or `load`. Threads may share it."""
 
     def __init__(
-        self, plan: Plan, counts: Counts, settings: Hyperparameters, notes: Sequence[str] = ()
+        self, plan: Plan, counts: Counts, params: Hyperparameters, notes: Sequence[str] = ()
     ) -> None:
-        self.plan, self.counts, self.settings = plan, counts, settings
+        self.plan, self.counts, self.params = plan, counts, params
         self.notes = list(notes)  # what the last reading of labelled data assumed or noticed
-        self._features = features_of(plan)
         # The kernels check no bounds, so nothing may read the counts while they grow.
         self._lock = threading.RLock()
 
     @property
     def classes(self) -> list[Label]:
+        """The labels, sorted."""
         return list(self.counts.classes.values())
 
     @property
@@ -55,22 +56,31 @@ class Model:
 
     @property
     def rows(self) -> int:
+        """How many rows it has learned."""
         return int(self.counts.rows.sum())
 
     @property
     def estimate(self) -> Estimate | None:
-        return self.settings.estimate
+        """The `accuracy`, `log_loss` and `baseline_accuracy` expected on new rows, if estimated."""
+        return self.params.estimate
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.plan, self._features, self.counts, self.settings)
+        """For pusu's own use; it may change in any release."""
+        return Scorer(self.plan, self.counts, self.params)
 
     @cached_property
     def _classifier(self) -> RowClassifier:
         return RowClassifier(self.scorer)
 
     def predict(self, data: Any, min_confidence: float | None = None) -> Any:
-        """Each row's class. With `min_confidence`, None where the class is less likely than that."""
+        """Each row's class, as an array; for a Dask dataframe, as a lazy series.
+
+        Args:
+            data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an
+                array or a sparse matrix. Columns are matched to training's by name.
+            min_confidence: a probability. A row whose class is less likely than this gets None.
+        """
         if is_dask(data):
             return self._by_partition("predict", data, min_confidence)
         with self._lock:
@@ -83,19 +93,34 @@ class Model:
         return np.array([*labels, None], object).take(verdicts)
 
     def predict_proba(self, data: Any) -> Any:
-        """Each row's probabilities, with columns in the order of `classes`."""
+        """Each row's probabilities, as an array of (rows, classes) in the order of `classes`.
+
+        Args:
+            data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an
+                array or a sparse matrix. Columns are matched to training's by name.
+        """
         if is_dask(data):
             return self._by_partition("predict_proba", data)
         with self._lock:
             return self._each(data, self.scorer.predict, np.zeros((0, len(self.classes))))
 
     def classify(self, row: Any) -> Prediction:
-        """One text, token list, dict of cells or list of cells."""
+        """One row's `label` and `probabilities`. For a single row this is quicker than `predict`.
+
+        Args:
+            row: a text, a list of tokens, a dict of cells, or a list of cells in training's order. Every
+                column must be there, with None for a missing cell.
+        """
         with self._lock:
             return self._classifier.classify(row)
 
     def explain(self, row: Any) -> Explanation:
-        """Why `classify` answers as it does."""
+        """Why `classify` answers as it does: terms of evidence that add up to each class's score.
+
+        Args:
+            row: a text, a list of tokens, a dict of cells, or a list of cells in training's order. Every
+                column must be there, with None for a missing cell.
+        """
         from pusu.analysis.explanation import explanation
         from pusu.render.shown import Explanation
 
@@ -105,6 +130,17 @@ class Model:
     def evaluate(
         self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
     ) -> Evaluation:
+        """Accuracy, log loss, ROC AUC, calibration and the confusion matrix on labelled rows.
+
+        Give rows that the model has not learned, or the figures flatter it. It sets `notes`.
+
+        Args:
+            data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an
+                array or a sparse matrix. Columns are matched to training's by name.
+            target: the labels, or their column. By default, the column that held them in training.
+            weight: the rows' weights, or their column. By default training's, where the data has it.
+            progress: called with what is being done, and the share of it that is finished.
+        """
         from pusu.analysis.evaluation import evaluation, outcomes
         from pusu.render.shown import Evaluation
 
@@ -121,7 +157,13 @@ class Model:
             return summary(self.scorer)
 
     def to_sql(self, dialect: str, table: str, prefix: str = "") -> str:
-        """One SELECT that scores a table in "sqlite", "duckdb" or "postgres"."""
+        """One SELECT that returns a table's columns, then `predicted` and `p_<class>` for each class.
+
+        Args:
+            dialect: "sqlite", "duckdb" or "postgres".
+            table: the table or view to score; may be "schema.table".
+            prefix: goes before the name of each added column.
+        """
         from pusu.export.sql import to_sql
 
         with self._lock:
@@ -130,13 +172,29 @@ class Model:
     def learn(
         self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
     ) -> Model:
-        """Add rows, in place. If any cannot be read, none is added."""
+        """Add rows, in place, and return the model. If any cannot be read, none is added.
+
+        Args:
+            data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an
+                array or a sparse matrix. Columns are matched to training's by name.
+            target: the labels, or their column. By default, the column that held them in training.
+            weight: the rows' weights, or their column. By default training's, where the data has it.
+            progress: called with what is being done, and the share of it that is finished.
+        """
         return self._add(self._count(data, target, weight, progress))
 
     def unlearn(
         self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
     ) -> Model:
-        """Take out rows that were learned, in place. If that cannot be done exactly, nothing changes."""
+        """Take out rows that were learned, in place. If that cannot be done exactly, nothing changes.
+
+        Args:
+            data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an
+                array or a sparse matrix. Columns are matched to training's by name.
+            target: the labels, or their column. By default, the column that held them in training.
+            weight: the rows' weights, or their column. By default training's, where the data has it.
+            progress: called with what is being done, and the share of it that is finished.
+        """
         taken = self._count(data, target, weight, progress)
         with self._lock:
             rest = self.counts - taken
@@ -146,25 +204,31 @@ class Model:
             return self._changed()
 
     def __add__(self, other: Model) -> Model:
+        """A new model with the counts of both, and this one's tuning. They must have the same plan."""
         if not isinstance(other, Model):
             return NotImplemented
         self.plan.require_same(other.plan)
         with self._lock:
-            merged = Model(self.plan.showing(other.plan), self.counts.copy(), self.settings)
+            merged = Model(self.plan.showing(other.plan), self.counts.copy(), self.params)
         with other._lock:
             return merged._add(other.counts)
 
     def __radd__(self, other: object) -> Model:
         """So that `sum` works."""
-        return Model(self.plan, self.counts.copy(), self.settings) if other == 0 else NotImplemented
+        return Model(self.plan, self.counts.copy(), self.params) if other == 0 else NotImplemented
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one file of data, which is as sensitive as the training rows.
+
+        Args:
+            path: where to. A file that is there is replaced in one step.
+        """
         with self._lock:
-            write_model(path, self.plan, self.counts, self.settings)
+            write_model(path, Parts(self.plan, self.counts, self.params))
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
-            return _unpickled, (to_bytes(self.plan, self.counts, self.settings),)
+            return _unpickled, (to_bytes(Parts(self.plan, self.counts, self.params)),)
 
     def __repr__(self) -> str:
         sizes = map(plural, (self.rows, len(self.classes), len(self.plan.used)), ("row", "class", "column"))
@@ -175,13 +239,13 @@ class Model:
 
         return in_notebook("model", self.inspect())
 
-    def _each(self, data: Any, answer: Callable[[Batch], np.ndarray], nothing: np.ndarray) -> np.ndarray:
+    def _each(self, data: Any, answer: Callable[[RawBatch], np.ndarray], nothing: np.ndarray) -> np.ndarray:
         batches = () if isinstance(data, list | tuple) and not data else unlabelled_rows(self.plan, data)
         parts = list(ordered_map(answer, (piece for batch in batches for piece in self.scorer.pieces(batch))))
         return parts[0] if len(parts) == 1 else np.concatenate([nothing, *parts])
 
     def _by_partition(self, method: str, frame: Any, *arguments: Any) -> Any:
-        from pusu.training.cluster import by_partition
+        from pusu.analysis.partitions import by_partition
 
         return by_partition(self, method, frame, arguments)
 
@@ -198,7 +262,7 @@ class Model:
 
     def _count(self, data: Any, target: Any, weight: Any, progress: Progress) -> Counts:
         with self._labelled(data, target, weight, progress) as (runner, rows):
-            counts = count(runner, rows, self.plan, self._features)
+            counts = count(runner, rows, self.plan, self.plan.features)
         if not counts.classes and counts.unlabelled:
             raise PusuError("No row has a label, so nothing was changed.")
         self.notes += _warned(counts.unlabelled)
@@ -236,46 +300,57 @@ def train(
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Train a classifier. docs/python.md describes each option.
+    """Train a classifier. Any mistake in the input raises `PusuError`.
 
-    `data` is one or more paths, a dataframe, a dict of columns, a list of dicts, texts or token lists, a 2-D
-    array or a sparse matrix. `target` is a column's name, or the labels themselves.
+    Args:
+        data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, a 2-D
+            array or a sparse matrix.
+        target: the labels, or their column: a name, a position counted from 1, or "last".
+        plain: make the textbook model, with no tuning.
+        columns: kinds by name, such as {"zip": "categorical"}, or one kind for all. The rest are inferred.
+        smoothing: what is added to every count: 1 in plain mode, and tuned otherwise. 0 implies `plain`.
+        prior: "smoothed" (the default), "frequency", "tokens", "uniform", a dict of numbers by label, or
+            numbers in the order of the classes.
+        weight: the rows' weights, or their column. A row of weight 0 is absent.
+        like: a model, or its path, whose plan and tuning to reuse, so that the two can be added.
+        min_count: delete a text's terms that were counted fewer times. The model can then not unlearn.
+        max_words: keep only this many of a text's commonest terms; likewise.
+        positive: the class whose false alarms are limited.
+        max_false_positive_rate: that limit, such as 0.001.
+        estimate: estimate accuracy in plain mode too. Tuned mode always does.
+        cluster: a Dask scheduler's address, or a client, whose workers count the files.
+        reading: `ReadOptions`, where a guess about a file is wrong.
+        progress: called with what is being done, and the share of it that is finished.
     """
     from pusu.training.options import Options
-    from pusu.training.train import train_afresh, train_like
+    from pusu.training.pipeline import train_afresh, train_like
 
     options = Options(
         plain, columns, smoothing, prior, min_count, max_words, positive, max_false_positive_rate, estimate
     )
-    if other := like if isinstance(like, Model | None) else load(like):
-        with _runner(
-            data,
-            target,
-            read_options(other.plan, reading, True, target),
-            other.plan.one_text,
-            cluster,
-            progress,
-        ) as runner:
-            trained = train_like(runner, target, weight, options, other.plan, other.settings)
-    else:
+    other = like if isinstance(like, Model | None) else load(like)
+    if other is None:
         by_name = columns if isinstance(columns, Mapping) else {}
         names = tuple(str(name) for name in (target, weight, *by_name) if isinstance(name, str | int))
+        reading = replace(reading or ReadOptions(), expected=names)
         # Lists of strings are tokens, unless the kinds asked for show that they are rows of a table.
         tabular = TEXT not in by_name if by_name else columns not in (None, "text", *BAGS)
-        with _runner(
-            data,
-            target,
-            replace(reading or ReadOptions(), expected=names),
-            False if tabular else None,
-            cluster,
-            progress,
-        ) as runner:
+        with _runner(data, target, reading, False if tabular else None, cluster, progress) as runner:
             trained = train_afresh(runner, target, weight, options)
+    else:
+        reading = read_options(other.plan, reading, True, target)
+        with _runner(data, target, reading, other.plan.one_text, cluster, progress) as runner:
+            trained = train_like(runner, target, weight, options, other.plan, other.params)
     notes = [*runner.source.notes, *_warned(trained.counts.unlabelled), *trained.notes]
-    return Model(trained.plan, trained.counts, trained.settings, notes)
+    return Model(trained.plan, trained.counts, trained.params, notes)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model that this release or an earlier one saved. No code in the file is run.
+
+    Args:
+        path: the model's file.
+    """
     return Model(*read_model(path))
 
 

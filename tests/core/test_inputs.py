@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 
 import pusu
-from pusu.cells.values import parse_number
+from pusu.cells.numbers import parse_number
 
 ROWS = 200
 
@@ -267,10 +267,10 @@ def test_each_file_is_read_by_its_own_decimal_mark(tmp_path):
     ) == [1000, 2500]
 
 
-def test_percentages_and_a_workbooks_fractions_score_alike():
+def test_a_bare_number_is_in_the_unit_of_training():
     points, labels = [10, 20, 30, 60, 70, 90], list("aaabbb")
     written, stored = {"x": [f"{point}%" for point in points]}, {"x": [point / 100 for point in points]}
-    for one, other in ((written, stored), (stored, written), (written, {"x": points})):
+    for one, other in ((stored, written), (written, {"x": points})):
         model = pusu.train(one, labels)
         assert model.predict_proba(other) == pytest.approx(model.predict_proba(one))
 

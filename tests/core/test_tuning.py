@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import pusu
-from pusu.distributions.shrunk import grid_evidence
+from pusu.distributions.log_ratio import grid_evidence
 
 
 @pytest.fixture(scope="module", params=["table", "text", "both"])
@@ -133,7 +133,9 @@ def test_a_rate_that_the_data_cannot_support_is_refused(table):
     ) as refusal:
         pusu.train(table[0], "label", positive="left", max_false_positive_rate=1e-5)
     lowest = float(str(refusal.value).split("supports is ")[1].split(". ")[0])
-    assert pusu.train(table[0], "label", positive="left", max_false_positive_rate=lowest).settings.threshold
+    assert pusu.train(table[0], "label", positive="left", max_false_positive_rate=lowest).inspect()[
+        "threshold"
+    ]
 
 
 def test_doubtful_rows_can_stay_undecided(table):

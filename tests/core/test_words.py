@@ -8,9 +8,17 @@ from hypothesis import strategies as st
 
 import pusu
 from pusu.kernels import lookup, tokens
+from pusu.model import single
+from pusu.runtime.jit import Kernel
 from pusu.runtime.strings import Strings
-from pusu.schema.words import BLOCKS, spans_of, words_of
+from pusu.schema.match import one_row
+from pusu.schema.typed import Texts
+from pusu.schema.words import BLOCKS, Tokenizer, words_of
 from pusu.statistics.vocabulary import Vocabulary, spans_in
+
+
+def texts_of(strings):
+    return Texts(Strings.of(strings), None, np.ones(len(strings), bool))
 
 
 @pytest.mark.parametrize(
@@ -55,9 +63,7 @@ def test_any_bytes_split_alike_compiled_and_interpreted(raw, symbols):
 
 
 def test_blocks():
-    [(data, spans, pointers)] = spans_of(
-        Strings.of(["Éléphants go", ""]), None, np.array(list(BLOCKS.values())), False
-    )
+    [(data, spans, pointers)] = Tokenizer(tuple(BLOCKS)).spans(texts_of(["Éléphants go", ""]))
     found = {
         name: [
             data[start : start + length].tobytes().decode() for start, length, own in spans if own == group
@@ -107,7 +113,10 @@ def test_the_vocabulary_is_exact(compiled, batches):
         {"positive": "left", "max_false_positive_rate": 0.05},
     ],
 )
-def test_one_text_at_a_time_agrees_with_batches(customers, options):
+def test_one_text_at_a_time_agrees_with_batches(customers, options, monkeypatch):
+    monkeypatch.setattr(Kernel, "mode", "compiled")
+    by_batch = []
+    monkeypatch.setattr(single, "one_row", lambda plan, row: by_batch.append(row) or one_row(plan, row))
     table = customers(600)
     model = pusu.train(table["note"], table["label"], **options)
     texts = [*table["note"][:150], "", "?!", "ｗ300 𝕨301 Ⅷ \ud800", "cafe\u0301 w301"]
@@ -117,6 +126,8 @@ def test_one_text_at_a_time_agrees_with_batches(customers, options):
             label,
             pytest.approx(shares, abs=1e-12),
         )
+    # The rest took the fused kernel, which declines only an empty text and one that needs normalising.
+    assert "" in by_batch and set(by_batch) <= set(texts[-4:])
 
 
 def test_a_characters_words_do_not_depend_on_what_else_is_in_the_text():
@@ -127,7 +138,7 @@ def test_a_characters_words_do_not_depend_on_what_else_is_in_the_text():
     ]
 
     def words(ending):
-        pieces = spans_of(Strings.of([text + ending for text in texts]), None, np.array([tokens.WORDS]), True)
+        pieces = Tokenizer(symbols=True).spans(texts_of([text + ending for text in texts]))
         return [
             data[start : start + length].tobytes()
             for data, spans, _ in pieces

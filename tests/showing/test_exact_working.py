@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 import pusu
 from pusu.analysis.exact import working
-from pusu.model.single import one_row
+from pusu.schema.match import one_row
 
 MANNING = ["Chinese Beijing Chinese", "Chinese Chinese Shanghai", "Chinese Macao", "Tokyo Japan Chinese"]
 

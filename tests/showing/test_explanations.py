@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 import pusu
 from pusu.analysis.predictions import predicted
-from pusu.model.reading import unlabelled_rows
+from pusu.schema.match import unlabelled_rows
 
 CASES = {
     "tuned": {},

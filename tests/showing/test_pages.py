@@ -54,7 +54,7 @@ def test_a_report_copes_with_many_classes_and_with_labels_never_learned():
 
 def test_a_columns_plot_shows_the_evidence_of_its_explanations(customers):
     model = pusu.train(customers(800), "label")
-    drawn = {own.column: own for own in profiles(model.scorer, model.inspect()["tables"])}
+    drawn = {own.column: own for own in profiles(model.scorer)}
     for name, place in (("age", 20), ("age", 140), ("plan", 0)):
         why = model.explain(dict.fromkeys(model.columns) | {name: drawn[name].values[place]})
         (term,) = [term for term in why.terms if term.columns == (name,)]

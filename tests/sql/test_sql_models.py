@@ -53,7 +53,7 @@ def test_kinds(engine, kind):
 
 
 def test_the_samples_cover_pairs_and_thresholds():
-    assert any(len(grid) == 2 for grid in trained("tuned").plan.grids)
+    assert trained("tuned").inspect()["pairs"]
     model, data = trained("threshold"), sample(300, 1)
     assert (model.predict(data) != np.array(model.classes)[model.predict_proba(data).argmax(axis=1)]).any()
 
@@ -62,7 +62,7 @@ def test_values_on_the_edges_of_bins(engine):
     model = pusu.train(
         {"x": np.arange(400) * 0.002877}, np.arange(400) // 7 % 2, plain=True, columns="binned"
     )
-    edges = np.array(model.plan.grids[0][0].edges)
+    edges = np.array(model.plan.features[0].interactions[0][0].edges)
     engine.agrees(model, {"x": np.r_[edges, np.nextafter(edges, 9), np.nextafter(edges, -9)]})
 
 

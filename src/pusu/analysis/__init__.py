@@ -1,1 +1,1 @@
-"""Explanations, metrics, summaries and SQL, as plain data."""
+"""Predictions, explanations, metrics and summaries, as plain data."""

@@ -11,17 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pusu.analysis.ranking import Ranking
-from pusu.cells import holders
+from pusu.cells.batch import RawBatch
 from pusu.cells.values import canonical_str
-from pusu.distributions.posterior import LEAST_PROBABILITY
+from pusu.distributions.posterior import log_losses
 from pusu.errors import PusuError
-from pusu.model.counts import read_labels
-from pusu.model.plan import Label
 from pusu.model.scorer import Scorer
-from pusu.schema.batch import Batch
+from pusu.schema.columns import Label
+from pusu.schema.labels import read_targets
 
 _CONFIDENCE_BINS = 10
-_MISTAKES = 20
+_MISTAKES, _SHOWN_COLUMNS, _SHOWN_CHARACTERS = 20, 30, 300
 _CURVE_POINTS = 200
 
 
@@ -118,18 +117,16 @@ class Outcomes:
         )
 
 
-def outcomes(scorer: Scorer, batch: Batch) -> Outcomes:
+def outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
     return reduce(iadd, (_outcomes(scorer, part) for part in scorer.pieces(batch)))
 
 
-def _outcomes(scorer: Scorer, batch: Batch) -> Outcomes:
-    classes, own, weights = read_labels(scorer.plan, batch)
-    unlabelled = int(((own < 0) & (weights > 0)).sum())
+def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
+    classes, own, weights = targets = read_targets(scorer.plan, batch)
     weights, keys, width = weights * (own >= 0), list(classes), len(scorer.labels)
     truth = np.append(scorer.counts.positions(keys), -1)[own]
     probabilities = scorer.predict(batch)
     predicted, rows = scorer.decide(probabilities), np.arange(batch.size)
-    given = np.where(truth >= 0, probabilities[rows, truth], 0)
     leaders = probabilities.argmax(axis=1)
     confidence = probabilities[rows, leaders]
     bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(np.intp)
@@ -138,18 +135,18 @@ def _outcomes(scorer: Scorer, batch: Batch) -> Outcomes:
     worst = wrong[np.argsort(-probabilities[wrong, predicted[wrong]], kind="stable")[:_MISTAKES]]
     shown = batch.take(worst)
     cells = {
-        column.name: [canonical_str(cell)[:300] for cell in holders.as_list(shown[column.name])]
-        for column in scorer.plan.used[:30]
+        column.name: [canonical_str(cell)[:_SHOWN_CHARACTERS] for cell in shown.table[column.name].to_list()]
+        for column in scorer.plan.used[:_SHOWN_COLUMNS]
         if column.reads != "matrix"
     }
     return Outcomes(
         int((own >= 0).sum()),
-        unlabelled,
+        targets.unlabelled,
         classes,
         Counter(
             {(keys[cell // width], cell % width): answers[cell] for cell in np.flatnonzero(answers).tolist()}
         ),
-        float(-weights @ np.log(np.maximum(given, LEAST_PROBABILITY))),
+        float(weights @ log_losses(probabilities, truth)),
         np.array(
             [
                 np.bincount(bins, weights * part, _CONFIDENCE_BINS)

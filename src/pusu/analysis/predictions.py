@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from pusu.cells.columns import arrow_array
+from pusu.analysis.reasons import NO_REASON, strongest_reasons
+from pusu.analysis.verdicts import Verdicts
+from pusu.cells.batch import RawBatch
+from pusu.cells.column import ListCells
 from pusu.errors import listing, plural
-from pusu.model.features import Categories, Text, keys_of
-from pusu.model.scorer import Scored, Scorer
-from pusu.schema.batch import Batch
+from pusu.model.scorer import UNDECIDED, Scorer
+from pusu.runtime import arrow
+from pusu.runtime.strings import Strings
+from pusu.schema.labels import PREDICTED, probability_columns
 
 
 @dataclass
-class Blanks:
-    """How much of the input the model knew nothing about. Blanks add."""
+class Unknowns:
+    """How much of the input the model knew nothing about. These add."""
 
     rows: int = 0
     uninformed: int = 0
@@ -25,9 +29,8 @@ class Blanks:
     filled: Counter[str] = field(default_factory=Counter)  # cells that are not missing, by column
     unseen: Counter[str] = field(default_factory=Counter)
 
-    def __iadd__(self, other: Blanks) -> Blanks:
-        counts = (getattr(self, name) + value for name, value in vars(other).items())
-        return Blanks(*counts)
+    def __iadd__(self, other: Unknowns) -> Unknowns:
+        return Unknowns(*(getattr(self, name) + value for name, value in vars(other).items()))
 
     def notes(self) -> list[str]:
         notes = []
@@ -46,50 +49,48 @@ class Blanks:
         return notes
 
 
-def _blanks(scorer: Scorer, batch: Batch, scored: Scored, verdicts: np.ndarray) -> Blanks:
-    blanks = Blanks(batch.size, int((~scored.informed).sum()), int((verdicts < 0).sum()))
-    for part, terms in zip(scorer.parts, scored.terms, strict=True):
-        if isinstance(part.feature, Categories):
-            unknown = terms.terms.reshape(batch.size, -1) < 0
-            for place, column in enumerate(part.feature.columns):
-                keys, codes = keys_of(batch, column)
-                filled = np.array([bool(key) for key in keys]).take(codes)
-                blanks.filled[column.name] = int(np.count_nonzero(filled))
-                blanks.unseen[column.name] = int(np.count_nonzero(filled & unknown[:, place]))
-        elif isinstance(part.feature, Text) and terms.present is not None:
-            known = np.diff(np.append(0, np.cumsum(terms.terms >= 0))[terms.pointers])
-            blanks.filled[part.feature.column.name] = int(terms.present.sum())
-            blanks.unseen[part.feature.column.name] = int((terms.present & (known == 0)).sum())
-    return blanks
-
-
-def predicted(scorer: Scorer, batch: Batch, min_confidence: float | None, reasons: int) -> tuple[Any, Blanks]:
-    """An Arrow table of the cells as they were read, then the verdict and each class's probability."""
-    import pyarrow as pa
-
-    scored = scorer.score(batch)
-    probabilities = scorer.probabilities(scored)
-    verdicts = scorer.decide(probabilities, min_confidence)
-    own = batch.original
-    cells = (
-        {name: arrow_array(column) for name, column in own.items()}
-        if isinstance(own, dict)
-        else dict(zip(own.column_names, own.columns, strict=True))
+def predicted(
+    scorer: Scorer, raw: RawBatch, min_confidence: float | None, reasons: int
+) -> tuple[pa.Table, Unknowns]:
+    """The cells as they were read, then the verdict, each class's probability, and so many reasons."""
+    batch = scorer.read(raw)
+    verdicts = Verdicts.of(scorer, batch)
+    classes = (
+        verdicts.classes if min_confidence is None else scorer.decide(verdicts.probabilities, min_confidence)
     )
-    added = {"predicted": arrow_array(scorer.labels).take(arrow_array(verdicts, verdicts >= 0))}
-    added |= {
-        f"p_{label}": arrow_array(column)
-        for label, column in zip(scorer.labels, probabilities.T, strict=True)
+    added = {
+        PREDICTED: ListCells(scorer.labels).to_arrow().take(arrow.from_numpy(classes, classes != UNDECIDED))
     }
-    if reasons:
-        from pusu.analysis.reasons import strongest_reasons
-
-        added |= strongest_reasons(scorer, batch, scored, scorer.decide(probabilities), reasons)
-    # Scoring a file that was scored before must not lose the earlier verdicts.
-    names = list(cells)
-    for place, name in enumerate(names):
-        while names[place] in added or (names[place] != name and names.count(names[place]) > 1):
-            names[place] += "_input"
-    return pa.Table.from_arrays([*cells.values(), *added.values()], [*names, *added]), _blanks(
-        scorer, batch, scored, verdicts
+    added |= zip(
+        probability_columns(scorer.labels), map(arrow.from_numpy, verdicts.probabilities.T), strict=True
     )
+    if reasons:
+        names, places = strongest_reasons(scorer, batch, verdicts, reasons)
+        named = arrow.from_strings(Strings.of(names))
+        for rank, own in enumerate(places, 1):
+            added[f"reason_{rank}"] = named.take(arrow.from_numpy(own, own != NO_REASON))
+    original = raw.original or raw.table
+    columns = [original[name].to_arrow() for name in original.names]
+    table = pa.Table.from_arrays(
+        [*columns, *added.values()], [*_apart_from(original.names, set(added)), *added]
+    )
+    informed, filled, unseen = verdicts.coverage.informed, verdicts.coverage.filled, verdicts.coverage.unseen
+    return table, Unknowns(
+        raw.size,
+        int(np.count_nonzero(~informed)),
+        int(np.count_nonzero(classes == UNDECIDED)),
+        filled,
+        unseen,
+    )
+
+
+def _apart_from(names: list[str], added: set[str]) -> list[str]:
+    """The input's names. Scoring a file that was scored before must not lose the earlier verdicts."""
+    taken, renamed = added | set(names), []
+    for name in names:
+        if name in added:
+            while name in taken:
+                name += "_input"
+            taken.add(name)
+        renamed.append(name)
+    return renamed

@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pusu.distributions.posterior import TINY
+
 # The classes share this many occupied bins, of 24 bytes each.
 _TOTAL_BINS = 2**19
 # But each has enough for a smooth curve: 61 MB in all with 10,000 classes.
@@ -24,8 +26,6 @@ _FIRST_WIDTH = 2.0**-30
 # In a batch with more probabilities than this, a row is a negative for only about this many classes.
 _MOST_UNSAMPLED_CELLS = 2**18
 _NEGATIVES_PER_ROW = 16
-# Keeps the logarithm of a probability of zero finite.
-_TINY = 1e-300
 
 
 class Histogram(NamedTuple):
@@ -180,4 +180,4 @@ def _observe_each_class(probabilities: np.ndarray, labels: np.ndarray, weights: 
 
 
 def _score(probability: np.ndarray, complement: np.ndarray) -> np.ndarray:
-    return np.arcsinh(np.log(np.maximum(probability, _TINY) / np.maximum(complement, _TINY)))
+    return np.arcsinh(np.log(np.maximum(probability, TINY) / np.maximum(complement, TINY)))

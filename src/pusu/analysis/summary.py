@@ -1,177 +1,148 @@
-"""What a model holds: its priors, one table for each column, and the most telling words."""
+"""What a model holds, as JSON values: its priors, one table for each column, and the most telling words."""
 
+import math
 from collections import defaultdict
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
-from pusu.distributions import multinomial
-from pusu.distributions.logs import real_log
-from pusu.model.features import Bag, Categories, Grids, Text
-from pusu.model.params import GAUSSIAN
-from pusu.model.scorer import FeatureScorer, Scorer
+from pusu.distributions.lidstone import Contingency
+from pusu.distributions.multinomial import Multinomial
+from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Scope, Term, TokenTable
+from pusu.model.scorer import Scorer
+from pusu.schema.categories import MISSING_SHOWN
 
-_MOST_VALUES = 20
+Json = dict[str, Any]  # what `Model.inspect` gives its users
+
 _MOST_BINS = 8
-_WORDS = 15
+_NAMED_COLUMNS = 3  # of a bag of counts
 # Tuning is stale once the model has this many times the rows that it was tuned on.
 _STALE_GROWTH = 3
 
 
 def is_stale(scorer: Scorer) -> bool:
-    settings = scorer.settings
+    params = scorer.params
     return (
-        bool(scorer.plan.tuned or settings.estimate)
-        and scorer.counts.rows.sum().item() >= _STALE_GROWTH * settings.rows
+        bool(scorer.plan.tuned or params.estimate)
+        and scorer.counts.rows.sum().item() >= _STALE_GROWTH * params.rows
     )
 
 
-def overview(scorer: Scorer) -> dict[str, Any]:
-    """The plan and what tuning chose, as JSON values."""
-    plan, settings, counts = scorer.plan, scorer.settings, scorer.counts
-    threshold = settings.threshold and asdict(settings.threshold)
-    if threshold:
-        threshold["positive"] = counts.classes.get(threshold["positive"], threshold["positive"])
-        threshold["probability"] = float(np.exp(-np.logaddexp(0, -threshold["log_odds"])))
+def overview(scorer: Scorer) -> Json:
+    """The plan, and what tuning chose."""
+    plan, params, counts = scorer.plan, scorer.params, scorer.counts
+    threshold = None
+    if params.threshold:
+        positive = counts.classes.get(params.threshold.positive, params.threshold.positive)
+        threshold = asdict(params.threshold) | {
+            "positive": positive,
+            "probability": params.threshold.probability,
+        }
     return {
         "rows": int(counts.rows.sum()),
         "classes": scorer.labels,
         "class_rows": counts.rows.tolist(),
-        "priors": scorer.prior.tolist(),
-        "prior": settings.prior if isinstance(settings.prior, str) else "given",
+        "priors": scorer.prior.shares.tolist(),
+        "prior": params.prior if isinstance(params.prior, str) else "given",
         "target": plan.target,
         "mode": "tuned" if plan.tuned else "plain",
-        "smoothing": None if plan.tuned else settings.smoothing,
+        "smoothing": None if plan.tuned else params.smoothing,
         "columns": {column.name: column.kind for column in plan.columns},
         "reasons": {column.name: column.reason for column in plan.columns},
-        **_choices(scorer),
-        "estimate": settings.estimate and asdict(settings.estimate),
+        **_choices(scorer, scorer.describe(Scope.OUTLINE)),
+        "estimate": params.estimate and asdict(params.estimate),
         "threshold": threshold,
-        "tuned_on_rows": settings.rows,
+        "tuned_on_rows": params.rows,
         "stale": is_stale(scorer),
         "pruned": counts.pruned,
     }
 
 
-def _choices(scorer: Scorer) -> dict[str, Any]:
+def _choices(scorer: Scorer, terms: list[Term]) -> Json:
     weights: defaultdict[tuple[str, ...], float] = defaultdict(float)
     bins: defaultdict[str, set[int]] = defaultdict(set)
-    blocks = {}
-    weightings = scorer.settings.weightings
-    if GAUSSIAN in weightings:
-        weights.update(
-            zip(((column.name,) for column in scorer.numeric), weightings[GAUSSIAN].weights, strict=True)
-        )
-    for part in scorer.parts:
-        feature, weighting = part.feature, weightings.get(part.feature.name)
-        if isinstance(feature, Grids) and feature.name == "grids":
-            for side in (grid[0] for grid in feature.grids if len(grid) == 1):
-                bins[side.column].add(len(side.edges) + 1)
-        if isinstance(feature, Text):
-            blocks[feature.column.name] = dict(
-                zip(feature.block_names, part.tally.sizes.tolist(), strict=True)
-            )
-        if weighting and weighting.rule == "shrunk":
-            for names, weight in zip(feature.groups, weighting.weights, strict=True):
-                weights[names] += weight
-        elif weighting and weighting.rule == "textbook":
-            weights.update({(name,): weighting.weights[0] for names in feature.groups for name in names})
-    weighed = [column.name for column in scorer.plan.used if scorer.plan.tuned and not column.blocks]
-    pairs = sorted(
-        ((names, weight) for names, weight in weights.items() if len(names) == 2), key=lambda pair: -pair[1]
-    )
+    blocks, many_weights = {}, set[str]()
+    for term in terms:
+        match term:
+            case Densities():
+                for name, weight in zip(term.columns, term.weights.tolist(), strict=True):
+                    weights[name,] += weight
+            case LookupTable():
+                weights[term.columns] += term.weight
+                if term.bins:
+                    bins[term.columns[0]].add(term.bins)
+            case TokenTable():
+                if term.blocks is not None:
+                    blocks[term.columns[0]] = term.blocks
+                for name in term.columns:
+                    weights[name,] += term.weight or 0.0
+                many_weights.update(term.columns if term.weight is None else ())
+    weighed = [
+        column.name for column in scorer.plan.used if scorer.plan.tuned and column.name not in many_weights
+    ]
+    pairs = sorted((names for names in weights if len(names) == 2), key=lambda names: -weights[names])
     return {
         "weights": {name: weights.get((name,), 0.0) for name in weighed},
         "bins": {name: sorted(sizes) for name, sizes in bins.items()},
-        "pairs": [{"columns": list(names), "weight": weight} for names, weight in pairs],
+        "pairs": [{"columns": list(names), "weight": weights[names]} for names in pairs],
         "terms": blocks,
     }
 
 
-def summary(scorer: Scorer) -> dict[str, Any]:
-    """The overview, with `tables` and `words` by column. Each innermost list follows the classes."""
-    moments, tables, words = scorer.counts.moments, {}, {}
-    for place, column in enumerate(scorer.numeric):
-        spread = scorer.normal.variance[:, place] ** 0.5
-        tables[column.name] = {
-            "mean": scorer.normal.mean[:, place].tolist(),
-            "deviation": spread.tolist(),
-            "rows": moments.weight[:, place].tolist(),
-        }
-    for part in scorer.parts:
-        if isinstance(part.feature, Text | Bag):
-            words[", ".join(part.feature.groups[0][:3])] = _telling_words(part)
-        else:
-            tables |= _counted_tables(part, 0.0 if scorer.plan.tuned else scorer.settings.smoothing)
+def summary(scorer: Scorer) -> Json:
+    """The overview, with `tables`, `distributions` and `words` by column. Inner lists are by class."""
+    tables: dict[str, Json] = {}
+    words, distributions, finest = {}, dict[str, str](), dict[str, int]()
+    for term in scorer.describe(Scope.SUMMARY):
+        match term:
+            case Densities():
+                tables |= _density_tables(term)
+                distributions |= dict.fromkeys(term.columns, term.distribution)
+            case LookupTable(axes=(axis,)) if term.size >= finest.get(axis.column, 0):
+                tables[axis.column], finest[axis.column] = _counted_table(scorer, term), term.size
+            case TokenTable():
+                words[", ".join(term.columns[:_NAMED_COLUMNS])] = term.telling
     ordered = {column.name: tables[column.name] for column in scorer.plan.columns if column.name in tables}
-    return overview(scorer) | {"tables": ordered, "words": words}
+    return overview(scorer) | {"tables": ordered, "distributions": distributions, "words": words}
 
 
-def _counted_tables(part: FeatureScorer, smoothing: float) -> dict[str, Any]:
-    feature, tally = part.feature, part.tally
-    totals, order = tally.term_totals(), np.argsort(tally.groups, kind="stable")
-    members = np.split(order, np.cumsum(tally.sizes)[:-1])
-    tables = {}
-    # A number's finest bins come last, and so are the ones shown.
-    for group in np.argsort(tally.sizes, kind="stable").tolist():
-        if len(feature.groups[group]) > 1:
-            continue
-        terms = members[group]
-        if isinstance(feature, Categories):
-            shown = {
-                feature.show(term, tally.vocabulary): term
-                for term in terms[np.argsort(-totals[terms])[:_MOST_VALUES]]
-            }
-            values = sorted(shown)
-            counts = tally.dense(np.array([shown[value] for value in values], np.int64))
-        else:
-            assert isinstance(feature, Grids)
-            values, counts = _merged_bins(feature, group, tally.dense(terms))
-        logs = multinomial.log_likelihood(counts, tally.totals[group], smoothing, smoothing * len(terms))
-        tables[feature.groups[group][0]] = {
-            "values": values,
-            "counts": counts.tolist(),
-            "probabilities": (np.exp(real_log(logs)) * (tally.totals[group] + smoothing > 0)).tolist(),
-            "more": max(0, len(terms) - _MOST_VALUES) if isinstance(feature, Categories) else 0,
-        }
-    return tables
+def _density_tables(term: Densities) -> dict[str, Json]:
+    figures = zip(
+        term.columns, term.mean.T.tolist(), term.deviation.T.tolist(), term.rows.T.tolist(), strict=True
+    )
+    return {
+        name: {"mean": mean, "deviation": deviation, "rows": rows} for name, mean, deviation, rows in figures
+    }
 
 
-def _merged_bins(feature: Grids, group: int, counts: np.ndarray) -> tuple[list[str], np.ndarray]:
-    side = feature.grids[group][0]
-    step = -(-(len(side.edges) + 1) // _MOST_BINS) if feature.count_missing else 1
-    coarse = type(side)(side.column, side.edges[step - 1 :: step])
-    starts = [*range(0, len(side.edges) + 1, step), *([len(side) - 1] if feature.count_missing else [])]
-    merged = np.add.reduceat(counts, starts)
-    merged = merged[:-1] if feature.count_missing and not merged[-1].any() else merged
-    return [feature.show_level(coarse, level) for level in range(len(merged))], merged
+def _counted_table(scorer: Scorer, term: LookupTable) -> Json:
+    assert term.counts is not None
+    [axis], smoothing = term.axes, 0.0 if scorer.plan.tuned else scorer.params.smoothing
+    if isinstance(axis, Levels):
+        shown = list(map(scorer.plan.by_name[axis.column].normalizer.show, axis.keys))
+        order = sorted(range(len(shown)), key=shown.__getitem__)
+        values, counts = [shown[place] for place in order], term.counts[order]
+    else:
+        values, counts = _merged_bins(axis, term.counts)
+    logs = Multinomial().evidence(
+        Contingency(counts, class_total=term.class_totals, n_terms=term.size), smoothing
+    )
+    return {
+        "values": values,
+        "counts": counts.tolist(),
+        "probabilities": (np.exp(logs.to_real()) * (term.class_totals + smoothing > 0)).tolist(),
+        "more": term.size - len(axis),
+    }
 
 
-def _telling_words(part: FeatureScorer) -> list[list[str]]:
-    """For each class, terms that are both common in it and much rarer elsewhere."""
-    tally, feature = part.tally, part.feature
-    chosen = tally.groups == 0
-    if tally.vocabulary and len(feature.groups) > 1:
-        # Where each character is a token, words are bigrams.
-        strings = tally.vocabulary.strings
-        chosen |= (
-            (tally.groups == 1)
-            & (strings.data[strings.offsets[:-1]] >= 0xE0)
-            & (np.diff(strings.offsets) == 7)
-        )
-    terms = np.flatnonzero(chosen)
-    places, classes, counts = tally.entries(terms)
-    shares = tally.totals[0] / (tally.totals[0].sum() or 1)
-    elsewhere = np.bincount(places, counts)[places] - counts if len(places) else counts
-    with np.errstate(divide="ignore"):
-        lift = np.log(
-            (counts / shares[classes] + 1) / (elsewhere / np.maximum(1 - shares[classes], 1e-9) + 1)
-        )
-    scores = lift * counts**0.35
-    order = np.lexsort((-scores, classes))
-    order = order[scores[order] > 1e-12]
-    return [
-        [feature.show(term, tally.vocabulary) for term in terms[places[own[:_WORDS]]].tolist()]
-        for own in np.split(order, np.searchsorted(classes[order], np.arange(1, len(shares))))
-    ]
+def _merged_bins(axis: Intervals, counts: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """A tuned column's finest bins are too many to read, so neighbours are merged."""
+    n_bins = len(axis.edges) + 1
+    step = math.ceil(n_bins / _MOST_BINS) if axis.has_missing else 1
+    coarse = Intervals(axis.column, axis.edges[step - 1 :: step], has_missing=False)
+    values = [coarse.show(level) for level in range(len(coarse))]
+    merged = np.add.reduceat(counts[:n_bins], range(0, n_bins, step))
+    if counts[n_bins:].any():
+        return [*values, MISSING_SHOWN], np.vstack([merged, counts[n_bins:]])
+    return values, merged

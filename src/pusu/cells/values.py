@@ -1,38 +1,21 @@
-"""What a single cell means: missing, a number, a date, or a category's value."""
+"""What a single cell means: missing, a date, or a category's value."""
 
 import math
 import re
+import sys
 import unicodedata
-from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral, Real
 
 import numpy as np
 
-# Compared in folded case. Among numbers, dashes and "none" can mean nothing else either.
+# Compared in folded case.
 MISSING = frozenset(
     {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-MISSING_AMONG_NUMBERS = MISSING | {"-", "--", "—", "–", ".", "none", "n.a."}
+LISTS = (list, tuple, np.ndarray)  # a cell of one of these types holds tokens
 
-# A column's unit where training saw 21%, and where it saw only fractions such as 0.21.
-PERCENT, FRACTION = "%", "fraction"
-
-_CURRENCY = (
-    r"(?:(?:US|R|HK|NT|A|C)?\$|[€£¥₹₩₽₺₫฿¢元円]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł)"
-)
-_NUMBER = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])? ?(?:{_CURRENCY} ?)?(?P<late_sign>-)?"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?"
-    rf" ?(?:{_CURRENCY}|%)?(?P<last_sign>-)?(?(open)\))",
-    re.ASCII,
-)
-# Groups of three, or in India of two before the last three.
-_DIGITS = {
-    ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?"),
-    ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d+)?"),
-}
 # No leading zeros and no bare exponent: "01234" and "1E3" are codes.
 _PLAIN_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]\d+|,\d{1,2})", re.ASCII)
 
@@ -54,6 +37,16 @@ _DATE = "|".join(
     ]
 )
 _DATETIME = rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})(?:(?:[t:, ]*| at ){_TIME})?|{_TIME}"
+
+
+def plain_cell(cell: object) -> object:
+    """A cell as a built-in Python value, and None for each library's way of saying "absent"."""
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    if isinstance(cell, float) and cell != cell:
+        return None
+    pandas = sys.modules.get("pandas")
+    return None if pandas and (cell is pandas.NA or cell is pandas.NaT) else cell
 
 
 def tidy(text: str) -> str:
@@ -80,36 +73,6 @@ def canonical_str(cell: object) -> str:
             number = float(str(single))
         return "" if math.isnan(number) else str(int(number)) if number.is_integer() else repr(number)
     return canonical_str(cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell))
-
-
-def parse_number(text: str, decimal: str = ".", unit: str = "") -> float | None:
-    """The number in a cell, NaN if the cell is missing, or None if it holds something else."""
-    text = tidy(text).replace("−", "-").replace("’", "'")
-    if text.casefold() in MISSING_AMONG_NUMBERS:
-        return math.nan
-    if text.casefold().lstrip("+-") in ("inf", "infinity"):
-        return -math.inf if text[0] == "-" else math.inf
-    match = _NUMBER.fullmatch(text.removesuffix(unit).rstrip())
-    if not match:
-        return 0.0 if re.fullmatch(rf"{_CURRENCY} *-|- *{_CURRENCY}", text) else None  # an accountant's zero
-    # `decimal` only settles cells such as 1,234 that can be read both ways.
-    for mark in (decimal, "," if decimal == "." else "."):
-        if _DIGITS[mark].fullmatch(match["digits"]):
-            digits = re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(",", ".")
-            negative = match["open"] or "-" in (match["sign"], match["late_sign"], match["last_sign"])
-            scale = 100 if unit == FRACTION and "%" in text else 1
-            return float(digits + (match["exponent"] or "")) / (-scale if negative else scale)
-    return None
-
-
-def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The decimal mark shown by the first cell that can be read in one way only."""
-    for text in texts:
-        if ("." in text or "," in text) and (digits := re.search(r"[.,]?\d(?:[\d.,' ]*\d)?", tidy(text))):
-            marks = [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(digits[0])]
-            if len(marks) == 1:
-                return marks[0]
-    return None
 
 
 def is_datetime(text: str) -> bool:

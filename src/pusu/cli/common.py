@@ -69,7 +69,7 @@ def open_for(
     """`reading` is the encoding, separator, sheet and header options."""
     from pusu.io.files import open_files
     from pusu.io.source import ReadOptions
-    from pusu.model.reading import read_options
+    from pusu.schema.match import read_options
 
     return open_files(data, read_options(model.plan, ReadOptions(*reading), labelled, target))
 
@@ -91,7 +91,7 @@ def split_pair(pair: str, option: str, names: Iterable[str] = ()) -> tuple[str, 
 
 def typed_row(model: Model, text: str | None, cells: Sequence[str] | None) -> dict[str, str]:
     """The row given by --text and --set. Columns that were left out are missing."""
-    from pusu.schema.batch import find_column
+    from pusu.schema.names import find_column
 
     plan, row = model.plan, {}
     if text is not None:

@@ -8,7 +8,8 @@ from pusu.cli import common
 from pusu.errors import PusuError, plural
 
 if TYPE_CHECKING:
-    from pusu.schema.batch import Batch, Rows
+    from pusu.cells.batch import RawBatch
+    from pusu.io.rows import Rows
 
 
 def explain(
@@ -31,8 +32,7 @@ def explain(
     from pusu.analysis.exact import working
     from pusu.analysis.explanation import explanation
     from pusu.api import load
-    from pusu.model.reading import unlabelled_rows
-    from pusu.model.single import one_row
+    from pusu.schema.match import one_row, unlabelled_rows
 
     common.require_one_input(data, text, cells)
     if row is not None and not data:
@@ -56,7 +56,7 @@ def explain(
         common.show(working_view(why, fractions) if fractions else explanation_view(why, top))
 
 
-def _picked(rows: Rows, number: int | None) -> Batch:
+def _picked(rows: Rows, number: int | None) -> RawBatch:
     import numpy as np
 
     if number is not None and number < 1:

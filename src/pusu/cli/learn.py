@@ -58,7 +58,7 @@ def learn(
     print(f"It now gets {round(result.accuracy * result.rows):,} of {result.rows:,} of them right.")
     if is_stale(model.scorer):
         common.say(
-            f"The model has outgrown the {plural(model.settings.rows, 'row')} that it was tuned on. "
+            f"The model has outgrown the {plural(model.params.rows, 'row')} that it was tuned on. "
             "Train it afresh on all the rows."
         )
 
@@ -107,7 +107,7 @@ def _open(
 ) -> tuple[Model, Any, Any]:
     """The model, the rows, and their labels or the labels' column."""
     from pusu.api import load
-    from pusu.model.reading import unlabelled_rows
+    from pusu.schema.match import unlabelled_rows
 
     common.require_one_input(data, text, cells)
     if label is None and not data:
@@ -122,4 +122,4 @@ def _open(
 
 
 def _terms(model: Model) -> int:
-    return sum(tally.vocabulary.size for tally in model.counts.tallies.values() if tally.vocabulary)
+    return sum(statistics.vocabulary_size for statistics in model.counts.statistics)

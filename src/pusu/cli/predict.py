@@ -30,12 +30,12 @@ def predict(
     """Add a verdict and each class's probability to rows."""
     from dataclasses import replace
 
-    from pusu.analysis.predictions import Blanks, predicted
+    from pusu.analysis.predictions import Unknowns, predicted
     from pusu.api import load
     from pusu.io.writers import write_tables
-    from pusu.model.reading import unlabelled_rows
     from pusu.runtime.threads import ordered_map
-    from pusu.training.passes import reported
+    from pusu.schema.match import unlabelled_rows
+    from pusu.training.runners import reported
 
     common.require_one_input(data, text, cells)
     output = None if output == "-" else output
@@ -46,17 +46,21 @@ def predict(
         if data
         else [common.typed_row(model, text, cells)]
     )
-    rows, scorer, blanks = replace(unlabelled_rows(model.plan, source), whole=True), model.scorer, Blanks()
+    rows, scorer, unknowns = (
+        replace(unlabelled_rows(model.plan, source), whole=True),
+        model.scorer,
+        Unknowns(),
+    )
 
     def tables(progress: Any) -> Iterator[Any]:
-        nonlocal blanks
+        nonlocal unknowns
         pieces = (piece for batch in reported(rows, progress, "Scoring") for piece in scorer.pieces(batch))
         for table, own in ordered_map(
             lambda batch: predicted(scorer, batch, min_confidence, reasons), pieces
         ):
-            blanks += own
+            unknowns += own
             yield table
-        if not blanks.rows:
+        if not unknowns.rows:
             raise common.PusuError("The data has no rows.")
 
     with common.progress_bar() as progress:
@@ -64,7 +68,7 @@ def predict(
             _on_screen(next(tables(progress)), len(rows.source.names), scorer.labels)
         else:
             write_tables(tables(progress), output)
-    common.say(*rows.source.notes, *blanks.notes(), *([f"Saved {output}."] if output else []))
+    common.say(*rows.source.notes, *unknowns.notes(), *([f"Saved {output}."] if output else []))
 
 
 def _on_screen(table: Any, inputs: int, labels: list[Any]) -> None:

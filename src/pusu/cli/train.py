@@ -7,6 +7,7 @@ from typer import Option
 
 from pusu.cli import common
 from pusu.errors import PusuError
+from pusu.features import ASKABLE_KINDS
 
 
 def train(
@@ -22,7 +23,7 @@ def train(
         list[str] | None,
         Option(
             metavar="COL=KIND",
-            help="categorical, gaussian, binned, multinomial, bernoulli, complement, number, text or ignore.",
+            help=f"One of {', '.join(ASKABLE_KINDS)}.",
         ),
     ] = None,
     smoothing: Annotated[

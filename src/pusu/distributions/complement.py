@@ -1,25 +1,35 @@
 """A term counts for a class by how rare it is in all the others (Rennie, Shih, Teevan and Karger, 2003)."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from pusu.distributions import multinomial
+from pusu.distributions.exact import Factor
+from pusu.distributions.lidstone import Amounts, Contingency, Ratio, TermDistribution
+from pusu.distributions.log_scores import LogScores
 from pusu.runtime.arrays import remainder
 
 
-def evidence(
-    count: ArrayLike, term_total: ArrayLike, others_total: ArrayLike, smoothing: ArrayLike, mass: ArrayLike
-) -> np.ndarray:
-    """-log P(term | any other class), element by element.
+class Complement(TermDistribution):
+    def ratio(self, cell: Contingency) -> Ratio:
+        """P(term | any other class)."""
+        elsewhere = remainder(cell.term_total, cell.count)
+        return Ratio(elsewhere, remainder(cell.grand_total, cell.class_total), cell.n_terms)
 
-    `term_total` is the term's count in all classes, and `others_total` the count of all terms in the others.
-    """
-    return -multinomial.log_likelihood(remainder(term_total, count), others_total, smoothing, mass)
+    def evidence(
+        self, cell: Contingency, smoothing: Amounts, total_smoothing: float | None = None
+    ) -> LogScores:
+        return -super().evidence(cell, smoothing, total_smoothing)
+
+    def factor(self, event: str, label: object, cell: Contingency, smoothing: float, times: float) -> Factor:
+        elsewhere = self.ratio(cell).factor("", smoothing)
+        inverse = 1 / elsewhere.exact if elsewhere.exact else None
+        return Factor(
+            f"1/P({event} | not {label})", f"1/({elsewhere.formula})", inverse, -elsewhere.log, times
+        )
 
 
-def normalised(weights: np.ndarray) -> np.ndarray:
-    """Each class's row of `evidence`, scaled to sum to 1. Infinite weights share it all between them."""
-    if np.iscomplexobj(weights):
-        weights = np.where(weights.imag.any(axis=1, keepdims=True), -weights.imag, weights.real)
+def normalised(evidence: LogScores) -> np.ndarray:
+    """Each class's row of evidence, scaled to sum to 1. Infinite weights share it all between them."""
+    infinite = -evidence.zero_counts
+    weights = np.where(infinite.any(axis=1, keepdims=True), infinite, evidence.finite)
     totals = weights.sum(axis=1, keepdims=True)
     return weights / np.where(totals != 0, totals, 1.0)

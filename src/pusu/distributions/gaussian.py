@@ -7,6 +7,8 @@ from pusu.kernels.gaussian import add_log_densities
 from pusu.runtime.threads import over_rows
 from pusu.statistics.moments import VARIANCE_FLOOR, Moments
 
+_TINY_VARIANCE = 1e-9
+
 
 class Normal:
     """A density for each class and column. A column's weight multiplies its log density; 0 leaves it out."""
@@ -16,6 +18,7 @@ class Normal:
         self.weights = np.ones(mean.shape[1]) if weights is None else np.asarray(weights, dtype=np.float64)
         used = self.weights > 0
         variance = np.where(used, variance, 1.0)
+        # A log density is peak - ((value - mean) × scale)². This stacks mean, scale and peak.
         self.table = np.empty((3, *mean.shape))
         self.table[0] = np.where(used, mean, 0.0)
         self.table[1] = np.sqrt(self.weights / 2) / np.sqrt(variance)
@@ -38,26 +41,33 @@ class Normal:
             )
         return any(runs)
 
-    def terms(self, row: ArrayLike) -> np.ndarray:
-        """One row's log densities, as (columns, classes). A missing value's are zero."""
-        mean, scale, peak = self.table
+    def log_densities(self, values: np.ndarray) -> np.ndarray:
+        """Each cell's weighted log density, as (rows, columns, classes). A missing value's are zero."""
+        mean, scale, peak = self.table.transpose(0, 2, 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            terms = peak - ((np.asarray(row, dtype=np.float64) - mean) * scale) ** 2
-        return np.where(np.isnan(terms), 0.0, terms).T
+            terms = peak - ((values[:, :, None] - mean) * scale) ** 2
+        return np.where(np.isnan(terms), 0.0, terms)
+
+
+def class_parameters(
+    moments: Moments, pool: Moments, gaps: np.ndarray, floor: np.ndarray | float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Maximum-likelihood means and variances, as (classes, columns), with variances of at least `floor`.
+
+    In the `gaps`, where a class has no value, it takes those of `pool`, the whole column.
+    """
+    variance = np.where(gaps, pool.variance, np.maximum(moments.variance, floor))
+    return np.where(gaps, pool.mean, moments.mean), variance
 
 
 def estimate(moments: Moments, weights: ArrayLike | None = None) -> Normal:
-    """Floored population variances. A class with no value in a column takes the whole column's density."""
+    """Densities with variances floored at a share of their column's. A constant column gets no weight."""
     pool = moments.pooled()
     floor = VARIANCE_FLOOR * pool.variance
     varies = ((pool.m2 > pool.error) & (floor > 0))[0]
-    seen = moments.weight > 0
-    variance = np.where(seen, np.maximum(moments.variance, floor), pool.variance)
-    return Normal(
-        np.where(seen, moments.mean, pool.mean),
-        np.where(varies, variance, 1.0),
-        varies * (1.0 if weights is None else np.asarray(weights, dtype=np.float64)),
-    )
+    mean, variance = class_parameters(moments, pool, moments.weight == 0, floor)
+    asked = 1.0 if weights is None else np.asarray(weights, dtype=np.float64)
+    return Normal(mean, np.where(varies, variance, 1.0), varies * asked)
 
 
 def telling_and_whole(mean: np.ndarray, variance: np.ndarray, live: np.ndarray) -> tuple[Normal, Normal]:
@@ -71,6 +81,6 @@ def telling_and_whole(mean: np.ndarray, variance: np.ndarray, live: np.ndarray) 
     # A variance of zero has no density. A tiny one, in the column's own units, gives the limit.
     if not variance.all():
         scale = variances.max(axis=0) + np.ptp(means, axis=0) ** 2
-        variance = np.where(variance > 0, variance, np.where(scale > 0, 1e-9 * scale, 1.0))
+        variance = np.where(variance > 0, variance, np.where(scale > 0, _TINY_VARIANCE * scale, 1.0))
     whole = Normal(mean, variance, telling | (variances[0] > 0))
     return whole if telling.all() else Normal(mean, variance, telling), whole

@@ -1,4 +1,4 @@
-"""Frames, arrays and Python collections as sources."""
+"""Frames, arrays and Python collections as sources. This is where users' containers are told apart."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,51 +8,72 @@ from typing import Any
 import numpy as np
 
 from pusu import limits
-from pusu.cells.columns import form_of, plain_cell
-from pusu.cells.holders import LISTS, Cells, size_of, sliced
+from pusu.cells.batch import RawBatch
+from pusu.cells.column import ArrayCells, Cells, ListCells, SparseCells
+from pusu.cells.table import ArrayTable, ColumnTable, Table, positions
+from pusu.cells.values import LISTS, plain_cell
 from pusu.errors import PusuError, listing
-from pusu.io.source import CHUNK_BYTES, Chunk, ReadOptions, Source, positions
+from pusu.io.source import CHUNK_BYTES, ReadOptions, Source
 
 TEXT = "text"  # the name of the one column of a bare list of texts
 MATRIX = "matrix"  # and that of a sparse matrix
 
 
+_FEW_ROWS = 8  # so few are never split
+_COLUMN_BYTES = 2**15  # each column of each batch costs as much Python time as this many bytes of cells
+_SPARSE_BATCH_BYTES = 2**29  # a sparse matrix's kernels share out their own work, so its batches are large
+_PROBED_ROWS = 100  # that show what a list holds
+_MANY_COLUMNS = 100
+
+
 class InMemory(Source):
     slow = False
 
-    def __init__(self, cells: Any, positional: bool = False, texts: bool = False) -> None:
-        self.cells = cells
-        self.positional = positional
-        self.texts = texts
-        if isinstance(cells, dict):
-            self.names = list(cells)
-            lengths = {part.shape[0] if hasattr(part, "indptr") else len(part) for part in cells.values()}
-            if len(lengths) > 1:
-                raise PusuError(f"The columns have different lengths: {listing(sorted(lengths))}.")
-            self.size = max(lengths, default=0)
-        else:
-            self.names, self.size = positions(cells.shape[1]), len(cells)
+    def __init__(self, table: Table, positional: bool = False, texts: bool = False) -> None:
+        self.table, self.names, self.positional, self.texts = table, table.names, positional, texts
         if len(self.names) > limits.COLUMNS:
             raise PusuError(f"The data has over {limits.COLUMNS:,} columns. Pass it as a sparse matrix.")
 
-    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
-        cells = self.cells
-        if isinstance(cells, dict) and columns is not None:
-            cells = {name: cells[name] for name in columns}
-        step = self.size or 1
-        if self.size > 8:
-            size = size_of(cells)
-            least = CHUNK_BYTES // 8 + 2**15 * len(self.names)  # each column costs Python time in each chunk
-            most = max(least, 2 * CHUNK_BYTES)
-            # An even number keeps both of two threads busy. A sparse matrix's kernels share out their own
-            # work.
-            parts = max(1, min(2, int(size // least)), 2 * round(size / most / 2))
-            parts = 1 + int(size // 2**29) if self.names == [MATRIX] else parts
-            step = -(-self.size // parts)
-        for start in range(0, self.size, step):
-            rows = slice(start, start + step)
-            part = cells if step == self.size else sliced(cells, rows)
-            yield Chunk(part, partial(_locate, start), min(1.0, rows.stop / self.size))
+    @classmethod
+    def of(cls, columns: Mapping[str, Cells], positional: bool = False, texts: bool = False) -> "InMemory":
+        lengths = set(map(len, columns.values()))
+        if len(lengths) > 1:
+            raise PusuError(f"The columns have different lengths: {listing(sorted(lengths))}.")
+        return cls(ColumnTable(columns, max(lengths, default=0)), positional, texts)
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[RawBatch]:
+        table = self.table
+        if columns is not None and len(columns) < len(self.names):
+            table = table.renamed({name: name for name in columns})
+        step = max(1, -(-table.size // self._batch_count(table)))
+        for start in range(0, table.size, step):
+            part = table if step == table.size else table.rows(slice(start, start + step))
+            yield RawBatch(part, partial(_locate, start), progress=min(1.0, (start + step) / table.size))
+
+    def _batch_count(self, table: Table) -> int:
+        if table.size <= _FEW_ROWS:
+            return 1
+        size = table.nbytes
+        if self.names == [MATRIX]:
+            return 1 + int(size // _SPARSE_BATCH_BYTES)
+        least = CHUNK_BYTES // 8 + _COLUMN_BYTES * len(self.names)
+        most = max(least, 2 * CHUNK_BYTES)
+        # An even number keeps both of two threads busy.
+        return max(1, min(2, int(size // least)), 2 * round(size / most / 2))
+
+    def as_matrix(self, sparse: bool) -> Source:
+        if sparse and isinstance(self.table, ArrayTable):
+            from scipy.sparse import csr_array
+
+            return InMemory.of({MATRIX: SparseCells(csr_array(self.table.plain_numbers(self.names)))})
+        if not sparse and self.names == [MATRIX] and (matrix := self.table[MATRIX].matrix()) is not None:
+            return InMemory(ArrayTable(matrix.toarray()), positional=True)
+        return self
+
+    def unnamed(self) -> Source:
+        if self.names[:1] == ["0"] and self.names[1:] == positions(len(self.names) - 1):
+            return InMemory(self.table, positional=True)
+        return self
 
 
 def _locate(start: int, row: int) -> str:
@@ -60,11 +81,11 @@ def _locate(start: int, row: int) -> str:
 
 
 def column_of(values: Any, what: str) -> Cells:
-    """Any sequence of cells, in one of the forms that `columns` reads."""
-    if isinstance(values, list) or (
-        type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"
-    ):
-        return values
+    """Any sequence of cells. `what` names it in errors."""
+    if isinstance(values, list):
+        return ListCells(values)
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
+        return ArrayCells(values)
     if isinstance(values, str | bytes | Mapping) or not (
         isinstance(values, Iterable) or hasattr(values, "__array__")
     ):
@@ -78,22 +99,26 @@ def column_of(values: Any, what: str) -> Cells:
         if dtype.kind == "c":
             raise PusuError("Complex data not supported.")
         if np.ma.isMaskedArray(values) or dtype.kind not in "biuf":
-            return values.tolist()
-        return np.asarray(values)
-    if (
-        dtype is None
-        and not hasattr(values, "__arrow_c_stream__")
-        and not hasattr(values, "__arrow_c_array__")
-    ):
-        return list(values) if isinstance(values, Iterable) else column_of(np.asarray(values), what)
+            return ListCells(values.tolist())
+        return ArrayCells(np.asarray(values))
+    if dtype is not None or hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return _through_arrow(values)
+    return ListCells(list(values)) if isinstance(values, Iterable) else column_of(np.asarray(values), what)
+
+
+def _through_arrow(values: Any) -> Cells:
     import pyarrow as pa
+
+    from pusu.cells.arrow import ArrowCells
 
     try:
         array = pa.chunked_array([values] if isinstance(values, np.ndarray | pa.Array) else values)
-        # pandas' intervals and periods are best known by how they print.
-        return list(values) if "extension<pandas" in str(array.type) and dtype is not None else array
     except (pa.ArrowException, TypeError):
-        return list(values)
+        return ListCells(list(values))
+    # pandas' intervals and periods are best known by how they print.
+    if "extension<pandas" in str(array.type) and hasattr(values, "dtype"):
+        return ListCells(list(values))
+    return ArrowCells(array)
 
 
 def _named(pairs: Iterable[tuple[object, Any]], positional: bool = False) -> InMemory:
@@ -102,16 +127,16 @@ def _named(pairs: Iterable[tuple[object, Any]], positional: bool = False) -> InM
         if str(name) in cells:
             raise PusuError(f"Two columns are named {str(name)!r}. Rename one.")
         cells[str(name)] = column_of(values, f"column {name!r}")
-    return InMemory(cells, positional)
+    return InMemory.of(cells, positional)
 
 
 def _pandas_columns(frame: Any) -> Iterator[tuple[object, Any]]:
     """Making a Series of each of thousands of columns would take longer than counting them."""
     views: dict[int, np.ndarray] = {}
     dtypes = frame.dtypes.tolist()
-    for dtype in set(dtypes) if len(dtypes) > 100 else ():
+    for dtype in set(dtypes) if len(dtypes) > _MANY_COLUMNS else ():
         places = [place for place, own in enumerate(dtypes) if own == dtype]
-        if len(places) > 100 and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        if len(places) > _MANY_COLUMNS and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             block = frame if len(places) == len(dtypes) else frame.iloc[:, places]
             views |= zip(places, block.to_numpy().T, strict=True)
     for place, name in enumerate(frame.columns.tolist()):
@@ -126,7 +151,7 @@ def _sparse(matrix: Any) -> InMemory:
         matrix = matrix.reshape(1, -1).tocsr() if matrix.ndim == 1 else matrix.tocsr()
     except ValueError as error:
         raise PusuError(f"The sparse matrix is corrupt: {error}.") from error
-    return InMemory({MATRIX: matrix})
+    return InMemory.of({MATRIX: SparseCells(matrix)})
 
 
 def _listed(rows: list[Any], tokens: bool | None) -> InMemory:
@@ -136,31 +161,18 @@ def _listed(rows: list[Any], tokens: bool | None) -> InMemory:
             raise PusuError("Some rows are dicts and some are not. Give every row in the same form.")
         names = dict.fromkeys(name for row in rows for name in row)
         return _named((name, [row.get(name) for row in rows]) for name in names)
-    if not isinstance(first, list | tuple | np.ndarray):
-        return (
-            InMemory({"1": rows}, True)
-            if form_of(rows[:100]) == "numbers"
-            else InMemory({TEXT: rows}, True, True)
-        )
+    if not isinstance(first, LISTS):
+        if ListCells(rows[:_PROBED_ROWS]).form == "numbers":
+            return InMemory.of({"1": ListCells(rows)}, positional=True)
+        return InMemory.of({TEXT: ListCells(rows)}, positional=True, texts=True)
     if tokens is None:
-        tokens = all(isinstance(cell, str) for row in rows[:100] if isinstance(row, LISTS) for cell in row)
+        lists = (row for row in rows[:_PROBED_ROWS] if isinstance(row, LISTS))
+        tokens = all(isinstance(cell, str) for row in lists for cell in row)
     if tokens:
-        return InMemory({TEXT: rows}, True, True)
-    if len({len(row) if isinstance(row, list | tuple | np.ndarray) else -1 for row in rows}) > 1:
+        return InMemory.of({TEXT: ListCells(rows)}, positional=True, texts=True)
+    if len({len(row) if isinstance(row, LISTS) else -1 for row in rows}) > 1:
         raise PusuError("The rows have different lengths. Give each the same columns, or tokens as strings.")
     return _named(zip(positions(len(first)), map(list, zip(*rows, strict=True)), strict=True), True)
-
-
-def reshaped(source: Source, sparse: bool) -> Source:
-    """A dense array as the sparse matrix that a model was trained on, or the other way round."""
-    cells: Any = source.cells if isinstance(source, InMemory) else None
-    if sparse and isinstance(cells, np.ndarray):
-        from scipy.sparse import csr_array
-
-        return InMemory({MATRIX: csr_array(cells)})
-    if not sparse and isinstance(cells, dict) and hasattr(cells.get(MATRIX), "toarray"):
-        return InMemory(cells[MATRIX].toarray(), positional=True)
-    return source
 
 
 def is_dask(data: Any) -> bool:
@@ -210,11 +222,13 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
         return _named((name, data[name]) for name in data.dtype.names)
     if getattr(data, "ndim", 1) == 2:
         if data.dtype.kind in "biuf" and not np.ma.isMaskedArray(data):
-            return InMemory(np.asarray(data), positional=True)
+            return InMemory(ArrayTable(np.asarray(data)), positional=True)
         return _named(zip(positions(data.shape[1]), np.asanyarray(data).T, strict=True), positional=True)
     cells = column_of(data, "the data")
-    if isinstance(cells, list):
-        return _listed(cells, tokens)
-    wordy = form_of(cells) in ("strings", "tokens")
+    if isinstance(cells, ListCells):
+        return _listed(cells.to_list(), tokens)
+    wordy = cells.form in ("strings", "tokens")
     name = getattr(data, "name", None)
-    return InMemory({name if isinstance(name, str) and name else TEXT if wordy else "1": cells}, True, wordy)
+    if not (isinstance(name, str) and name):
+        name = TEXT if wordy else "1"
+    return InMemory.of({name: cells}, positional=True, texts=wordy)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+
+from pusu.cells.batch import RawBatch
 
 # A chunk is big enough to hide Python's overhead, and small enough that a few in flight cost little.
 CHUNK_BYTES = 4 * 2**20
@@ -14,23 +15,23 @@ CHUNK_BYTES = 4 * 2**20
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user said about a file. None leaves the choice to the reader."""
+    """What is known about a file. None leaves the choice to the reader.
+
+    Args:
+        encoding: such as "utf-8", "gb18030" or "cp1252".
+        separator: the character between cells, or "tab" or "space".
+        sheet: a workbook's sheet, by name or number.
+        header: whether the first row names the columns.
+        expected: set by pusu: names that it will look for, which help to find the header and the sheet.
+        lines: set by pusu: it needs one text and no label, so a plain file may hold a text on each line.
+    """
 
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
     header: bool | None = None
-    # Names that the caller will look for, which help to find the header and the sheet.
     expected: tuple[str, ...] = ()
-    # The caller needs one text and no label, so a .txt file or a pipe may hold one text per line.
     lines: bool = False
-
-
-@dataclass(frozen=True)
-class Chunk:
-    cells: Any  # a pyarrow.Table, or for numeric arrays a NumPy or SciPy CSR matrix
-    locate: Callable[[int], str]  # where a row of this chunk is: "sales.csv, line 12"
-    progress: float = 1.0  # the share of the input read so far
 
 
 class Source(ABC):
@@ -42,12 +43,16 @@ class Source(ABC):
     typed = True  # False where every cell arrives as a string, whatever it means
 
     @abstractmethod
-    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
-        """Every row in order, with at least the given columns. No chunk is empty."""
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[RawBatch]:
+        """Every row in order, with at least the given columns. No batch is empty."""
 
+    def as_matrix(self, sparse: bool) -> Source:
+        """A dense array as a sparse matrix, or the other way round. Any other source stays as it is."""
+        return self
 
-def positions(width: int) -> list[str]:
-    return [str(position) for position in range(1, width + 1)]
+    def unnamed(self) -> Source:
+        """A frame whose columns pandas numbered from 0, as one with no header. Others stay as they are."""
+        return self
 
 
 def normalize_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Counting terms by class. Row i of a batch has `terms[pointers[i]:pointers[i + 1]]`; -1 is no term."""
+"""Counting terms by class. Row i of a batch has `terms[indptr[i]:indptr[i + 1]]`; -1 is no term."""
 
 import numpy as np
 
@@ -6,20 +6,20 @@ from pusu.runtime.jit import kernel
 
 
 @kernel
-def drop_repeats(pointers: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """Keep each row's first use of each term, in place. Returns the new pointers."""
+def drop_repeats(indptr: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Keep each row's first use of each term, in place. Returns the new indptr."""
     longest = 0
-    for row in range(len(pointers) - 1):
-        longest = max(longest, int(pointers[row + 1] - pointers[row]))
+    for row in range(len(indptr) - 1):
+        longest = max(longest, int(indptr[row + 1] - indptr[row]))
     mask = 63
     while mask < 4 * longest:
         mask = 2 * mask + 1
     places = np.full(mask + 1, -1, np.int64)  # a place before the row's own start is a free slot
-    kept = np.zeros(len(pointers), np.int64)
+    kept = np.zeros(len(indptr), np.int64)
     count = 0
-    for row in range(len(pointers) - 1):
+    for row in range(len(indptr) - 1):
         first = count
-        for at in range(pointers[row], pointers[row + 1]):
+        for at in range(indptr[row], indptr[row + 1]):
             term = int(terms[at])
             slot = term * 0x9E3779B1 >> 15 & mask
             while places[slot] >= first and terms[places[slot]] != term:
@@ -34,7 +34,7 @@ def drop_repeats(pointers: np.ndarray, terms: np.ndarray) -> np.ndarray:
 
 @kernel
 def count_terms(
-    pointers: np.ndarray,
+    indptr: np.ndarray,
     terms: np.ndarray,
     values: np.ndarray | None,
     order: np.ndarray,
@@ -51,8 +51,8 @@ def count_terms(
     for row in order:
         if labels[row] != label:
             label, first = int(labels[row]), used
-        weight, low = weights[row], pointers[row]
-        own = terms[low : pointers[row + 1]]
+        weight, low = weights[row], indptr[row]
+        own = terms[low : indptr[row + 1]]
         for at in range(len(own)):
             term = own[at]
             amount = weight if values is None else weight * values[low + at]
@@ -77,7 +77,7 @@ def add_entries(
     counts: np.ndarray,
     used: int,
 ) -> tuple[int, int]:
-    """Add to a tally. Returns the entries done and the places now used; it stops when full.
+    """Add entries to `SparseCounts`. Returns the entries done and the places now used; it stops when full.
 
     `runs[term]` is the start, length and room of the term's stretch of `classes` and `counts`.
     """

@@ -1,7 +1,5 @@
 """One text from bytes to probabilities in a single call, since calling costs more than the work."""
 
-from typing import Any
-
 import numpy as np
 
 from pusu.kernels.counts import drop_repeats
@@ -14,7 +12,6 @@ from pusu.runtime.jit import kernel
 
 @kernel
 def classify_text(
-    message: bytes,
     folding: np.ndarray,
     symbols: bool,
     blocks: np.ndarray,
@@ -28,23 +25,29 @@ def classify_text(
     classes: np.ndarray,
     evidence: np.ndarray,
     defaults: np.ndarray,
-    damping: float,
+    length_norm_power: float,
     start: np.ndarray,
+    message: bytes,
     out: np.ndarray,
-) -> Any:
-    """Write the probabilities to `out` (1, classes). Returns False if the text first needs normalising."""
+) -> bool:
+    """Write the probabilities to `out` (1, classes). Returns False if the text first needs normalising.
+
+    The arguments are those of the kernels that it calls, in order: of `split_texts` and `cut_blocks`, of
+    `find_spans`, and of `add_term_scores`. They are not grouped, since Numba takes longer to check a tuple
+    than this takes to run. `once` counts a term once, and `start` (classes,) is the scores of an empty text.
+    """
     data, starts, firsts, doubtful = split_texts(
         np.frombuffer(message, np.uint8), np.array([0, len(message)]), folding, symbols
     )
     if doubtful[0]:
         return False
-    spans, pointers = cut_blocks(data, starts, firsts, blocks)
+    spans, indptr = cut_blocks(data, starts, firsts, blocks)
     terms = np.empty(len(spans), np.int32)
     find_spans(data, spans, slots, bits, text, offsets, groups, len(groups), False, terms)
     if once:
-        pointers = drop_repeats(pointers, terms)
+        indptr = drop_repeats(indptr, terms)
     for label in range(len(start)):
         out[0, label] = start[label]
-    add_term_scores(pointers, terms, None, runs, classes, evidence, defaults, damping, out, firsts)
+    add_term_scores(indptr, terms, None, runs, classes, evidence, defaults, length_norm_power, out, firsts)
     softmax(out, 0, 1, start)
     return True

@@ -7,28 +7,31 @@ from pusu.runtime.jit import kernel
 
 @kernel
 def add_term_scores(
-    pointers: np.ndarray,
+    indptr: np.ndarray,
     terms: np.ndarray,
     values: np.ndarray | None,
     runs: np.ndarray,
     classes: np.ndarray,
     evidence: np.ndarray,
     defaults: np.ndarray,
-    damping: float,
+    length_norm_power: float,
     scores: np.ndarray,
     known: np.ndarray,
 ) -> None:
-    """Add each row's evidence, divided by its number of known terms to the power `damping`.
+    """Add to `scores` (rows, classes) each row's evidence, over its number of known terms to a power.
 
-    `runs[term]` is the start and length of the term's stretch of `evidence`, and its group. A full stretch
-    has every class in order. A shorter one has the listed `classes`, on top of the group's `defaults`.
+    indptr, terms, values: the rows, in CSR form. The term -1 is unknown, and no `values` means all 1.
+    runs: (terms, 3), the start and length of each term's run in `evidence` and `classes`, and its group.
+        A full run has every class in order. A shorter one has the listed classes, on top of the defaults.
+    defaults: (groups, classes).
+    known: (rows,), to which each row's number of known terms is added.
     """
     width = scores.shape[1]
-    total = np.zeros(width, evidence.dtype)
+    total = np.zeros(width)
     mass = np.zeros(len(defaults))
-    for row in range(len(pointers) - 1):
-        low = pointers[row]
-        own = terms[low : pointers[row + 1]]
+    for row in range(len(indptr) - 1):
+        low = indptr[row]
+        own = terms[low : indptr[row + 1]]
         count = 0
         first = second = total[0]  # two classes are summed in registers
         for at in range(len(own)):
@@ -56,7 +59,7 @@ def add_term_scores(
                 for label in range(width):
                     total[label] += mass[group] * defaults[group, label]
                 mass[group] = 0
-        scale = max(count, 1) ** -damping if damping else 1.0
+        scale = max(count, 1) ** -length_norm_power if length_norm_power else 1.0
         for label in range(width):
             scores[row, label] += scale * total[label]
             total[label] = 0

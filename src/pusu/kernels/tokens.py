@@ -11,12 +11,19 @@ from pusu.runtime.jit import inlined, kernel
 # An entry of the folding table is: folded UTF-8 bytes << 16 | their number << 8 | role. Zero is "not yet
 # known".
 GAP, LETTER, ALONE, SYMBOL, INVISIBLE = 1, 2, 3, 4, 5
+ROLE = 7  # the mask that picks the role out of an entry
 UNSTABLE = 8  # added to a role: the character may change with its neighbours when normalised
 SPACE, START, END = 32, 2, 3
 
 WORDS, BIGRAMS, TRIGRAMS, STEMS, OPENINGS = range(5)
 _STEM_LETTERS = 4
 _OPENING_TOKENS = 3
+
+
+@inlined
+def _utf8_width(first_byte: int) -> int:
+    """The bytes in a character. A stray continuation byte counts as one."""
+    return 1 + int(first_byte >= 0xC0) + int(first_byte >= 0xE0) + int(first_byte >= 0xF0)
 
 
 @inlined
@@ -38,14 +45,18 @@ def _buffers(size: int, tokens: int, rows: int) -> tuple[np.ndarray, np.ndarray,
 def split_texts(
     data: np.ndarray, offsets: np.ndarray, folding: np.ndarray, symbols: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The buffer, each token's start, each row's first token, and which rows need a closer look."""
+    """The buffer, each token's start, each row's first token, and which rows need a closer look.
+
+    Row i is `data[offsets[i]:offsets[i + 1]]`, in UTF-8. `folding` has an entry for each code point. A row
+    needs a closer look if it has a character that the table lacks, or one that normalising may change.
+    """
     rows = len(offsets) - 1
     size = int(offsets[rows] - offsets[0])
     out, starts, firsts = _buffers(3 * size, size, rows)
     doubtful = np.zeros(rows, np.bool_)
     simple = np.zeros(256, np.uint8)
     for byte in range(128):
-        role = folding[byte] & 7
+        role = folding[byte] & ROLE
         simple[byte] = folding[byte] >> 16 if role == LETTER else 0 if role == SYMBOL and symbols else SPACE
     used = count = 0
     for row in range(rows):
@@ -62,16 +73,18 @@ def split_texts(
                 inside = letter
                 at += 1
                 continue
-            if byte >> 4 == 14 and at + 3 <= end and not inside:  # a short cut for most of Chinese and Korean
+            # A short cut for characters of three bytes, 1110xxxx 10xxxxxx 10xxxxxx: most of Chinese and
+            # Korean.
+            if byte >> 4 == 0b1110 and at + 3 <= end and not inside:
                 second, third = int(data[np.uint64(at + 1)]), int(data[np.uint64(at + 2)])
-                entry = int(folding[np.uint64((byte & 15) << 12 | (second & 63) << 6 | third & 63)])
+                entry = int(folding[np.uint64((byte & 0x0F) << 12 | (second & 0x3F) << 6 | third & 0x3F)])
                 if entry & 0xFFFF == 3 << 8 | ALONE:
                     for place in range(4):
                         out[np.uint64(used + place)] = (entry >> 16 | SPACE << 24) >> 8 * place & 255
                     used += 4
                     at += 3
                     continue
-            width = 1 if byte < 0xC0 else 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
+            width = _utf8_width(byte)
             entry = GAP  # unless the bytes are valid UTF-8
             if at + width <= end and not 0x80 <= byte < 0xC0:
                 point = (
@@ -85,7 +98,7 @@ def split_texts(
             at += width
             if entry == 0 or entry & UNSTABLE:
                 doubtful[row] = True
-            role = entry & 7
+            role = entry & ROLE
             if role == INVISIBLE:
                 continue
             if inside and role != LETTER:
@@ -165,7 +178,7 @@ def cut_blocks(
                 length = 0
                 for _ in range(_STEM_LETTERS):
                     byte = out[cut[token, 0] + length]
-                    length += 1 if byte < 0xC0 else 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
+                    length += _utf8_width(byte)
                     length = min(length, int(cut[token, 1]))
                 cut[token, 1] = length
             count += number

@@ -1,1 +1,1 @@
-"""A model's three parts (plan, counts, tuning), its scorer and its file."""
+"""A model's three parts (plan, counts, hyperparameters), its scorer and its file."""

@@ -1,50 +1,47 @@
-"""The few numbers that turn counts into scores. `learn`, `unlearn` and `merge` leave them alone."""
+"""The few numbers that turn counts into scores. `learn`, `unlearn` and `merge` leave them alone.
+
+These structs are in the model file.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from typing import Literal, get_args
 
-PRIORS = ("smoothed", "frequency", "tokens", "uniform")
-GAUSSIAN = "gaussian"  # the name under which the Gaussian columns are tuned
+import numpy as np
+from msgspec import Struct, field
 
+from pusu.evidence.params import Finite, NonNegative
+from pusu.features.catalog import AnyParams
 
-@dataclass(frozen=True)
-class Weighting:
-    """How one feature is scored, where that is not the textbook's way."""
-
-    rule: str  # "textbook", "shrunk" or "blocks"
-    weights: list[float]
-    smoothing: float = 1.0
-    unit: float = 1.0  # the count that stands for one row of those that tuning saw
-    units: dict[str, float] = field(default_factory=dict)  # the same for each class, by key
-    totals: list[float] = field(default_factory=list)  # the edges of a text's bands
-    skews: list[float] = field(default_factory=list)
+PriorName = Literal["smoothed", "frequency", "tokens", "uniform"]
+PRIORS: tuple[PriorName, ...] = get_args(PriorName)
 
 
-@dataclass(frozen=True)
-class Threshold:
+class Threshold(Struct, frozen=True, forbid_unknown_fields=True):
     positive: str  # a class's key
-    log_odds: float  # it is predicted only above this
-    false_positive_rate: float
-    recall: float
+    log_odds: Finite  # it is predicted only above this
+    false_positive_rate: NonNegative
+    recall: NonNegative
+
+    @property
+    def probability(self) -> float:
+        return float(np.exp(-np.logaddexp(0, -self.log_odds)))
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True, forbid_unknown_fields=True):
     """How the model is expected to do on new rows."""
 
-    accuracy: float
-    log_loss: float
-    baseline_accuracy: float
+    accuracy: NonNegative
+    log_loss: Finite
+    baseline_accuracy: NonNegative
     rows: int  # held-out rows that it rests on
 
 
-@dataclass(frozen=True)
-class Hyperparameters:
-    smoothing: float = 1.0
-    prior: str | dict[str, float] = "smoothed"  # given numbers are by class key
-    weightings: dict[str, Weighting] = field(default_factory=dict)
-    bias: dict[str, float] = field(default_factory=dict)  # by class key
+class Hyperparameters(Struct, frozen=True, forbid_unknown_fields=True):
+    smoothing: NonNegative = 1.0  # of the prior, and in plain mode of every feature
+    prior: PriorName | dict[str, NonNegative] = "smoothed"  # given numbers are by class key
+    features: tuple[AnyParams, ...] = ()  # for each of a tuned plan's features; none in plain mode
+    bias: dict[str, Finite] = field(default_factory=dict)  # by class key
     threshold: Threshold | None = None
     estimate: Estimate | None = None
     rows: int = 0  # that the model had when all this was chosen

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from pusu.errors import plural
 
 if TYPE_CHECKING:
-    from pusu.analysis.explanation import Explanation, Piece, Term
+    from pusu.analysis.explanation import Explanation, Term
+    from pusu.evidence.contributions import Piece
 
 _FEWEST_TERMS, _MOST_TERMS = 6, 15
 _MOST_SKIPPED = 20

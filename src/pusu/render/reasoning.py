@@ -14,7 +14,8 @@ from pusu.render.terminal import bar, heading, table, text
 
 if TYPE_CHECKING:
     from pusu.analysis.exact import Working
-    from pusu.analysis.explanation import Explanation, Piece
+    from pusu.analysis.explanation import Explanation
+    from pusu.evidence.contributions import Piece
 
 _FOR, _AGAINST = "cyan", "dark_orange"
 _BAR = 12

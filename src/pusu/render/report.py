@@ -14,7 +14,7 @@ _MOST_PLOTS = 24
 
 def report(scorer: Scorer, result: Evaluation, name: str, data: str) -> str:
     model = summary(scorer)
-    columns = profiles(scorer, model["tables"])
+    columns = profiles(scorer)
     # Where there are more classes than colours, the commonest get them.
     commonest = (-scorer.counts.weights).argsort(kind="stable")[: len(plots.COLOURS)]
     colours = dict(zip((scorer.labels[place] for place in sorted(commonest)), plots.COLOURS, strict=False))

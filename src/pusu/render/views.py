@@ -83,7 +83,7 @@ def summary_view(model: dict[str, Any]) -> Iterator[RenderableType]:
     classes = model["classes"]
     for name, own in list(model["tables"].items())[:_MOST_ROWS]:
         if "mean" in own:
-            yield heading(f"{name}: normal in each class")
+            yield heading(f"{name}: {model['distributions'][name]} in each class")
             rows = zip(classes[:_MOST_ROWS], own["mean"], own["deviation"], own["rows"], strict=False)
             yield table(
                 ["class", "mean", "deviation", "rows"],

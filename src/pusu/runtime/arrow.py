@@ -1,18 +1,24 @@
-"""Arrow arrays from Python values. pa.array() would import pandas, which takes longer than a small run."""
+"""The one place where Arrow arrays are built and taken apart.
+
+It works on buffers, since `pa.array` and `to_numpy` import pandas, which takes longer than a small run.
+"""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.runtime.strings import Strings
+
 TOKENS = pa.list_(pa.string())
 _TYPES = {bool: pa.bool_(), float: pa.float64(), date: pa.date32(), datetime: pa.timestamp("us")}
 _NUMPY_TYPES = {
+    pa.bool_(): "bool",
     pa.int64(): "int64",
     pa.float64(): "float64",
     pa.timestamp("us"): "datetime64[us]",
@@ -50,28 +56,36 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    valid = _bits([value is not None for value in values])
+def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
+    """Numbers or booleans, null where `valid` is false."""
+    data = bitmap(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [bitmap(valid), data])
+
+
+def from_strings(texts: Strings, valid: np.ndarray | None = None) -> pa.Array:
+    """A `large_string` array that shares the bytes, and does not check that they are UTF-8."""
+    buffers = [bitmap(valid), pa.py_buffer(texts.offsets), pa.py_buffer(texts.data)]
+    return pa.Array.from_buffers(pa.large_string(), len(texts.offsets) - 1, buffers)
+
+
+def array(values: Sequence[object], kind: pa.DataType) -> pa.Array:
+    """Python values as one of the types that `type_of` gives. None is null."""
+    valid = np.array([value is not None for value in values], bool)
     if kind == pa.string():
-        # JSON can spell half of an emoji, which UTF-8 cannot.
-        encoded = [as_text(value).encode(errors="replace") for value in values]
-        buffers = [valid, _offsets(encoded), pa.py_buffer(b"".join(encoded))]
-    elif kind == TOKENS:
-        lists = [value or () for value in values]
+        return from_strings(Strings.of([as_text(value) for value in values]), valid).cast(kind)
+    if kind == TOKENS:
+        lists = [value if isinstance(value, list) else [] for value in values]
+        offsets = lengths_to_indptr(np.array([len(tokens) for tokens in lists], np.int64)).astype(np.int32)
+        buffers = [bitmap(valid), pa.py_buffer(offsets)]
         tokens = strings([token for tokens in lists for token in tokens])
-        return pa.Array.from_buffers(kind, len(values), [valid, _offsets(lists)], children=[tokens])
-    elif kind == pa.bool_():
-        buffers = [valid, _bits([bool(value) for value in values])]
-    else:
-        numbers = np.array([0 if value is None else value for value in values], _NUMPY_TYPES[kind])
-        buffers = [
-            valid,
-            pa.py_buffer(numbers.astype("int32") if kind == pa.date32() else numbers.view("int64")),
-        ]
-    return pa.Array.from_buffers(kind, len(values), buffers)
+        return pa.Array.from_buffers(kind, len(values), buffers, children=[tokens])
+    numbers = np.array([0 if value is None else value for value in values], _NUMPY_TYPES[kind])
+    if numbers.dtype.kind != "M":
+        return from_numpy(numbers, valid)
+    return from_numpy(numbers.astype(f"int{kind.bit_width}"), valid).view(kind)
 
 
-def strings(values: Sequence[Any]) -> pa.Array:
+def strings(values: Sequence[object]) -> pa.Array:
     return array(values, pa.string())
 
 
@@ -81,7 +95,8 @@ def scalar(text: str) -> pa.Scalar:
 
 def one_string(data: bytes) -> pa.Array:
     """Bytes as a single string, unchecked and not copied, for Arrow's fast validation and regexes."""
-    return pa.Array.from_buffers(pa.string(), 1, [None, _offsets([data]), pa.py_buffer(data)])
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
+    return pa.Array.from_buffers(pa.string(), 1, [None, offsets, pa.py_buffer(data)])
 
 
 def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
@@ -92,9 +107,23 @@ def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArr
         return array(column.to_pylist(), kind)
 
 
-def _bits(flags: list[bool]) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(np.array(flags, bool), bitorder="little"))
+def bitmap(flags: np.ndarray | None) -> pa.Buffer | None:
+    return None if flags is None else pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
-def _offsets(items: Sequence[Any]) -> pa.Buffer:
-    return pa.py_buffer(np.cumsum([0, *map(len, items)], dtype=np.int32))
+def one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One piece, of a type that Arrow's functions accept."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        column = one_array(column.dictionary).take(column.indices)
+    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+
+
+def buffer_of(column: pa.Array, dtype: type, extra: int = 0) -> np.ndarray:
+    """A view of an array's values, or with `extra=1` of a string array's offsets."""
+    return np.frombuffer(column.buffers()[1], dtype)[column.offset : column.offset + len(column) + extra]
+
+
+def valid_rows(column: pa.Array) -> np.ndarray:
+    return buffer_of(column.is_valid().cast("int8"), np.bool_)

@@ -4,16 +4,18 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from pusu.kernels import tokens
-from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, SYMBOL, UNSTABLE
+from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, ROLE, SYMBOL, UNSTABLE
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
+from pusu.schema.typed import Texts
 
-BLOCKS = {
+Block = Literal["words", "bigrams", "trigrams", "stems", "openings"]
+BLOCKS: dict[Block, int] = {
     "words": tokens.WORDS,
     "bigrams": tokens.BIGRAMS,
     "trigrams": tokens.TRIGRAMS,
@@ -33,6 +35,7 @@ _UNSPACED = (
     (0x20000, 0x3FFFF),
 )
 UNSPACED = "".join(f"{chr(low)}-{chr(high)}" for low, high in _UNSPACED)  # for a regular expression
+UNSPACED_BYTES = 3  # of most such characters, in UTF-8
 # A piece of this many bytes stays in the processor's cache through all the steps.
 _PIECE_BYTES = 2**17
 
@@ -94,46 +97,62 @@ def _normalised(raw: bytes) -> bytes:
     return folded.encode()
 
 
+def is_unspaced(data: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Whether the character at each start in a padded buffer is a three-byte token by itself."""
+    first, second, third = (data[starts + place].astype(np.int64) for place in range(UNSPACED_BYTES))
+    points = (first & 0x0F) << 12 | (second & 0x3F) << 6 | third & 0x3F  # UTF-8: 1110xxxx 10xxxxxx 10xxxxxx
+    return (first >> 4 == 0b1110) & (FOLDING[points] & ROLE == ALONE)
+
+
 def _settled(texts: Strings, doubtful: np.ndarray) -> Strings:
     """The texts with the doubtful ones normalised."""
-    parts: list[Any] = []
+    parts: list[bytes | memoryview] = []
     lengths, done = np.diff(texts.offsets), texts.offsets[0]
     for row in np.flatnonzero(doubtful).tolist():
         # In stretches, so that one odd character does not slow a whole book.
         text = b"".join(map(_normalised, _STRETCH.findall(texts.bytes_at(row))))
-        parts += [texts.data[done : texts.offsets[row]], text]
+        parts += [texts.data[done : texts.offsets[row]].data, text]
         lengths[row], done = len(text), texts.offsets[row + 1]
-    parts.append(texts.data[done : texts.offsets[-1]])
+    parts.append(texts.data[done : texts.offsets[-1]].data)
     return Strings(
         np.frombuffer(b"".join(parts), np.uint8),
         lengths_to_indptr(lengths),
     )
 
 
-def spans_of(
-    texts: Strings, lists: np.ndarray | None, blocks: np.ndarray, symbols: bool
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """A buffer, the spans of its terms, and each row's first span, for one run of rows after another.
+class Tokenizer:
+    """Cuts texts into the terms of some blocks. With `symbols`, signs such as ! and $ are tokens too."""
 
-    With `lists`, the texts are ready-made tokens, and row i has those from lists[i] to lists[i + 1].
-    """
-    ends = texts.offsets if lists is None else texts.offsets[lists]
-    cuts = np.searchsorted(ends, np.arange(ends[0] + _PIECE_BYTES, ends[-1], _PIECE_BYTES))
-    for low, high in pairwise(sorted({0, *cuts.tolist(), len(ends) - 1})):
+    def __init__(self, blocks: tuple[Block, ...] = ("words",), symbols: bool = False) -> None:
+        self.blocks, self.symbols = blocks, symbols
+        self.codes = np.array([BLOCKS[block] for block in blocks], np.int64)
+
+    def spans(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For one run of rows after another: a buffer, the spans of its terms, and each row's first span."""
+        strings, indptr = texts.strings, texts.indptr
+        ends = strings.offsets if indptr is None else strings.offsets[indptr]
+        cuts = np.searchsorted(ends, np.arange(ends[0] + _PIECE_BYTES, ends[-1], _PIECE_BYTES))
         steps = 3 * int(ends[-1] - ends[0])
-        if lists is None:
-            split = tokens.split_texts.for_workload(steps)
-            piece = Strings(texts.data, texts.offsets[low : high + 1])
-            out, starts, firsts, doubtful = split(*piece, FOLDING, symbols)
-            if doubtful.any():
-                out, starts, firsts, _ = split(*_settled(piece, doubtful), FOLDING, symbols)
-        else:
-            out, starts, firsts = tokens.join_tokens.for_workload(steps)(*texts, lists[low : high + 1])
-        cut = tokens.cut_blocks.for_workload(int(firsts[-1]) * len(blocks))
-        yield out, *cut(out, starts, firsts, blocks)
+        for low, high in pairwise(sorted({0, *cuts.tolist(), len(ends) - 1})):
+            if indptr is None:
+                out, starts, firsts = self._split(
+                    Strings(strings.data, strings.offsets[low : high + 1]), steps
+                )
+            else:
+                out, starts, firsts = tokens.join_tokens.for_workload(steps)(*strings, indptr[low : high + 1])
+            cut = tokens.cut_blocks.for_workload(int(firsts[-1]) * len(self.codes))
+            spans, first_spans = cut(out, starts, firsts, self.codes)
+            yield out, spans, first_spans
+
+    def _split(self, texts: Strings, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        split = tokens.split_texts.for_workload(steps)
+        out, starts, firsts, doubtful = split(*texts, FOLDING, self.symbols)
+        if doubtful.any():
+            out, starts, firsts, _ = split(*_settled(texts, doubtful), FOLDING, self.symbols)
+        return out, starts, firsts
 
 
 def words_of(text: str, symbols: bool = False) -> list[str]:
-    blocks = np.array([tokens.WORDS], np.int64)
-    out, spans, _ = next(spans_of(Strings.of([text]), None, blocks, symbols))
+    texts = Texts(Strings.of([text]), None, np.ones(1, bool))
+    out, spans, _ = next(Tokenizer(symbols=symbols).spans(texts))
     return [out[start : start + length].tobytes().decode() for start, length, _ in spans.tolist()]

@@ -13,7 +13,8 @@ from sklearn.utils.multiclass import _check_partial_fit_first_call
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
 from pusu.distributions import posterior
-from pusu.distributions.logs import real_log
+from pusu.distributions.log_scores import LogScores
+from pusu.distributions.priors import Prior
 from pusu.errors import PusuError
 from pusu.kernels.softmax import softmax
 from pusu.sklearn import inputs
@@ -68,8 +69,8 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     def _make_scorer(self) -> Any: ...
 
     @abstractmethod
-    def _scores(self, X: Any, log_prior: np.ndarray) -> np.ndarray:
-        """Joint log probabilities, in the form that `pusu.distributions.posterior` takes."""
+    def _scores(self, X: Any, log_prior: np.ndarray) -> LogScores:
+        """Joint log probabilities, as (rows, classes)."""
 
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -98,7 +99,7 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """log P(row, class), with columns in the order of `classes_`."""
-        return real_log(self._joint(X)[0])
+        return self._scores(self._checked(X), self._log_prior()).to_real()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -133,8 +134,7 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self
 
     def _frequencies(self) -> np.ndarray:
-        total = self.class_count_.sum()
-        return self.class_count_ / total if total else np.full(len(self.classes_), 1 / len(self.classes_))
+        return Prior.of(self.class_count_).shares
 
     def _checked_prior(self, prior: ArrayLike) -> np.ndarray:
         prior = np.array(prior, dtype=np.float64)
@@ -158,7 +158,7 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     def _joint(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         X = self._checked(X)
         log_prior = self._log_prior()
-        return self._scores(X, log_prior), log_prior
+        return self._scores(X, log_prior).comparable(), log_prior
 
 
 @contextmanager

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
-from pusu.distributions import multinomial
-from pusu.distributions.logs import exact_form, real_log
+from pusu.distributions.lidstone import Contingency
+from pusu.distributions.linear import LinearScorer
+from pusu.distributions.log_scores import LogScores
+from pusu.distributions.multinomial import Multinomial
 from pusu.errors import PusuError
 from pusu.sklearn import inputs
 from pusu.sklearn.base import derived, summed
@@ -57,10 +59,8 @@ class CategoricalNB(DiscreteNB):
         """For each feature, log P(category | class), as (classes, categories)."""
         sizes, edges = self.n_categories_, _edges(self.n_categories_)
         totals = np.add.reduceat(self._counts, edges[:-1], axis=1).repeat(sizes, axis=1)
-        logs = multinomial.log_likelihood(
-            self._counts, totals, self._alpha, self._alpha * sizes.repeat(sizes)
-        )
-        return np.split(real_log(logs), edges[1:-1], axis=1)
+        cells = Contingency(self._counts, class_total=totals, n_terms=sizes.repeat(sizes))
+        return np.split(Multinomial().evidence(cells, self._alpha).to_real(), edges[1:-1], axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -107,13 +107,13 @@ class CategoricalNB(DiscreteNB):
         inputs.refuse_negatives(self, X)
         raise PusuError(f"Category codes must be whole numbers, but X holds {X[X % 1 > 0][0]}. {_REMEDY}")
 
-    def _make_scorer(self) -> tuple[matrices.Table, np.ndarray]:
+    def _make_scorer(self) -> tuple[LinearScorer, np.ndarray]:
         logs = self.feature_log_prob_
-        return matrices.Table(exact_form(np.hstack(logs))), _edges([part.shape[1] for part in logs])
+        return LinearScorer(LogScores.from_real(np.hstack(logs))), _edges([part.shape[1] for part in logs])
 
-    def _scores(self, X: Any, log_prior: np.ndarray) -> np.ndarray:
+    def _scores(self, X: Any, log_prior: np.ndarray) -> LogScores:
         table, edges = self._scorer()
-        scores, has_invalid = table.code_scores(X, edges, log_prior)
+        scores, has_invalid = table.code_scores(X, edges, LogScores(log_prior))
         if has_invalid:
             self._refuse(X)
         return scores

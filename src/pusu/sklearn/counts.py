@@ -9,8 +9,12 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
-from pusu.distributions import bernoulli, complement, multinomial
-from pusu.distributions.logs import exact_form, exact_log, real_log
+from pusu.distributions.bernoulli import Bernoulli
+from pusu.distributions.complement import Complement, normalised
+from pusu.distributions.lidstone import Contingency, TermDistribution
+from pusu.distributions.linear import LinearScorer
+from pusu.distributions.log_scores import LogScores
+from pusu.distributions.multinomial import Multinomial
 from pusu.runtime.arrays import remainder
 from pusu.sklearn import inputs
 from pusu.sklearn.base import derived, summed
@@ -33,14 +37,18 @@ class _TermsNB(DiscreteNB):
             inputs.refuse_negatives(self, X)
         self.feature_count_ = summed(self.feature_count_, counts, weights)
 
-    def _mass(self) -> float:
-        return np.broadcast_to(self._alpha, self.n_features_in_).sum()
+    def _evidence(self, distribution: TermDistribution, term_totals: np.ndarray | float = 0.0) -> LogScores:
+        totals = self.feature_count_.sum(axis=1, keepdims=True)
+        cells = Contingency(self.feature_count_, term_totals, totals, totals.sum())
+        return distribution.evidence(
+            cells, self._alpha, np.broadcast_to(self._alpha, self.n_features_in_).sum()
+        )
 
-    def _make_scorer(self) -> matrices.Table:
-        return matrices.Table(exact_form(self.feature_log_prob_))
+    def _make_scorer(self) -> LinearScorer:
+        return LinearScorer(LogScores.from_real(self.feature_log_prob_))
 
-    def _scores(self, X: Any, log_prior: np.ndarray) -> np.ndarray:
-        scores, has_invalid = self._scorer().scores(X, log_prior)
+    def _scores(self, X: Any, log_prior: np.ndarray) -> LogScores:
+        scores, has_invalid = self._scorer().scores(X, LogScores(log_prior))
         if has_invalid:
             inputs.refuse_infinity(self, X)
         return scores
@@ -56,8 +64,7 @@ class MultinomialNB(_TermsNB):
     @derived
     def feature_log_prob_(self) -> np.ndarray:
         """log P(feature | class), as (classes, features)."""
-        totals = self.feature_count_.sum(axis=1, keepdims=True)
-        return real_log(multinomial.log_likelihood(self.feature_count_, totals, self._alpha, self._mass()))
+        return self._evidence(Multinomial()).to_real()
 
 
 class ComplementNB(_TermsNB):
@@ -89,12 +96,8 @@ class ComplementNB(_TermsNB):
     @derived
     def feature_log_prob_(self) -> np.ndarray:
         """Each feature's weight for each class, as (classes, features)."""
-        totals = self.feature_count_.sum(axis=1, keepdims=True)
-        others = remainder(totals.sum(), totals)
-        weights = complement.evidence(
-            self.feature_count_, self.feature_all_, others, self._alpha, self._mass()
-        )
-        return complement.normalised(weights) if self._norm else real_log(weights)
+        evidence = self._evidence(Complement(), self.feature_all_)
+        return normalised(evidence) if self._norm else evidence.to_real()
 
     def _count(self, X: Any, labels: np.ndarray, weights: np.ndarray | None) -> None:
         super()._count(X, labels, weights)
@@ -132,7 +135,7 @@ class BernoulliNB(DiscreteNB):
     @derived
     def feature_log_prob_(self) -> np.ndarray:
         """log P(the feature is present | class), as (classes, features)."""
-        return real_log(bernoulli.log_present(self.feature_count_, self._observed(), self._alpha))
+        return self._counted_log_prob()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -161,6 +164,12 @@ class BernoulliNB(DiscreteNB):
     def _observed(self) -> np.ndarray:
         return remainder(self.class_count_[:, None], self._missing_count)
 
+    def _cells(self) -> Contingency:
+        return Contingency(self.feature_count_, class_rows=self._observed())
+
+    def _counted_log_prob(self) -> np.ndarray:
+        return Bernoulli().ratio(self._cells()).log(self._alpha).to_real()
+
     def _with_threshold(self, X: Any) -> tuple[Any, float]:
         if self.binarize is None:
             return X, np.nan
@@ -178,20 +187,25 @@ class BernoulliNB(DiscreteNB):
             return None
         return missing if dense else sparse.csr_array((missing, X.indices, X.indptr), X.shape)
 
-    def _make_scorer(self) -> tuple[matrices.Table, np.ndarray, np.ndarray]:
-        present = exact_form(self.feature_log_prob_)
-        absent = exact_log(-np.expm1(self.feature_log_prob_))
+    def _make_scorer(self) -> tuple[LinearScorer, LogScores, LogScores]:
+        """The scorer of the features that are present, each feature's absence, and the absence of all."""
+        present = self.feature_log_prob_
+        absent = LogScores.log(-np.expm1(present))
         # Counts give the chance of absence more exactly, unless the probabilities were set by hand.
-        if hasattr(self, "_alpha"):
-            counted = self.feature_count_, self._observed(), self._alpha
-            if np.array_equal(bernoulli.log_present(*counted), present):
-                absent = bernoulli.log_absent(*counted)
-        return matrices.Table(present - absent), absent, absent.sum(axis=1)
+        if hasattr(self, "_alpha") and np.array_equal(self._counted_log_prob(), present):
+            absent = Bernoulli().absent(self._cells()).log(self._alpha)
+        return (
+            LinearScorer(LogScores.from_real(present) - absent),
+            absent,
+            absent.map(lambda logs: logs.sum(axis=1)),
+        )
 
-    def _scores(self, X: Any, log_prior: np.ndarray) -> np.ndarray:
-        table, absent, all_absent = self._scorer()
+    def _scores(self, X: Any, log_prior: np.ndarray) -> LogScores:
+        scorer, absent, all_absent = self._scorer()
         X, threshold = self._with_threshold(X)
-        scores, has_invalid = table.scores(X, log_prior + all_absent, threshold)
+        scores, has_invalid = scorer.scores(
+            X, LogScores(log_prior + all_absent.finite, all_absent.zeros), threshold
+        )
         if has_invalid and (missing := self._missing(X)) is not None:
-            scores -= missing @ absent.T
+            scores += -absent.map(lambda logs: missing @ logs.T)
         return scores

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
-from pusu.distributions.logs import exact_log, real_log
+from pusu.distributions.log_scores import LogScores
+from pusu.distributions.priors import Prior
 from pusu.sklearn.base import BaseNB
 
 _LEAST_ALPHA = 1e-10
@@ -54,8 +55,8 @@ class DiscreteNB(BaseNB):
         elif self.fit_prior:
             prior = self._frequencies()
         else:
-            prior = self._real_classes() / self._real_classes().sum()
-        self.class_log_prior_ = real_log(exact_log(prior))
+            prior = Prior(self._real_classes()).shares
+        self.class_log_prior_ = LogScores.log(prior).to_real()
 
     def _real_classes(self) -> np.ndarray:
         """All but the classes known only from rows of weight 0."""

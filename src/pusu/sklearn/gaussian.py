@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import Interval
 
 from pusu.distributions import gaussian
 from pusu.distributions.gaussian import Normal
+from pusu.distributions.log_scores import LogScores
 from pusu.sklearn import inputs
 from pusu.sklearn.base import BaseNB, derived
 from pusu.statistics.moments import Moments
@@ -40,12 +41,12 @@ class GaussianNB(BaseNB):
     @derived
     def theta_(self) -> np.ndarray:
         """Means, as (classes, features)."""
-        return np.where(self._gaps(), self._pool().mean, self._moments.mean)
+        return self._parameters()[0]
 
     @derived
     def var_(self) -> np.ndarray:
         """Variances, including `epsilon_`, as (classes, features)."""
-        return np.where(self._gaps(), self._pool().variance, self._moments.variance) + self.epsilon_
+        return self._parameters()[1] + self.epsilon_
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """log P(row, class), with columns in the order of `classes_`."""
@@ -57,9 +58,10 @@ class GaussianNB(BaseNB):
             self._cache["pool"] = self._moments.pooled()
         return self._cache["pool"]
 
-    def _gaps(self) -> np.ndarray:
-        """Where a class that can be predicted has no value, and so takes the whole column's distribution."""
-        return (self._moments.weight == 0) & (self.class_prior_[:, None] > 0)
+    def _parameters(self) -> tuple[np.ndarray, np.ndarray]:
+        # A class that cannot be predicted keeps scikit-learn's zeros.
+        gaps = (self._moments.weight == 0) & (self.class_prior_[:, None] > 0)
+        return gaussian.class_parameters(self._moments, self._pool(), gaps)
 
     def _start(self, classes: int, columns: int) -> None:
         self._moments = Moments.empty(classes, columns)
@@ -98,8 +100,8 @@ class GaussianNB(BaseNB):
     def _make_scorer(self) -> tuple[Normal, Normal]:
         return gaussian.telling_and_whole(self.theta_, self.var_, self.class_prior_ > 0)
 
-    def _scores(self, X: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
-        return self._add_scores(self._scorer()[0], X, log_prior)
+    def _scores(self, X: np.ndarray, log_prior: np.ndarray) -> LogScores:
+        return LogScores(self._add_scores(self._scorer()[0], X, log_prior))
 
     def _add_scores(self, normal: Normal, X: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
         scores = log_prior[None].repeat(len(X), axis=0)

@@ -22,8 +22,8 @@ from pusu.sklearn.base import unchanged_on_failure
 class NaiveBayes(ClassifierMixin, BaseEstimator):
     """`pusu.train` as an estimator: it takes columns of any kind, or a list of texts.
 
-    The parameters are those of `pusu.train`. After a fit, `model_` is the `pusu.Model`, which can explain a
-    prediction or be saved.
+    `plain`, `columns`, `smoothing`, `prior`, `weight`, `min_count`, `max_words` and `like` mean what they do
+    in `pusu.train`. After a fit, `model_` is the `pusu.Model`, which can explain a prediction or be saved.
     """
 
     def __init__(

@@ -1,24 +1,28 @@
-"""Count and score matrices of counts, dense or CSR, and matrices of category codes.
+"""Count matrices of counts, dense or CSR, and matrices of category codes.
 
 A cell's amount is its value or, given a threshold other than NaN, whether it exceeds that. NaN's amount is 0.
 So that checking costs no pass of its own, kernels say whether a cell was invalid, and the caller judges.
 """
 
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Union
 
 import numpy as np
 
 from pusu.kernels import matrix_loops as loops
 from pusu.runtime.threads import over_rows, thread_count
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 UNWEIGHTED = np.empty(0)
-# A table this large overflows a core's own cache. BLAS, which works in tiles, is then the faster.
-_CACHED_CELLS = 40_000
+
+Matrix = Union[np.ndarray, "csr_array"]
+# Each run of rows keeps its own sums, so there are few runs, and each has many rows for each class.
+_MOST_RUNS, _ROWS_PER_CLASS, _CELLS_PER_SUM = 8, 32, 8
 
 
 def count(
-    matrix: Any, labels: np.ndarray, weights: np.ndarray | None, classes: int, threshold: float = np.nan
+    matrix: Matrix, labels: np.ndarray, weights: np.ndarray | None, classes: int, threshold: float = np.nan
 ) -> tuple[np.ndarray, bool]:
     """Amounts summed as (classes, columns), and whether any cell was negative, NaN or infinite."""
     rows, columns = matrix.shape
@@ -52,57 +56,7 @@ def count(
 
 def most_runs(rows: int, classes: int) -> int:
     """How many runs of rows may each have their own sums by class, which must stay small beside the rows."""
-    return min(8, rows // (32 * classes or 1))
-
-
-class Table:
-    """What each unit of each column adds to each class's score. `terms` is (classes, columns)."""
-
-    def __init__(self, terms: np.ndarray) -> None:
-        self._complex = np.iscomplexobj(terms)
-        if self._complex:
-            terms = np.stack([terms.real, terms.imag], axis=1).reshape(-1, terms.shape[1])
-        self._by_class = np.ascontiguousarray(terms, np.float64)
-
-    @cached_property
-    def _by_column(self) -> np.ndarray:
-        return np.ascontiguousarray(self._by_class.T)
-
-    def scores(self, matrix: Any, base: np.ndarray, threshold: float = np.nan) -> tuple[np.ndarray, bool]:
-        """`base` plus each row's terms, and whether any cell was NaN or infinite."""
-        _check_width(matrix, self._by_class.shape[1])
-        if isinstance(matrix, np.ndarray):
-            large = self._by_class.size > _CACHED_CELLS and len(matrix) >= 8 and not self._complex
-            if large and (product := _finite_product(matrix, threshold, self._by_class)) is not None:
-                product += base
-                return product, False
-            return self._run(
-                loops.score_dense, (matrix, threshold, self._by_class), matrix, matrix.size // 2, base
-            )
-        arguments = (matrix.indptr, matrix.indices, matrix.data, threshold, self._by_column)
-        return self._run(loops.score_sparse, arguments, matrix, len(matrix.data), base)
-
-    def code_scores(self, codes: np.ndarray, edges: np.ndarray, base: np.ndarray) -> tuple[np.ndarray, bool]:
-        """Likewise, where code c in column j stands for the table's column `edges[j] + c`.
-
-        A code that reaches `edges[j + 1]` is skipped, as is NaN. A cell is invalid if it is no code at all.
-        """
-        _check_width(codes, len(edges) - 1)
-        return self._run(loops.score_codes, (codes, edges, self._by_column), codes, codes.size, base)
-
-    def _run(
-        self, scorer: Any, arguments: tuple[Any, ...], matrix: Any, cells: int, base: np.ndarray
-    ) -> tuple[np.ndarray, bool]:
-        base = np.ascontiguousarray(base, complex if self._complex else float).view(np.float64)
-        if len(base) != len(self._by_class):
-            raise ValueError("Number of priors must match number of classes.")
-        out = np.empty((matrix.shape[0], len(base)))
-        steps = cells * len(base) + out.size
-        score = scorer.for_workload(steps * 2)
-        has_invalid = over_rows(
-            lambda start, stop: score(*arguments, base, start, stop, out), len(out), steps // 4
-        )
-        return out.view(complex) if self._complex else out, any(has_invalid)
+    return min(_MOST_RUNS, rows // (_ROWS_PER_CLASS * classes or 1))
 
 
 def largest_codes(codes: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, bool]:
@@ -121,7 +75,7 @@ def largest_codes(codes: np.ndarray, weights: np.ndarray | None) -> tuple[np.nda
 def count_codes(
     codes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, classes: int, edges: np.ndarray
 ) -> np.ndarray:
-    """Rows by class and code, laid out as for `Table.code_scores`. `edges` must have room for every code."""
+    """Rows by class and code, with code c of column j at `edges[j] + c`. `edges` must leave room for all."""
     weights = UNWEIGHTED if weights is None else weights
     add = loops.count_codes.for_workload(codes.size)
 
@@ -131,7 +85,12 @@ def count_codes(
         return counts
 
     return _total(
-        over_rows(count_run, len(codes), codes.size, min(8, codes.size // (8 * classes * edges[-1])))
+        over_rows(
+            count_run,
+            len(codes),
+            codes.size,
+            min(_MOST_RUNS, codes.size // (_CELLS_PER_SUM * classes * edges[-1])),
+        )
     )
 
 
@@ -144,33 +103,13 @@ def indices_fit(indptr: np.ndarray, indices: np.ndarray, width: int) -> bool:
     return not len(used) or max(over_rows(lambda a, b: used[a:b].max(), len(used), len(used) // 8)) < limit
 
 
-def has_repeats(matrix: Any) -> bool:
+def has_repeats(matrix: "csr_array") -> bool:
     """Whether any cell of a CSR matrix is stored in several pieces."""
     scan = loops.has_repeats.for_workload(len(matrix.indices))
     rows, columns = matrix.shape
     return any(
         over_rows(lambda a, b: scan(matrix.indptr, matrix.indices, columns, a, b), rows, len(matrix.indices))
     )
-
-
-def _finite_product(values: np.ndarray, threshold: float, table: np.ndarray) -> np.ndarray | None:
-    """Amounts times `table.T`, or None if a value may be NaN or infinite."""
-    out = np.empty((len(values), len(table)))
-    step = max(256, (1 << 22) // values.shape[1])
-    with np.errstate(invalid="ignore", over="ignore"):
-        for start in range(0, len(values), step):
-            block = values[start : start + step]
-            if threshold == threshold:
-                if not np.isfinite(block).all():
-                    return None
-                block = block > threshold
-            np.matmul(block.astype(np.float64, copy=False), table.T, out=out[start : start + step])
-    return out if np.isfinite(out).all() else None
-
-
-def _check_width(matrix: Any, columns: int) -> None:
-    if matrix.shape[1] != columns:
-        raise ValueError(f"Expected input with {columns} features, got {matrix.shape[1]} instead.")
 
 
 def _total(parts: list[np.ndarray]) -> np.ndarray:

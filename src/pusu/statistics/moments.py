@@ -12,7 +12,7 @@ Merging adds only non-negative terms, and is stable. Subtraction runs the formul
 every digit, so each M2 carries a running bound on its error, by which a subtraction may be refused.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import reduce
 from operator import add
 
@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike
 from pusu.errors import PusuError
 from pusu.kernels.gaussian import add_deviations, centre_sums, merge
 from pusu.runtime.threads import over_rows
+from pusu.statistics.base import Statistics, Tensors, require
 from pusu.statistics.matrices import UNWEIGHTED, most_runs
 
 # No class's variance is estimated below this share of its column's.
@@ -47,7 +48,7 @@ _LARGEST_VALUE = 1e140
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class Moments(Statistics):
     """What a normal distribution is estimated from. Each array is (classes, columns).
 
     Where `weight` is zero, so are the others.
@@ -105,7 +106,7 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if other.weight.shape != self.weight.shape:
             raise ValueError(f"Cannot add moments of shapes {self.weight.shape} and {other.weight.shape}.")
-        return Moments(*np.array(self._arrays)).absorb(other, np.arange(len(self.weight)))
+        return self.copy().absorb(other, np.arange(len(self.weight)))
 
     def absorb(self, other: "Moments", positions: np.ndarray) -> "Moments":
         """Add `other`'s row i to row `positions[i]`, in place unless these arrays are read-only."""
@@ -181,6 +182,23 @@ class Moments:
         arrays = np.zeros((4, classes, self.weight.shape[1]))
         arrays[:, positions[kept]] = np.stack(self._arrays)[:, kept]
         return Moments(*arrays)
+
+    def without(self, other: "Moments", positions: np.ndarray, kept: np.ndarray) -> "Moments":
+        rest = self - other.reindex_classes(positions, len(kept))
+        return Moments(*(array[kept] for array in rest._arrays))
+
+    def copy(self) -> "Moments":
+        return Moments(*np.array(self._arrays))
+
+    def to_tensors(self) -> Tensors:
+        return dict(vars(self))
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors, shape: tuple[int, int]) -> "Moments":
+        moments = cls(*(tensors[field.name].astype(np.float64) for field in fields(cls)))
+        require(all(array.shape == shape for array in moments._arrays))
+        require(min(moments.weight.min(), moments.m2.min(), moments.error.min()) >= 0)
+        return moments
 
     def pooled(self) -> "Moments":
         """One row, for all classes together: M2 = Σ (M2_c + w_c (μ_c - μ)²) over the classes c."""

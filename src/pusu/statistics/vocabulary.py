@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,15 @@ from pusu.kernels.lookup import fill_slots, find_spans
 from pusu.runtime.arrays import concat_ranges, grown, lengths_to_indptr
 from pusu.runtime.strings import PADDING, Strings
 
+_LEAST_BITS = 8  # of a hash table's index
+_MOST_BISECTED = 10_000  # terms, before building the hash table would have been quicker
+_LEAST_ROOM = 4000  # terms by which a vocabulary grows
+_MOST_SORTED_IN_PYTHON = 20_000  # more are worth loading Arrow for
+_SELECTED_AT_ONCE = 2**17  # bounds the index arrays
+
 
 def spans_in(strings: Strings, groups: np.ndarray) -> np.ndarray:
+    """Each string as a span: its start, its length and its group."""
     spans = np.empty((len(groups), 3), np.int32)
     spans[:, 0], spans[:, 1], spans[:, 2] = (
         strings.offsets[:-1],
@@ -26,18 +32,18 @@ class Vocabulary:
     """A term is some bytes within a group: a column's value, or a span in one block of a text."""
 
     def __init__(
-        self, strings: Strings | None = None, groups: np.ndarray | None = None, in_order: int = 0
+        self, strings: Strings | None = None, groups: np.ndarray | None = None, n_sorted: int = 0
     ) -> None:
         strings = strings or Strings.of([])
         self.text, self.offsets = strings.padded(), strings.offsets
         self.groups = np.zeros(0, np.int32) if groups is None else groups
         self.size = len(self.groups)
-        self.in_order = in_order  # this many terms, from the first, are sorted
+        self.n_sorted = n_sorted  # this many terms, from the first, are sorted
         self._table: tuple[np.ndarray, int] | None = None
         self._bisected = 0
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self.strings, self.groups[: self.size], self.in_order)
+    def __reduce__(self) -> tuple[type[Vocabulary], tuple[object, ...]]:
+        return Vocabulary, (self.strings, self.groups[: self.size], self.n_sorted)
 
     @property
     def strings(self) -> Strings:
@@ -46,10 +52,13 @@ class Vocabulary:
     def __getitem__(self, term: int) -> tuple[int, bytes]:
         return int(self.groups[term]), self.text[self.offsets[term] : self.offsets[term + 1]].tobytes()
 
+    def spelling(self, term: int) -> str:
+        return self[term][1].decode(errors="replace")
+
     def table(self, room: int = 0) -> tuple[np.ndarray, int]:
         """The hash table's slots, and the number of bits that index them."""
         if self._table is None or 2 * (self.size + room) > 1 << self._table[1]:
-            bits = max(8, (2 * (self.size + room)).bit_length())
+            bits = max(_LEAST_BITS, (2 * (self.size + room)).bit_length())
             self._table = None  # frees the old one first
             slots = np.zeros(2 << bits, np.int64)
             fill_slots.for_workload(8 * self.size)(
@@ -61,10 +70,10 @@ class Vocabulary:
 
     def find(self, data: np.ndarray, spans: np.ndarray, grow: bool) -> np.ndarray:
         """The number of the term in each span of a padded buffer. A new one is added, or else is -1."""
-        if self._table is None and self.in_order == self.size and not grow:
+        if self._table is None and self.n_sorted == self.size and not grow:
             # A few terms are found sooner by bisection than by building the table.
             self._bisected += len(spans)
-            if self._bisected < min(self.size // 4, 10_000):
+            if self._bisected < min(self.size // 4, _MOST_BISECTED):
                 keys = [
                     (group, data[start : start + length].tobytes()) for start, length, group in spans.tolist()
                 ]
@@ -83,7 +92,7 @@ class Vocabulary:
             done += count
             if done == len(spans):
                 return terms
-            room = min(len(spans) - done, max(4000, 2 * self.size))
+            room = min(len(spans) - done, max(_LEAST_ROOM, 2 * self.size))
             self.text = grown(
                 self.text, self.offsets[self.size] + int(spans[done : done + room, 1].sum()) + PADDING
             )
@@ -94,34 +103,32 @@ class Vocabulary:
         return self.find(other.text, spans_in(other.strings, other.groups[: other.size]), grow)
 
     def _place(self, key: tuple[int, bytes]) -> int:
-        return bisect_left(range(self.in_order), key, key=self.__getitem__)
+        return bisect_left(range(self.n_sorted), key, key=self.__getitem__)
 
     def order(self) -> np.ndarray:
         """The terms by group, then by their bytes."""
-        late = range(self.in_order, self.size)
-        if len(late) < 20_000:
+        late = range(self.n_sorted, self.size)
+        if len(late) < _MOST_SORTED_IN_PYTHON:
             ordered = sorted(late, key=self.__getitem__)
-            return np.insert(np.arange(self.in_order), [self._place(self[term]) for term in ordered], ordered)
+            return np.insert(np.arange(self.n_sorted), [self._place(self[term]) for term in ordered], ordered)
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        groups, offsets, text = map(pa.py_buffer, (self.groups, self.offsets, self.text))
-        keys = {
-            "group": pa.Array.from_buffers(pa.int32(), self.size, [None, groups]),
-            "text": pa.Array.from_buffers(pa.large_binary(), self.size, [None, offsets, text]),
-        }
-        order = pc.sort_indices(pa.RecordBatch.from_pydict(keys), [(name, "ascending") for name in keys])
-        return np.frombuffer(order.buffers()[1], np.int64, self.size)
+        from pusu.runtime import arrow
 
-    def select(self, terms: np.ndarray, in_order: int | None = None) -> Vocabulary:
-        """Only these terms, numbered afresh. Without `in_order`, their numbers must be rising."""
+        keys = {"group": arrow.from_numpy(self.groups[: self.size]), "text": arrow.from_strings(self.strings)}
+        order = pc.sort_indices(pa.RecordBatch.from_pydict(keys), [(name, "ascending") for name in keys])
+        return arrow.buffer_of(order, np.int64)
+
+    def select(self, terms: np.ndarray, n_sorted: int | None = None) -> Vocabulary:
+        """Only these terms, numbered afresh. Without `n_sorted`, their numbers must be rising."""
         lengths = self.offsets[terms + 1] - self.offsets[terms]
-        step = 2**17  # bounds the index arrays
+        step = _SELECTED_AT_ONCE
         parts = [
             self.text[concat_ranges(self.offsets[terms[low : low + step]], lengths[low : low + step])]
             for low in range(0, len(terms) + 1, step)
         ]
-        sorted_terms = int(np.searchsorted(terms, self.in_order)) if in_order is None else in_order
+        sorted_terms = int(np.searchsorted(terms, self.n_sorted)) if n_sorted is None else n_sorted
         return Vocabulary(
             Strings(np.concatenate(parts), lengths_to_indptr(lengths)), self.groups[terms], sorted_terms
         )

@@ -10,14 +10,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError
 from pusu.io.files.paths import expand, files_under
 from pusu.io.memory import InMemory, is_dask, open_data, paths_in
+from pusu.io.rows import Rows
 from pusu.io.source import ReadOptions, Source
-from pusu.runtime.sums import add_up
+from pusu.runtime.sums import Sum, add_up
 from pusu.runtime.threads import ordered_map
-from pusu.schema.batch import Batch, Rows, match_columns
-from pusu.training.passes import require_rows
+from pusu.schema.names import match_columns
+from pusu.training.runners import require_rows
 
 _BRANCHES = 4
 _ROWS_PER_PART = 2**40  # gives each row of each part its own number
@@ -26,18 +28,14 @@ _ROWS_PER_PART = 2**40  # gives each row of each part its own number
 def _rows_of(part: Any, options: ReadOptions, rows: Rows, names: list[str]) -> Rows:
     """The first part's `rows` for another part, whose columns may be spelt or ordered otherwise."""
     source = open_data(part, options, texts=False)
-    extras = [name for name in (rows.labels, rows.weights) if name is not None]
-    found = match_columns([*rows.names.values(), *extras], [names], source)
-    return Rows(
-        source,
-        {ours: found[theirs] for ours, theirs in rows.names.items()},
-        found.get(rows.labels),
-        found.get(rows.weights),
-    )
+    extras = [name for name in (rows.labels, rows.weights) if isinstance(name, str)]
+    found = match_columns([*rows.names.values(), *extras], source.names, [names] if source.positional else ())
+    labels, weights = (found[name] if isinstance(name, str) else None for name in (rows.labels, rows.weights))
+    return Rows(source, {ours: found[theirs] for ours, theirs in rows.names.items()}, labels, weights)
 
 
 def _measure_part(
-    open_rows: Callable[[Any], Rows], measure: Callable[[Batch], Any], part: Any, number: int
+    open_rows: Callable[[Any], Rows], measure: Callable[[RawBatch], Any], part: Any, number: int
 ) -> Any:
     batches = (replace(batch, start=batch.start + number * _ROWS_PER_PART) for batch in open_rows(part))
     return add_up(ordered_map(measure, batches))
@@ -64,13 +62,16 @@ class Cluster:
         if not all(isinstance(extra, str | None) for extra in (rows.labels, rows.weights)):
             raise PusuError("On Dask, the labels and weights must be columns of the data. Give their names.")
         return partial(
-            _rows_of, options=self.options, rows=replace(rows, source=InMemory({})), names=self.source.names
+            _rows_of,
+            options=self.options,
+            rows=replace(rows, source=InMemory.of({})),
+            names=self.source.names,
         )
 
     def _compute(self, task: Any) -> Any:
         return self.client.compute(task).result() if self.client else task.compute()
 
-    def total(self, rows: Rows, measure: Callable[[Batch], Any], doing: str) -> Any:
+    def total(self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
         from dask.delayed import delayed
 
         work = delayed(
@@ -120,22 +121,3 @@ def on_dask(data: Any, options: ReadOptions, address: Any) -> Iterator[Cluster]:
         ) from error
     with client:
         yield Cluster(source, parts, options, client)
-
-
-def by_partition(model: Any, method: str, frame: Any, arguments: tuple[Any, ...]) -> Any:
-    """A lazy Dask series or dataframe of the model's answers. The model travels once to each worker."""
-    from dask.delayed import delayed
-
-    shared = delayed(model, name=f"pusu-model-{os.urandom(8).hex()}", traverse=False)
-    return frame.map_partitions(
-        _answers, shared, method, *arguments, meta=_answers(frame._meta, model, method, *arguments)
-    )
-
-
-def _answers(frame: Any, model: Any, method: str, *arguments: Any) -> Any:
-    import pandas
-
-    answers = getattr(model, method)(frame, *arguments)
-    if answers.ndim == 1:
-        return pandas.Series(answers, frame.index, answers.dtype, "predicted")
-    return pandas.DataFrame(answers, frame.index, [f"p_{label}" for label in model.classes])

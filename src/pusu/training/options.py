@@ -4,15 +4,17 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from pusu.errors import PusuError, suggest
+from pusu.features import ASKABLE_KINDS
 from pusu.model.counts import Counts
-from pusu.model.params import PRIORS
-from pusu.model.plan import BAGS, KINDS, Plan
+from pusu.model.params import PRIORS, PriorName
+from pusu.model.plan import Plan
+from pusu.schema.columns import BAGS
 
-# These two leave the choice of distribution to pusu.
-ASKABLE_KINDS = (*KINDS, "number", "text")
+_LARGEST = 1e100
+_LISTED_CLASSES = 12
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,14 @@ class Options:
     prior: str | Mapping[Any, float] | Sequence[float] | None = None
     min_count: float | None = None
     max_words: int | None = None
-    positive: Any = None
+    positive: object = None
     max_false_positive_rate: float | None = None
     estimate: bool = False  # in plain mode; tuned mode always makes one
 
     def __post_init__(self) -> None:
         for name in ("smoothing", "min_count", "max_words", "max_false_positive_rate"):
             if (value := getattr(self, name)) is not None and not (
-                isinstance(value, Real) and 0 <= float(value) < 1e100
+                isinstance(value, Real) and 0 <= float(value) < _LARGEST
             ):
                 raise PusuError(
                     f"{name.replace('_', ' ').capitalize()} must be a number, zero or above, not {value!r}."
@@ -53,7 +55,7 @@ class Options:
         if self.max_false_positive_rate is not None and not 0 < self.max_false_positive_rate < 1:
             raise PusuError("The false-positive rate is a share between 0 and 1, such as 0.001.")
 
-    def prior_for(self, plan: Plan, counts: Counts) -> str | dict[str, float] | None:
+    def prior_for(self, plan: Plan, counts: Counts) -> PriorName | dict[str, float] | None:
         if (
             isinstance(self.prior, str)
             and self.prior == "tokens"
@@ -61,7 +63,7 @@ class Options:
         ):
             raise PusuError("The prior 'tokens' needs a column of text or of counts. Choose another prior.")
         if self.prior is None or isinstance(self.prior, str):
-            return self.prior
+            return cast(PriorName | None, self.prior)
         try:
             if hasattr(self.prior, "items"):  # a dict, or a pandas Series
                 given = {class_key(label, plan, counts): float(share) for label, share in self.prior.items()}
@@ -76,12 +78,12 @@ class Options:
             or min(given.values()) < 0
             or not 0 < sum(given.values()) < math.inf
         ):
-            labels = ", ".join(map(str, list(counts.classes.values())[:12]))
+            labels = ", ".join(map(str, list(counts.classes.values())[:_LISTED_CLASSES]))
             raise PusuError(f"The prior needs one number, zero or above, for each class: {labels}.")
         return {key: share / sum(given.values()) for key, share in given.items()}
 
 
-def class_key(label: Any, plan: Plan, counts: Counts) -> str:
+def class_key(label: object, plan: Plan, counts: Counts) -> str:
     if (key := plan.labels.key(label)) not in counts.classes:
         raise PusuError(
             f"There is no class {label!r}. {suggest(str(label), map(str, counts.classes.values()))}"

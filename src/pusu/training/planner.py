@@ -1,27 +1,30 @@
 """From a source and a sample of it to a plan."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from pusu.cells import columns
-from pusu.cells.holders import Coded
+from pusu.cells.batch import RawBatch
+from pusu.cells.column import Cells
 from pusu.errors import PusuError, listing, plural
+from pusu.features.catalog import features_for
 from pusu.io.memory import TEXT
+from pusu.io.rows import Rows
 from pusu.io.source import Source
-from pusu.model.plan import Plan, label_type
-from pusu.model.reading import named_or_given
-from pusu.schema.batch import Batch, Rows, require_column
+from pusu.model.plan import Plan
+from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
-from pusu.training.kinds import ENOUGH_ROWS, Inspector
-from pusu.tuning.sides import Cutter
+from pusu.schema.columns import Label, infer_label_type
+from pusu.schema.infer import ENOUGH_ROWS, KindInference
+from pusu.schema.match import named_or_given
+from pusu.schema.names import require_column
 
-_PLAIN_BINS = 10
+# With more classes than this for each row, the target is no column of classes.
+_MOST_CLASSES_PER_ROW = 0.6
 
 
-def training_rows(source: Source, target: Any, weight: Any) -> Rows:
+def training_rows(source: Source, target: object, weight: object) -> Rows:
     if target is None and sorted(source.names) == ["label", TEXT]:
         target = "label"
     if target is None:
@@ -32,15 +35,15 @@ def training_rows(source: Source, target: Any, weight: Any) -> Rows:
         named_or_given(target, source, "the labels"),
         named_or_given(weight, source, "the weights"),
     )
-    if isinstance(labels, list) and not columns.holds_tokens(labels):
-        labels = Coded(*columns.distinct(labels))
+    if isinstance(labels, Cells) and not labels.holds_tokens:
+        labels = labels.for_many_passes()
     taken = [name for name in (labels, weights) if isinstance(name, str)]
     if len(set(taken)) < len(taken):
         raise PusuError(f"Column {labels!r} cannot hold both the labels and the weights.")
     return Rows(source, {name: name for name in source.names if name not in taken}, labels, weights)
 
 
-def asked_kinds(rows: Rows, asked: Mapping[Any, str] | str | None) -> dict[str, str]:
+def asked_kinds(rows: Rows, asked: Mapping[str | int, str] | str | None) -> dict[str, str]:
     if isinstance(asked, str):
         return dict.fromkeys(rows.names, asked)
     kinds = {require_column(str(name), rows.source, "a kind"): kind for name, kind in (asked or {}).items()}
@@ -49,52 +52,39 @@ def asked_kinds(rows: Rows, asked: Mapping[Any, str] | str | None) -> dict[str, 
     return kinds
 
 
-def draw_plan(rows: Rows, sample: Batch, kinds: dict[str, str], total: float, tuned: bool) -> Plan:
+def draw_plan(rows: Rows, sample: RawBatch, kinds: dict[str, str], total: float, tuned: bool) -> Plan:
+    """`sample` is drawn from `total` rows, and `kinds` are those that the user chose."""
+    assert sample.labels is not None
     if not sample.size:
         raise PusuError("Every row has a weight of zero.")
-    if columns.holds_tokens(sample.labels):
+    if sample.labels.holds_tokens:
         raise PusuError(
             "The labels are lists, but pusu learns one label for each row. Train one model for each label."
         )
-    values, codes = columns.distinct(sample.labels)
-    spelling = infer_normalizer(zip(values, np.bincount(codes, minlength=len(values)).tolist(), strict=True))
-    labelled = np.array([bool(spelling.key(value)) for value in values])
-    if not labelled.any():
+    values, codes = labels = sample.labels.distinct()
+    normalizer = infer_normalizer(labels.tallied())
+    is_label = np.array([bool(normalizer.key(value)) for value in values])
+    if not is_label.any():
         raise PusuError("No row has a label. Is this the right target?")
-    if not labelled.all():
-        total -= sample.size - labelled[codes].sum()
-        sample = sample.take(np.flatnonzero(labelled[codes]))
-    names = list(rows.names)
-    inspector = Inspector(sample, names, total, tuned, rows.source.texts)
+    if not is_label.all():
+        total -= np.count_nonzero(~is_label[codes])
+        sample = sample.take(np.flatnonzero(is_label[codes]))
+    columns = KindInference(sample, list(rows.names), total, tuned, rows.source.texts).columns(kinds)
     target, weight = (name if isinstance(name, str) else None for name in (rows.labels, rows.weights))
-    plan = Plan(
-        inspector.columns(kinds),
-        target,
-        weight,
-        spelling,
-        label_type(
-            [value for value, has in zip(values, labelled, strict=True) if has],
-            rows.source.typed or not target,
-        ),
-        tuple(rows.source.names),
-        tuned=tuned,
-    )
-    if tuned:
-        return plan
-    return replace(
-        plan,
-        grids=tuple((Cutter(sample, column).binned(_PLAIN_BINS).side,) for column in plan.of_kind("binned")),
-    )
+    present = [value for value, kept in zip(values, is_label, strict=True) if kept]
+    label_type = infer_label_type(present, typed=rows.source.typed or not target)
+    plan = Plan(columns, target, weight, normalizer, label_type, tuple(rows.source.names), tuned=tuned)
+    return replace(plan, features=features_for(plan, Batch(sample, plan.by_name), tuned))
 
 
-def check_classes(plan: Plan, rows: np.ndarray, labels: list[Any]) -> None:
+def check_classes(plan: Plan, rows: np.ndarray, labels: list[Label]) -> None:
     """Refuse what is almost surely the wrong target. `rows` is each class's number of rows."""
     target = f"The target {plan.target!r}" if plan.target else "The target"
     if len(rows) == 1:
         raise PusuError(
             f"{target} has only one class, {labels[0]!r}. A classifier needs rows of at least two."
         )
-    if rows.sum() >= ENOUGH_ROWS and len(rows) > 0.6 * rows.sum():
+    if rows.sum() >= ENOUGH_ROWS and len(rows) > _MOST_CLASSES_PER_ROW * rows.sum():
         raise PusuError(
             f"{target} has {len(rows):,} different values in {plural(rows.sum(), 'row')}, "
             "so it looks like an identifier, a text or a measurement. Choose a column of classes, "

@@ -7,19 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.cells.values import FRACTION
+from pusu.cells.batch import RawBatch
+from pusu.cells.numbers import FRACTION
 from pusu.errors import PusuError
+from pusu.io.rows import Rows
 from pusu.model.counts import Counts
-from pusu.model.features import Feature, features_of
 from pusu.model.plan import Plan
-from pusu.schema.batch import Batch, Rows
-from pusu.training.passes import Runner, Sums
 from pusu.training.planner import draw_plan
-from pusu.training.sample import Sample
+from pusu.training.runners import Both, Runner
+from pusu.training.sampling import BottomKSample
+
+# A guess at the plan looks at about this many rows of the first batch, and this many cells.
+_GUESSED_ROWS, _GUESSED_CELLS = 2000, 200_000
 
 
 class Survey(NamedTuple):
-    sample: Batch
+    sample: RawBatch
     total: int  # rows in the whole input
     plan: Plan
     counts: Counts | None  # if the pass could count too
@@ -33,23 +36,17 @@ def survey(runner: Runner, rows: Rows, kinds: dict[str, str], size: int, plain: 
     sample = guess = counts = None
     if plain and rows.source.slow and (first := next(iter(rows), None)) and first.progress < 1:
         with suppress(PusuError):  # if the guess was not to blame, the error will come again
-            guess = draw_plan(
-                rows,
-                first.take(
-                    np.arange(0, first.size, 1 + first.size * len(rows.names) // 200_000 + first.size // 2000)
-                ),
-                kinds,
-                math.inf,
-                False,
-            )
-            sums = runner.total(
-                rows, partial(_sample_and_count, size, guess, features_of(guess)), "Counting"
-            ).parts
-            sample, counts = sums["sample"], sums["counts"]
-    sample = sample or runner.total(rows, partial(Sample.of, most=size, thrifty=rows.source.slow), "Sampling")
+            step = 1 + first.size * len(rows.names) // _GUESSED_CELLS + first.size // _GUESSED_ROWS
+            guess = draw_plan(rows, first.take(np.arange(0, first.size, step)), kinds, math.inf, tuned=False)
+            both = runner.total(rows, partial(_sample_and_count, size, guess), "Counting")
+            sample, counts = both.first, both.second
+    if sample is None:
+        sample = runner.total(
+            rows, partial(BottomKSample.of, most=size, trim_eagerly=rows.source.slow), "Sampling"
+        )
     drawn = sample.rows(partial(runner.locate, rows))
     plan = draw_plan(rows, drawn, kinds, sample.seen, tuned=not plain)
-    if not (guess and counts) or plan.difference(guess) or _writing(plan) != _writing(guess):
+    if not (guess and counts) or plan.difference(guess) or _number_formats(plan) != _number_formats(guess):
         return Survey(drawn, sample.seen, plan, None)
     counts.relabel(
         {key: plan.label(plan.labels.shown.get(key, label)) for key, label in counts.classes.items()}
@@ -57,9 +54,10 @@ def survey(runner: Runner, rows: Rows, kinds: dict[str, str], size: int, plain: 
     return Survey(drawn, sample.seen, plan, counts)
 
 
-def _writing(plan: Plan) -> list[tuple[str, str]]:
-    return [(column.decimal, column.unit.replace(FRACTION, "")) for column in plan.used]
+def _number_formats(plan: Plan) -> list[tuple[str, str]]:
+    """Only a column with no percent sign is marked as fractions, so that mark changes none of its numbers."""
+    return [(column.format.decimal, column.format.unit.replace(FRACTION, "")) for column in plan.used]
 
 
-def _sample_and_count(size: int, plan: Plan, features: list[Feature], batch: Batch) -> Sums:
-    return Sums({"sample": Sample.of(batch, size, True), "counts": Counts.of(plan, features, batch)})
+def _sample_and_count(size: int, plan: Plan, batch: RawBatch) -> Both[BottomKSample, Counts]:
+    return Both(BottomKSample.of(batch, size, trim_eagerly=True), Counts.of(plan, plan.features, batch))

@@ -1,237 +1,184 @@
-"""Tuned mode from end to end: from a sample's held-out evidence to grids, weights and honest scores."""
+"""Tuned mode from end to end. Its steps, as the literature names them:
+
+1. Leave-one-out or k-fold evidence from each feature (`Feature.held_out`), and from each candidate table.
+2. Forward selection of tables by a score test under false-discovery control (`selection`, `screening`).
+3. Stacking: non-negative, L2-penalised logistic regression on that evidence (`newton`).
+4. Nested cross-validation of steps 2 and 3, which gives scores that they did not flatter.
+5. Temperature scaling on those scores (`calibration`). The estimate and the threshold come from them too.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
-from pusu.cells import holders
-from pusu.distributions.posterior import probabilities
-from pusu.model.features import Feature, Text, features_of
-from pusu.model.params import GAUSSIAN, Weighting
-from pusu.model.plan import Grid, Plan, Side
-from pusu.statistics.sparse_counts import SparseCounts
-from pusu.tuning import choice as choosing
-from pusu.tuning.choice import Choice, Sources, choose
-from pusu.tuning.crossed import crossed_numbers, crossed_terms
-from pusu.tuning.newton import Fit
-from pusu.tuning.outlook import HeldOut
-from pusu.tuning.tables import WIDE, Table, errors_of
-from pusu.tuning.texts import source_count, text_sources, text_weighting
-from pusu.tuning.units import FOLDS, Units
+from pusu.distributions.log_scores import LogScores
+from pusu.distributions.priors import Prior
+from pusu.evidence.held_out import FOLDS, DedupedSample, FullCounts, HeldOutTask, StackingFeatures
+from pusu.evidence.params import FeatureParams, LogRatioParams
+from pusu.evidence.protocol import Feature
+from pusu.features.binned import BinnedFeature, Interaction
+from pusu.features.catalog import features_for
+from pusu.features.categorical import CategoricalFeature
+from pusu.model.params import Hyperparameters
+from pusu.model.plan import Plan
+from pusu.tuning import budgets
+from pusu.tuning.calibration import OutOfFold, fit_inverse_temperature
+from pusu.tuning.candidates import Candidates
+from pusu.tuning.screening import gradients_and_hessians, screen_main_effects
+from pusu.tuning.selection import StackedModel, forward_select
 
-# Tuning's cost stops growing at these.
-_EVIDENCE_CELLS = 40_000_000
-_TEXT_BYTES = 8 * 2**20
-_TEXT_ROWS = 12_000
-# The estimate wants this many held-out rows; a threshold takes all that there are.
-_HELD_OUT_ROWS = 3000
-_SMOOTHING = 0.7
-_TEXTBOOK_SMOOTHINGS = (1.0, 0.3, 0.1, 0.03)
+_TABLE_SMOOTHING = 0.7
+# Normal densities are tried where there are fewer rows than this for each class, or for each five columns.
+_FEW_ROWS, _COLUMNS_PER_CLASS, _FEWEST_CLASSES_ASSUMED = 500, 5, 4
+# Bins are safer against outliers, so densities must cut the loss by this share, and by this much in all.
+_CLEARLY_BETTER, _LEAST_TOTAL_GAIN = 0.05, 3
 
 
 @dataclass
 class Tuned:
-    grids: tuple[Grid, ...]
-    weightings: dict[str, Weighting]
-    bias: dict[str, float]
-    held: HeldOut
+    plan: Plan  # the features that needed the full counts come last
+    params: Hyperparameters
+    out_of_fold: OutOfFold
+    loss: float  # the mean, out of fold
 
 
 class Tuner:
     def __init__(
         self,
         plan: Plan,
-        units: Units,
+        sample: DedupedSample,
         smoothing: float | None,
         thorough: bool,
-        pooled: Sequence[Collection[str]] = (),
+        weight_groups: Sequence[Collection[str]] = (),
     ) -> None:
-        self.plan, self.units, self.smoothing, self.thorough = plan, units, smoothing, thorough
-        numeric = [column.name for column in plan.of_kind("gaussian")]
-        # Each list of Gaussian columns shares a weight.
-        self.normal_parts = [[at for at, name in enumerate(numeric) if name in names] for names in pooled]
-        if not pooled and numeric:
-            self.normal_parts = (
-                [[at] for at in range(len(numeric))] if len(numeric) <= WIDE else [list(range(len(numeric)))]
-            )
-        self.table = Table(plan, units, smoothing or _SMOOTHING)
-        features, classes = features_of(plan), len(units.classes)
-        self.texts = [feature for feature in features if isinstance(feature, Text) and feature.column.blocks]
-        self.textbook = [
-            feature for feature in features if feature not in self.texts and feature.name != "categories"
+        """`thorough` holds out as many rows as it can, which a threshold needs."""
+        self.plan, self.sample, self.thorough = plan, sample, thorough
+        self.log_prior = np.log(Prior(sample.targets.class_weights(), smoothing=1).shares)
+        self.task = HeldOutTask(sample, self.log_prior, smoothing, weight_groups)
+        selectable = [column.name for column in plan.used if column.kind in ("categorical", "binned")]
+        self.candidates = Candidates(sample, selectable, smoothing or _TABLE_SMOOTHING)
+        # The caller counts these in the whole input, before `tune`.
+        self.precounted = [feature for feature in plan.features if feature.needs_full_counts]
+        self.rows = np.arange(self._n_fitted_rows())
+
+    def _n_fitted_rows(self) -> int:
+        n_features = sum(feature.n_stacking_features(self.task) for feature in self.plan.features)
+        n_features += budgets.expected_table_features(sum(map(len, self.candidates.main_effects.values())))
+        texts = () if self.thorough else (name for feature in self.precounted for name in feature.columns)
+        text_bytes = sum(map(self.sample.batch.nbytes, texts))
+        return budgets.fitted_rows(len(self.sample), n_features, self.sample.n_classes, text_bytes)
+
+    def tune(self, full_counts: Sequence[FullCounts]) -> Tuned:
+        """`full_counts` are those of the `precounted` features."""
+        sampled = [feature for feature in self.plan.features if not feature.needs_full_counts]
+        held_out = [feature.held_out(self.task, len(self.rows), None) for feature in sampled]
+        for feature, full in zip(self.precounted, full_counts, strict=True):
+            held_out.append(feature.held_out(self.task, len(self.rows), full))
+        sizes, to_params = [len(own.features.ridge) for own in held_out], [own.to_params for own in held_out]
+        offered = StackingFeatures.concatenate(
+            [own.features for own in held_out], len(self.rows), self.sample.n_classes
+        )
+        del held_out  # its evidence is large, and has been copied
+
+        model, out_of_fold = self._nested_cross_validation(offered)
+        inverse_temperature = fit_inverse_temperature(out_of_fold, self.sample, self.log_prior)
+        out_of_fold = out_of_fold.scaled(inverse_temperature)
+
+        *by_feature, of_tables = np.split(
+            model.fit.weights * inverse_temperature, np.cumsum(sizes, dtype=int)
+        )
+        tables, table_params = self._selected_tables(model, of_tables)
+        own_params = [
+            convert(tuple(weights.tolist())) for convert, weights in zip(to_params, by_feature, strict=True)
         ]
-        self.weightings = {
-            feature.name: text_weighting(feature, classes, smoothing) for feature in self.texts
-        }
-        sources = sum(source_count(feature, self.weightings[feature.name]) for feature in self.texts)
-        sources += (
-            min(2 * WIDE, sum(map(len, self.table.alone.values())))
-            + len(self.textbook)
-            + len(self.normal_parts)
+        bias = dict(
+            zip(self.sample.targets.classes, (model.fit.bias * inverse_temperature).tolist(), strict=True)
         )
-        sources += choosing.ROUNDS * choosing.PAIRS_PER_ROUND // 2 * bool(self.table.alone)
-        most = _EVIDENCE_CELLS / (max(1, sources) * classes)
-        if self.texts and not thorough:
-            size = sum(holders.size_of(units.batch[feature.column.name]) for feature in self.texts)
-            most = min(most, _TEXT_ROWS, _TEXT_BYTES * len(units) / size)
-        self.rows = np.arange(min(len(units), max(200, int(most))))  # that weights are fitted to
-        self.log_prior = np.log((units.class_weights() + 1) / (units.weights.sum() + classes))
+        return Tuned(
+            replace(self.plan, features=(*tables, *sampled, *self.precounted)),
+            Hyperparameters(features=(*table_params, *own_params), bias=bias),
+            out_of_fold,
+            float(out_of_fold.losses(self.sample, self.log_prior).mean()),
+        )
 
-    def tune(self, tallies: dict[str, SparseCounts], copies: np.ndarray) -> Tuned:
-        """`tallies` are the texts' counts in the whole input, and `copies` each row's weight in them."""
-        units, rows = self.units, self.rows
-        fixed = self._fixed_sources(tallies, copies)
-        sources = Sources(*map(np.concatenate, zip(self._no_sources(), *fixed.values(), strict=True)))
-        sizes = {name: len(own.ridge) for name, own in fixed.items()}
-        del fixed
-        folds = FOLDS if self.thorough else min(FOLDS, -(-_HELD_OUT_ROWS * FOLDS // len(rows)))
-        if not self.thorough:
-            effort = (
-                len(self.table.alone) * (len(rows) * len(units.classes) + 5000)
-                + 100 * len(units.classes) ** 2
+    def _nested_cross_validation(self, offered: StackingFeatures) -> tuple[StackedModel, OutOfFold]:
+        """The model fitted to all rows, and each fold's scores from a model selected without it."""
+        sample, rows, weights = self.sample, self.rows, self.sample.targets.weights
+        n_columns = len(self.candidates.main_effects)
+        n_folds = FOLDS if self.thorough else budgets.outer_folds(len(rows), n_columns, sample.n_classes)
+        held_rows, scores = [], []
+        for fold in range(n_folds):
+            held = sample.folds[rows] == fold
+            model = forward_select(
+                self.candidates, offered, self.log_prior, weights * (sample.folds != fold), rows[~held]
             )
-            folds = max(1, min(folds, 20_000_000 // effort))
-        held_rows, held_evidence = [], []
-        for fold in range(folds):
-            counted, inside = units.weights * (units.folds != fold), units.folds[rows] != fold
-            choice = choose(self.table, sources, counted, rows[inside], self.log_prior)
-            held_rows.append(rows[~inside])
-            held_evidence.append(choice.fit.scores(choice.evidence(units.weights, held_rows[-1])))
-        if folds > 1:
-            choice = choose(self.table, sources, units.weights, rows, self.log_prior)
-        else:  # so many rows that a fifth more would hardly change the choices
-            choice.refit(choice.evidence(units.weights, rows), rows, self.log_prior)
-            choice.drop_unused()
-        held = HeldOut(np.concatenate(held_rows), np.concatenate(held_evidence))
-        caution = self._caution(held)
-        choice.fit = Fit(choice.fit.weights * caution, choice.fit.bias * caution)
-        return self._result(choice, sizes, held._replace(evidence=held.evidence * caution))
+            held_rows.append(rows[held])
+            scores.append(model.fit.scores(model.evidence(weights, rows[held])))
+        if n_folds > 1:
+            model = forward_select(self.candidates, offered, self.log_prior, weights, rows)
+        else:  # so many rows that a fifth more would hardly change the selection
+            model.refit(model.evidence(weights, rows), rows)
+            model.drop_unused()
+        return model, OutOfFold(np.concatenate(held_rows), LogScores(np.concatenate(scores)))
 
-    def _no_sources(self) -> Sources:
-        return Sources(
-            np.zeros((0, len(self.rows), len(self.units.classes)), np.float32), np.zeros(0), np.zeros(0, bool)
+    def _selected_tables(
+        self, model: StackedModel, weights: np.ndarray
+    ) -> tuple[list[Feature], list[FeatureParams]]:
+        """Every category is counted, with or without a weight; bins and pairs only if they were selected."""
+        of_categories = dict.fromkeys(self.plan.names_of("categorical"), 0.0)
+        of_tables: defaultdict[Interaction, float] = defaultdict(float)
+        for group, weight in zip(model.weight_groups, weights.tolist(), strict=True):
+            for candidate in group:
+                if binnings := tuple(binned.binning for binned in candidate if binned.binning is not None):
+                    of_tables[binnings] += weight
+                else:
+                    of_categories[candidate[0].column] += weight
+        features: list[Feature] = []
+        params: list[FeatureParams] = []
+        unweighted = LogRatioParams(self.candidates.smoothing, (), self.sample.weight_scale, {})
+        if of_categories:
+            features.append(CategoricalFeature(tuple(of_categories), count_missing=True))
+            params.append(replace(unweighted, weights=tuple(of_categories.values())))
+        if of_tables:
+            features.append(BinnedFeature.of(list(of_tables), count_missing=True))
+            params.append(replace(unweighted, weights=tuple(of_tables.values())))
+        return features, params
+
+    def gaussian_alternative(self, asked_binned: Collection[str]) -> Tuner | None:
+        """The same with normal densities in place of bins. Where they fit, they need far fewer rows.
+
+        It has two weights: one for the columns that pass screening, and one for all.
+        """
+        names = [name for name in self.plan.names_of("binned") if name not in asked_binned]
+        needed = _FEW_ROWS * max(
+            self.sample.n_classes, len(names) / _COLUMNS_PER_CLASS, _FEWEST_CLASSES_ASSUMED
         )
-
-    def _fixed_sources(self, tallies: dict[str, SparseCounts], copies: np.ndarray) -> dict[str, Sources]:
-        units, size = self.units, len(self.rows)
-        fixed = {}
-        for text in self.texts:
-            given = (units.batch.take(self.rows), units.labels[:size], copies)
-            self.weightings[text.name], fixed[text.name] = text_sources(
-                text, tallies[text.name], self.weightings[text.name], *given
-            )
-        for feature in self.textbook:
-            fixed[feature.name] = self._best_smoothed(feature)
-        if self.normal_parts:
-            self.weightings[GAUSSIAN] = Weighting("textbook", [])
-            fixed[GAUSSIAN] = _as_sources(crossed_numbers(self.plan, units, size, self.normal_parts))
-        return fixed
-
-    def _best_smoothed(self, feature: Feature) -> Sources:
-        smoothings = (
-            [self.smoothing]
-            if self.smoothing
-            else [value * self.units.unit for value in _TEXTBOOK_SMOOTHINGS]
-        )
-        evidence = crossed_terms(feature, self.units, len(self.rows), smoothings)
-        right = (evidence + self.log_prior).argmax(axis=2) == self.units.labels[self.rows]
-        best = int((right @ self.units.weights[self.rows]).argmax())
-        self.weightings[feature.name] = Weighting("textbook", [], smoothings[best])
-        return _as_sources(evidence[best : best + 1])
-
-    def losses(self, held: HeldOut, factor: float = 1.0) -> np.ndarray:
-        """Each held-out row's weighted log loss. A class's only row has nothing to be recognised by."""
-        labels = self.units.labels[held.rows]
-        weights = self.units.weights[held.rows] * (np.bincount(self.units.labels)[labels] > 1)
-        predicted = probabilities(held.evidence * factor + self.log_prior, self.log_prior)
-        return -weights * np.log(predicted[np.arange(len(labels)), labels] + 1e-12)
-
-    def beats(self, held: HeldOut, usual_loss: float) -> bool:
-        """Bins are safer against outliers, so they stay unless normal densities are clearly better."""
-        gain = usual_loss - self.losses(held).mean()
-        return bool(gain > 0.05 * usual_loss and gain * len(held.rows) > 3)
-
-    def rival(self, asked: Collection[str]) -> Tuner | None:
-        """The same with normal densities in place of bins. Where they fit, they need far fewer rows."""
-        names = [column.name for column in self.plan.of_kind("binned") if column.name not in asked]
-        few = len(self.units) < 500 * max(len(self.units.classes), len(names) / 5, 4)
-        if not (names and few) or self.texts or self.normal_parts:
+        different = set(names) & set(self.candidates.main_effects)
+        if not different or len(self.sample) >= needed or self.precounted or self.plan.names_of("gaussian"):
             return None
         guesses = np.tile(np.exp(self.log_prior), (len(self.rows), 1))
-        errors = errors_of(guesses, self.units.labels[self.rows], self.units.weights[self.rows])
-        different = set(names) & set(self.table.alone)
-        pooled = [
-            own
-            for own in (different & set(self.table.telling_columns(self.rows, errors)[1]), different)
-            if own
-        ]
-        columns = tuple(
+        _, labels, weights = self.sample.targets.take(self.rows)
+        passed = screen_main_effects(
+            self.candidates, self.rows, gradients_and_hessians(guesses, labels, weights)
+        ).passed
+        columns = [
             replace(column, kind="gaussian") if column.name in different else column
             for column in self.plan.columns
-        )
-        return (
-            Tuner(replace(self.plan, columns=columns), self.units, self.smoothing, self.thorough, pooled)
-            if pooled
-            else None
-        )
-
-    def _caution(self, held: HeldOut) -> float:
-        """A factor for all weights. Choices fit their own rows a little too well, and noise far too well."""
-
-        def loss(factor: float) -> float:
-            return self.losses(held, factor).sum() + (1 - factor) ** 2
-
-        factors = np.linspace(1, 0, 21).tolist()
-        return next((one for one, less in pairwise(factors) if loss(one) <= loss(less)), 0.0)
-
-    def _result(self, choice: Choice, sizes: dict[str, int], held: HeldOut) -> Tuned:
-        weights, weightings = choice.fit.weights.tolist(), {}
-        for name, size in sizes.items():
-            own, weights = weights[:size], weights[size:]
-            if name == GAUSSIAN:
-                own = np.bincount(
-                    np.concatenate(self.normal_parts),
-                    np.repeat(own, [len(part) for part in self.normal_parts]),
-                    len(self.plan.of_kind("gaussian")),
-                ).tolist()
-            weightings[name] = replace(self.weightings[name], weights=own)
-        by_grid: defaultdict[Grid, float] = defaultdict(float)
-        for bundle, weight in zip(choice.bundles, weights, strict=True):
-            for candidate in bundle:
-                by_grid[tuple(coded.side for coded in candidate)] += weight
-        shrunk = Weighting("shrunk", [], self.table.smoothing, self.units.unit)
-        if categorical := self.plan.of_kind("categorical"):
-            weightings["categories"] = replace(
-                shrunk, weights=[by_grid.pop((Side(column.name),), 0.0) for column in categorical]
-            )
-        if by_grid:
-            weightings["grids"] = replace(shrunk, weights=list(by_grid.values()))
-        return Tuned(
-            tuple(by_grid),
-            weightings,
-            dict(zip(self.units.classes, choice.fit.bias.tolist(), strict=True)),
-            held,
+        ]
+        plan = replace(self.plan, columns=tuple(columns))
+        plan = replace(plan, features=features_for(plan, self.sample.batch, tuned=True))
+        return Tuner(
+            plan, self.sample, self.task.smoothing, self.thorough, [different & set(passed), different]
         )
 
 
-def _as_sources(evidence: np.ndarray) -> Sources:
-    # A far outlier's density would overflow single precision.
-    evidence = np.maximum(
-        np.nan_to_num(evidence, neginf=-1e300)
-        - np.nan_to_num(evidence, neginf=-1e300).max(axis=2, keepdims=True),
-        -1e4,
+def improves_on(alternative: Tuned, usual: Tuned) -> bool:
+    gain = usual.loss - alternative.loss
+    return (
+        gain > _CLEARLY_BETTER * usual.loss and gain * len(alternative.out_of_fold.rows) > _LEAST_TOTAL_GAIN
     )
-    return Sources(evidence.astype(np.float32), np.ones(len(evidence)), np.zeros(len(evidence), bool))
-
-
-def plain_held_out(plan: Plan, units: Units, smoothing: float) -> HeldOut:
-    rows = min(len(units), max(1000, 4_000_000 // len(units.classes)))
-    parts = [crossed_terms(feature, units, rows, [smoothing]) for feature in features_of(plan)]
-    if numeric := plan.of_kind("gaussian"):
-        parts.append(crossed_numbers(plan, units, rows, [range(len(numeric))]))
-    return HeldOut(np.arange(rows), sum((part[0] for part in parts), np.zeros((rows, len(units.classes)))))

@@ -7,10 +7,10 @@ from typing import Any
 
 from fastapi import HTTPException
 
+from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError, listing
 from pusu.model.plan import Plan
-from pusu.model.single import one_row
-from pusu.schema.batch import Batch
+from pusu.schema.match import cells_by_name, one_row
 
 _SHAPE = 'Send {"rows": [{"column": value, …}, …]}.'
 
@@ -33,7 +33,7 @@ def rows_in(body: bytes, most: int) -> list[dict[str, Any]]:
     return rows
 
 
-def batch_of(plan: Plan, rows: list[dict[str, Any]], first: int = 0) -> Batch:
+def batch_of(plan: Plan, rows: list[dict[str, Any]], first: int = 0) -> RawBatch:
     """`first` is the place in the request of the first of these rows."""
     batches = []
     for place, row in enumerate(rows, first):
@@ -41,23 +41,23 @@ def batch_of(plan: Plan, rows: list[dict[str, Any]], first: int = 0) -> Batch:
             batches.append(_read(plan, row))
         except PusuError as error:
             raise PusuError(f"rows[{place}]: {error}") from error
-    return Batch(Batch.concatenate(batches).cells, len(rows), lambda row: f"rows[{first + row}]")
+    return RawBatch(RawBatch.concatenate(batches).table, lambda row: f"rows[{first + row}]")
 
 
-def _read(plan: Plan, row: dict[str, Any]) -> Batch:
+def _read(plan: Plan, row: dict[str, Any]) -> RawBatch:
     if not row and plan.used:
         raise PusuError(f"It is empty. Give {listing(column.name for column in plan.used)}; null is missing.")
-    batch = one_row(plan, row)
+    cells = cells_by_name(plan, row)
     for column in plan.used:
-        cell = batch[column.name][0]
+        cell = cells[column.name]
         if column.reads == "matrix":
             return one_row(plan, _numbers(cell, column.width))
-        tokens = column.reads == "tokens" and isinstance(cell, list)
-        if any(isinstance(own, list | dict) for own in (cell if tokens else [cell])):
+        held = cell if column.reads == "tokens" and isinstance(cell, list) else [cell]
+        if any(isinstance(own, list | dict) for own in held):
             raise PusuError(
                 f"The column {column.name!r} has a list or an object. Give a string, a number or null."
             )
-    return batch
+    return one_row(plan, cells)
 
 
 def _numbers(cell: Any, width: int) -> list[float]:

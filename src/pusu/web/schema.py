@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from pusu.api import Model
-from pusu.model.features import MISSING_SHOWN
+from pusu.schema.categories import MISSING_SHOWN
 
 
 class Field(NamedTuple):

@@ -1,4 +1,4 @@
-"""A column's cells, read in SQL as `pusu.cells.values` and `CategoryNormalizer` read them.
+"""A column's cells, read in SQL as `pusu.cells` and `CategoryNormalizer` read them.
 
 Where the query cannot tell what a cell means, it marks the cell, and the row gets no score.
 """
@@ -9,12 +9,12 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 
-from pusu.cells.columns import LARGEST
-from pusu.cells.values import FRACTION, MISSING, MISSING_AMONG_NUMBERS, canonical_str
+from pusu.cells.numbers import FRACTION, LARGEST, MISSING_AMONG_NUMBERS
+from pusu.cells.values import MISSING, canonical_str
 from pusu.export.sql.dialects import Dialect
 from pusu.export.sql.letters import letters_for
 from pusu.export.sql.syntax import Step, case, chain, kept, quoted
-from pusu.model.plan import Column
+from pusu.schema.columns import ColumnSpec
 
 _UNSEEN, _UNREADABLE = 1, 0
 
@@ -22,7 +22,7 @@ _UNSEEN, _UNREADABLE = 1, 0
 class Reader:
     """Its steps leave one column's reading under `name`."""
 
-    def __init__(self, dialect: Dialect, column: Column, name: str) -> None:
+    def __init__(self, dialect: Dialect, column: ColumnSpec, name: str) -> None:
         self.dialect, self.column, self.name = dialect, column, name
         self.cell, self.text = f"t.{quoted(column.name)}", f"{name}_text"
 
@@ -51,7 +51,7 @@ class Numbers(Reader):
 
     def _bare(self) -> str:
         """The text without its unit or currency, or NULL if it is missing."""
-        sql, text, unit = self.dialect, self.text, self.column.unit
+        sql, text, unit = self.dialect, self.text, self.column.format.unit
         if unit == FRACTION:  # percentages would need scaling, so they are left unreadable
             text, unit = f"replace({text}, '%', '%?')", ""
         words = [(sql.among(f"lower({text})", MISSING_AMONG_NUMBERS), "NULL")]
@@ -64,7 +64,7 @@ class Numbers(Reader):
 
     def _pointed(self) -> str:
         """The text with a decimal point, and without separators between thousands."""
-        sql, text, mark = self.dialect, self.text, self.column.decimal
+        sql, text, mark = self.dialect, self.text, self.column.format.decimal
         separator, digit = "," if mark == "." else ".", "[0-9]"
         starts = [f"^[1-9]{digit * count}[{separator}]" for count in range(3)]
         faults = [f"[{separator}]{digit * count}[^0-9]" for count in range(3)]
@@ -78,7 +78,7 @@ class Numbers(Reader):
 class Values(Reader):
     """Reads the code of a category's key. Codes count from 1, which stands for any unseen value."""
 
-    def __init__(self, dialect: Dialect, column: Column, name: str) -> None:
+    def __init__(self, dialect: Dialect, column: ColumnSpec, name: str) -> None:
         super().__init__(dialect, column, name)
         self.codes = {"": _UNSEEN + 1}
 
@@ -90,7 +90,7 @@ class Values(Reader):
 
     def steps(self) -> list[Step]:
         sql, name, text = self.dialect, self.name, self.text
-        letters = letters_for(self.codes, self.column.spelling.cased, sql.normalises)
+        letters = letters_for(self.codes, self.column.normalizer.cased, sql.normalises)
         folded = sql.translate(text, "".join(letters.swaps), "".join(letters.swaps.values()))
         # Each run of spaces becomes one. The mark is free for this, since it has just been swapped away.
         mark = sql.text("\t")
@@ -115,8 +115,8 @@ class Values(Reader):
         return case(truths, written)
 
     def _usual(self) -> dict[str, int]:
-        spelling = self.column.spelling
-        usual = [spelling.show(key) for key in self.codes]
+        spelling = self.column.normalizer
+        usual = [spelling.shown.get(key, key) for key in self.codes]
         # Some letters, such as ß, change length with their case, which swapping cannot follow.
         usual += [
             form for text in usual if len(text.upper()) != len(text) for form in (text.lower(), text.title())
@@ -127,7 +127,7 @@ class Values(Reader):
         return case(((self.dialect.text(key), code) for key, code in codes.items()), otherwise, text)
 
     def _unusual(self, doubts: list[str]) -> str:
-        sql, text, key = self.dialect, self.text, self.column.spelling.key
+        sql, text, key = self.dialect, self.text, self.column.normalizer.key
         words = {word: self.codes.get(key(word), _UNSEEN) for word in ("true", "false")}
         words |= {marker: self.codes[""] for marker in sorted(MISSING) if not key(marker)}
         doubted = [(sql.matches(text, pattern), _UNREADABLE) for pattern in doubts]

@@ -1,25 +1,34 @@
-"""Each class's score as a sum in SQL. Every number in it is read from the scorer."""
+"""Each class's score as a sum in SQL. Every number in it is read from the features' descriptions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from pusu.distributions.log_scores import LogScores
 from pusu.errors import PusuError
+from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Quadratic, Scope
 from pusu.export.sql.cells import Numbers, Values
 from pusu.export.sql.dialects import Dialect
 from pusu.export.sql.syntax import Step, case, chain, kept
-from pusu.model.features import Bag, Categories, Grids
-from pusu.model.plan import Side
-from pusu.model.scorer import FeatureScorer, Scorer
+from pusu.model.scorer import Scorer
 
 _MOST_NUMBERS = 5_000_000  # about 100 MB of SQL
 _FARTHEST = 1e153  # in a normal density's own units; its square still fits in a float
 
-R = TypeVar("R", Numbers, Values)
-Part = Callable[[np.ndarray], np.ndarray]
+AnyReader = TypeVar("AnyReader", Numbers, Values)
+
+
+class _Lookup(NamedTuple):
+    place: str  # an expression, which counts from 1
+    evidence: LogScores  # (places, classes)
+
+
+class _Product(NamedTuple):
+    number: str
+    slope: LogScores  # (classes,)
 
 
 class Evidence:
@@ -29,26 +38,27 @@ class Evidence:
         self.scorer, self.dialect = scorer, dialect
         self._readers: dict[str, Numbers | Values] = {}
         self._inputs: Step = {}  # what the sums read
-        self._constant = scorer.log_prior
-        self._tables: list[tuple[str, np.ndarray]] = []  # a place, and (places, classes)
-        self._counts: list[tuple[str, np.ndarray]] = []  # a count, and each class's evidence for one
-        self._densities: list[list[str]] = [[] for _ in scorer.labels]
-        if sum(len(part.tally.groups) for part in scorer.parts) * len(scorer.labels) > _MOST_NUMBERS:
+        self._lookups: list[_Lookup] = []
+        self._products: list[_Product] = []
+        self._curves: list[list[str]] = [[] for _ in scorer.labels]  # each class's other terms
+        cells = sum(term.size for term in scorer.describe(Scope.OUTLINE) if not isinstance(term, Densities))
+        if cells * len(scorer.labels) > _MOST_NUMBERS:
             raise PusuError(
                 f"This model is too large for SQL: it has over {_MOST_NUMBERS:,} numbers. Train "
                 "with --column COL=ignore for columns that have very many values, or use `pusu predict`."
             )
-        self._add_normal()
-        for part in scorer.parts:
-            if part.rule.base is not None:
-                self._constant = self._constant + part.rule.base
-            if isinstance(part.feature, Categories):
-                self._add_categories(part, part.feature)
-            elif isinstance(part.feature, Grids):
-                self._add_grids(part, part.feature)
-            else:
-                assert isinstance(part.feature, Bag)
-                self._add_bag(part, part.feature)
+        tables = []
+        for term in scorer.describe(Scope.FULL):
+            if not isinstance(term, LookupTable):
+                assert term.formula is not None, "the query refuses a model of text or of a matrix"
+                self._add_formula(term.columns, term.formula)
+            elif term.evidence is not None and term.evidence.nonzero().any():
+                tables.append((term.axes, term.evidence))
+        # All keys get their codes first: a pair may name a value whose rows have all been unlearned.
+        for axis in (axis for axes, _ in tables for axis in axes if isinstance(axis, Levels)):
+            self._reader(Values, axis.column).know(axis.keys)
+        for axes, evidence in tables:
+            self._add_table(axes, evidence)
 
     def steps(self) -> list[Step]:
         """From the table's row to what the sums read, and `ok`: whether every cell could be read."""
@@ -63,28 +73,28 @@ class Evidence:
     @property
     def has_zeros(self) -> bool:
         """Whether a class can be impossible."""
-        tables = [self._constant, *(table for _, table in self._tables + self._counts)]
-        return any(table.imag.any() for table in tables)
+        parts = [self.scorer.log_prior, *(logs for _, logs in (*self._lookups, *self._products))]
+        return any(part.zero_counts.any() for part in parts)
 
     def score(self, label: int) -> str:
-        return self._sum(label, np.real, self._densities[label])
+        return self._sum(label, lambda logs: logs.finite, self._curves[label])
 
     def zeros(self, label: int) -> str:
         """How many of the class's factors are zero."""
-        return self._sum(label, np.imag, [])
+        return self._sum(label, lambda logs: logs.zero_counts, [])
 
-    def _sum(self, label: int, part: Part, densities: list[str]) -> str:
-        sql, terms = self.dialect, list(densities)
-        for place, table in self._tables:
-            if (values := part(table[:, label])).any():
+    def _sum(self, label: int, part: Callable[[LogScores], np.ndarray], curves: list[str]) -> str:
+        sql, terms = self.dialect, list(curves)
+        for place, evidence in self._lookups:
+            if (values := part(evidence[:, label])).any():
                 terms.append(sql.pick(values.tolist(), place))
-        for count, each in self._counts:
-            if value := part(each)[label]:
-                terms.append(f"coalesce({count}, 0) * {sql.number(value)}")
-        terms.append(sql.number(part(self._constant)[label]))
+        for number, slope in self._products:
+            if value := part(slope)[label]:
+                terms.append(f"coalesce({number}, 0) * {sql.number(value)}")
+        terms.append(sql.number(part(self.scorer.log_prior)[label]))
         return case([("ok", chain("\n    +", terms))])
 
-    def _reader(self, kind: type[R], column: str) -> R:
+    def _reader(self, kind: type[AnyReader], column: str) -> AnyReader:
         if column not in self._readers:
             name = f"c{len(self._readers) + 1}"
             self._readers[column] = kind(self.dialect, self.scorer.plan.by_name[column], name)
@@ -92,57 +102,56 @@ class Evidence:
         assert isinstance(reader, kind)
         return reader
 
-    def _add_normal(self) -> None:
-        sql, normal = self.dialect, self.scorer.normal
-        for at in np.flatnonzero(normal.weights > 0):
-            reader = self._reader(Numbers, self.scorer.numeric[at].name)
+    def _add_formula(self, columns: tuple[str, ...], formula: Quadratic) -> None:
+        sql, nothing = self.dialect, np.zeros((len(self.scorer.labels), len(columns)))
+        slopes = LogScores(nothing) if formula.slope is None else formula.slope
+        given = (formula.constant, formula.centre, formula.scale)
+        constants, centres, scales = (nothing if part is None else part for part in given)
+        bears = (slopes.nonzero() | (constants != 0) | (scales != 0)).any(axis=0)
+        for at in np.flatnonzero(bears | np.isfinite(formula.least)):  # a bound holds whatever the weight
+            reader = self._reader(Numbers, columns[at])
             self._inputs |= kept(reader.name)
-            means, scales, peaks = normal.table[:, :, at]
-            reader.high = min(reader.high, _FARTHEST / float(scales.max()) / len(normal.weights) ** 0.5)
-            reader.low = -reader.high
-            for terms, mean, scale, peak in zip(self._densities, means, scales, peaks, strict=True):
-                square = sql.squared(f"{reader.name} - {sql.number(mean)}", scale)
-                terms.append(f"coalesce({sql.number(peak)} - {square}, 0)")
+            self._products.append(_Product(reader.name, slopes[:, at]))
+            if largest := float(scales[:, at].max()):
+                reader.high = min(reader.high, _FARTHEST / largest / len(columns) ** 0.5)
+            reader.low = max(reader.low, -reader.high, formula.least)
+            for terms, constant, centre, scale in zip(
+                self._curves, constants[:, at], centres[:, at], scales[:, at], strict=True
+            ):
+                if scale:
+                    square = sql.squared(f"{reader.name} - {sql.number(centre)}", scale)
+                    terms.append(f"coalesce({sql.number(constant)} - {square}, 0)")
+                elif constant:
+                    terms.append(case([(f"{reader.name} IS NULL", 0)], sql.number(constant)))
 
-    def _add_categories(self, part: FeatureScorer, feature: Categories) -> None:
-        vocabulary = part.tally.vocabulary
-        assert vocabulary
-        for group, column in enumerate(feature.columns):
-            terms = np.flatnonzero(part.tally.groups == group)
-            if (evidence := part.each(terms)).any():
-                reader = self._reader(Values, column.name)
-                codes = reader.know(vocabulary[term][1].decode(errors="replace") for term in terms.tolist())
-                # A pair may name a value whose rows have all been unlearned.
-                sides = (side for grid in self.scorer.plan.grids for side in grid)
-                reader.know(level for side in sides if side.column == column.name for level in side.levels)
-                table = np.zeros((max(reader.codes.values()), evidence.shape[1]), evidence.dtype)
-                table[np.array(codes) - 1] = evidence
-                self._inputs |= kept(reader.name)
-                self._tables.append((reader.name, table))
+    def _add_table(self, axes: tuple[Levels | Intervals, ...], evidence: LogScores) -> None:
+        if len(axes) == 1 and isinstance(axes[0], Levels):  # its code is its place
+            reader = self._reader(Values, axes[0].column)
+            name, places, size = (
+                reader.name,
+                np.array(reader.know(axes[0].keys)) - 1,
+                max(reader.codes.values()),
+            )
+            self._inputs |= kept(name)
+        else:  # the first place is for a row that is in no cell
+            cell = self._level(axes[0])
+            for axis in axes[1:]:
+                cell = f"({cell}) * {len(axis)} + {self._level(axis)}"
+            name, places, size = f"g{len(self._lookups) + 1}", np.arange(len(evidence)) + 1, len(evidence) + 1
+            self._inputs[name] = f"coalesce({cell} + 2, 1)"
 
-    def _add_grids(self, part: FeatureScorer, feature: Grids) -> None:
-        for at, (grid, shape) in enumerate(zip(feature.grids, feature.shapes, strict=True)):
-            if (evidence := part.each(np.arange(feature.starts[at], feature.starts[at + 1]))).any():
-                levels = [self._level(side, feature.count_missing) for side in grid]
-                cell = f" * {shape[-1]} + ".join(levels)
-                name = f"g{len(self._tables) + 1}"
-                # The first place is for a row that is in no cell.
-                self._inputs[name] = f"coalesce({cell} + 2, 1)"
-                self._tables.append((name, np.vstack([np.zeros_like(evidence[:1]), evidence])))
+        def placed(logs: np.ndarray) -> np.ndarray:
+            table = np.zeros((size, logs.shape[1]))
+            table[places] = logs
+            return table
 
-    def _level(self, side: Side, count_missing: bool) -> str:
-        if side.levels:
-            values = self._reader(Values, side.column)
-            codes = values.know([*side.levels, *[""] * count_missing])
-            return case(((code, level) for level, code in enumerate(codes)), of=values.name)
-        number = self._reader(Numbers, side.column).name
-        bins = [(f"{number} <= {self.dialect.number(edge)}", at) for at, edge in enumerate(side.edges)]
-        missing = len(side) - 1 if count_missing else "NULL"
-        return case([*bins, (f"{number} IS NOT NULL", len(side.edges))], missing)
+        self._lookups.append(_Lookup(name, evidence.map(placed)))
 
-    def _add_bag(self, part: FeatureScorer, feature: Bag) -> None:
-        for column, each in zip(feature.columns, part.each(np.arange(len(feature.columns))), strict=True):
-            reader = self._reader(Numbers, column.name)
-            reader.low = 0.0
-            self._inputs |= kept(reader.name)
-            self._counts.append((reader.name, each))
+    def _level(self, axis: Levels | Intervals) -> str:
+        """A row's level, or NULL if it has none."""
+        if isinstance(axis, Levels):
+            values = self._reader(Values, axis.column)
+            return case(((code, level) for level, code in enumerate(values.know(axis.keys))), of=values.name)
+        number, n_edges = self._reader(Numbers, axis.column).name, len(axis.edges)
+        bins = [(f"{number} <= {self.dialect.number(edge)}", at) for at, edge in enumerate(axis.edges)]
+        return case([*bins, (f"{number} IS NOT NULL", n_edges)], n_edges + 1 if axis.has_missing else "NULL")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from pusu.distributions.logs import real_log
-from pusu.distributions.posterior import NO_ZEROS
+from pusu.distributions.log_scores import NO_ZEROS
+from pusu.distributions.posterior import TINY
 from pusu.errors import PusuError, listing
 from pusu.export.sql.dialects import Dialect, dialect_named
 from pusu.export.sql.evidence import Evidence
 from pusu.export.sql.syntax import Step, case, chain, kept, quoted, table_name
-from pusu.model.scorer import TIE_SLOPE, TINY, Scorer
+from pusu.model.scorer import TIE_SLOPE, Scorer
+from pusu.schema.labels import PREDICTED, probability_columns
 
 _IMPOSSIBLE = -1e308  # stands for minus infinity, which not every engine can write
 
@@ -35,7 +36,7 @@ def to_sql(scorer: Scorer, dialect: str, table: str, prefix: str = "") -> str:
 
 
 def added_columns(scorer: Scorer, prefix: str = "") -> list[str]:
-    return [f"{prefix}predicted", *(f"{prefix}p_{label}" for label in scorer.labels)]
+    return [prefix + name for name in (PREDICTED, *probability_columns(scorer.labels))]
 
 
 def _require_table_model(scorer: Scorer) -> None:
@@ -45,19 +46,19 @@ def _require_table_model(scorer: Scorer) -> None:
             f"{listing(column.name for column in texts)}. Train with --column COL=ignore for each, or use "
             "`pusu predict`."
         )
-    if any(column.reads == "matrix" for column in scorer.plan.used):
+    if scorer.plan.reads_matrix:
         raise PusuError(
             "This model reads a sparse matrix, which has no columns for SQL to name. Train on a table."
         )
 
 
 def _scores(sql: Dialect, evidence: Evidence, names: list[str]) -> list[Step]:
-    """As `posterior.possible`: zero factors rule a class out, and if all are out the priors decide."""
+    """As `LogScores.comparable`: zero factors rule a class out, and if all are out the priors decide."""
     scores = {name: evidence.score(at) for at, name in enumerate(names)}
     if not evidence.has_zeros:
         return [scores]
     zeros = {f"{name}_zeros": evidence.zeros(at) for at, name in enumerate(names)}
-    priors = np.maximum(real_log(evidence.scorer.log_prior), _IMPOSSIBLE)
+    priors = np.maximum(evidence.scorer.log_prior.to_real(), _IMPOSSIBLE)
     possible = {
         name: case(
             [
@@ -83,7 +84,7 @@ def _softmax(sql: Dialect, names: list[str]) -> list[Step]:
 
 def _verdict(sql: Dialect, scorer: Scorer, names: list[str]) -> str:
     """The place of the class that `Scorer.decide` chooses."""
-    threshold = scorer.settings.threshold
+    threshold = scorer.params.threshold
     positive = scorer.positive if len(names) > 1 else -1
     others = {at: name for at, name in enumerate(names) if at != positive}
     # Without this slope, rounding would decide exact ties.

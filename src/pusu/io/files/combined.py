@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from pusu.cells.numbers import NO_STYLE
 from pusu.errors import PusuError, shorten
-from pusu.io.files.base import FileSource
-from pusu.io.source import Chunk, normalize_name
+from pusu.io.files.base import Chunk, FileSource
+from pusu.io.source import normalize_name
 from pusu.runtime.arrow import cast, common_type
 
 
@@ -30,10 +31,11 @@ class Combined(FileSource):
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
         names = self.wanted(columns)
         for done, (part, own) in enumerate(self._parts):
+            styles = {name: part.styles().get(own[name], NO_STYLE) for name in names}
             for chunk in part.chunks([own[name] for name in names]):
                 cells = [cast(chunk.cells[own[name]], self.schema.field(name).type) for name in names]
                 progress = (done + chunk.progress) / len(self._parts)
-                yield Chunk(pa.Table.from_arrays(cells, names), chunk.locate, progress)
+                yield Chunk(pa.Table.from_arrays(cells, names), chunk.locate, progress, styles)
         self._gather_notes()
 
     def _gather_notes(self) -> None:

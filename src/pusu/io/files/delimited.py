@@ -19,14 +19,15 @@ from pyarrow import csv
 
 from pusu import limits
 from pusu.errors import PusuError, plural
-from pusu.io.files.base import FileSource, text_schema
+from pusu.io.files.base import HEAD_BYTES, Chunk, FileSource, text_schema
 from pusu.io.files.dialect import NO_SEPARATOR, Dialect, declared_separator, find_dialect
 from pusu.io.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, footer_notes
 from pusu.io.files.text import Block, TextFile, count_lines
-from pusu.io.source import CHUNK_BYTES, Chunk, ReadOptions
+from pusu.io.source import CHUNK_BYTES, ReadOptions
 from pusu.runtime.arrow import one_string, scalar
 
 _COLUMN_BYTES = 2**12  # each column of each block costs Python time, so a wide table gets larger blocks
+_LARGEST_BLOCK = 16 * CHUNK_BYTES
 _TAIL_BYTES = 2**16
 _TAIL_LINES = 50
 
@@ -67,10 +68,18 @@ class Delimited(FileSource):
         self.notes += layout.notes
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+        return self._chunks(
+            columns, max(CHUNK_BYTES, min(_COLUMN_BYTES * self._layout.width, _LARGEST_BLOCK))
+        )
+
+    def head_chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+        return self._chunks(columns, HEAD_BYTES)
+
+    def _chunks(self, columns: Sequence[str] | None, block_bytes: int) -> Iterator[Chunk]:
         names = self.wanted(columns)
         places = [self._layout.columns[name] for name in names] + self._nameless
         dialect, unfinished = self._dialect, b""
-        for block, last in self._blocks():
+        for block, last in self._blocks(block_bytes):
             data, line = dialect.unpad(unfinished + block.data), block.line - count_lines(unfinished)
             dialect = _quoting(dialect, data, last)
             table, unfinished = self._parse(data, line, dialect, places)
@@ -94,12 +103,10 @@ class Delimited(FileSource):
                     self._named(table, names), partial(self._locate, line, dialect, kept), block.progress
                 )
 
-    def _blocks(self) -> Iterator[tuple[Block, bool]]:
+    def _blocks(self, size: int) -> Iterator[tuple[Block, bool]]:
         """The blocks between the header and the footer, and whether each is the last."""
         held = None
-        for block in self._text.blocks(
-            max(CHUNK_BYTES, min(_COLUMN_BYTES * self._layout.width, 16 * CHUNK_BYTES))
-        ):
+        for block in self._text.blocks(size):
             if (above := self._first_line - block.line) > 0:
                 lines = islice(re.finditer(rb"\r\n?|\n|\Z", block.data), above)
                 block = Block(block.data[[*lines][-1].end() :], self._first_line, block.progress)

@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from pusu import limits
-from pusu.io.files.base import FileSource, text_schema
+from pusu.io.files.base import Chunk, FileSource, text_schema
 from pusu.io.files.paths import File
 from pusu.io.files.text import TextFile
-from pusu.io.source import CHUNK_BYTES, Chunk
+from pusu.io.source import CHUNK_BYTES
 from pusu.runtime.arrow import strings
 
 
@@ -23,6 +23,7 @@ class Documents(FileSource):
         super().__init__(folder, text_schema(["text", "label"] if labelled else ["text", "file"]), [])
         self.note("Read each file as one 'text'" + (", and its folder as its 'label'." if labelled else "."))
         self._paths, self._encoding = paths, encoding
+        self._styles = {}  # it has no numbers, so no file need be read to settle them
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
         names = self.wanted(columns)

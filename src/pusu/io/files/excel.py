@@ -13,11 +13,11 @@ import pyarrow as pa
 import python_calamine as calamine
 
 from pusu.errors import PusuError, listing, suggest
-from pusu.io.files.base import FileSource
+from pusu.io.files.base import Chunk, FileSource
 from pusu.io.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, footer_notes, named_row
 from pusu.io.files.number_formats import CellFormats, UnreadableFormatsError, is_percent, read_number_formats
 from pusu.io.files.paths import File
-from pusu.io.source import CHUNK_BYTES, Chunk, ReadOptions, normalize_name
+from pusu.io.source import CHUNK_BYTES, ReadOptions, normalize_name
 from pusu.runtime.arrow import array, as_text, common_type, type_of
 
 _UNPACKED_BYTES = 2**30

@@ -9,10 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
-from pusu.cells.values import MISSING, parse_number
+from pusu.cells.numbers import parse_number
+from pusu.cells.table import positions
+from pusu.cells.values import MISSING
 from pusu.errors import PusuError, shorten
 from pusu.io.files.base import check_names, check_width
-from pusu.io.source import ReadOptions, normalize_name, positions
+from pusu.io.source import ReadOptions, normalize_name
 
 Row = Sequence[str]
 

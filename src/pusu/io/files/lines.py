@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pusu.errors import PusuError, listing
-from pusu.io.files.base import FileSource, text_schema
+from pusu.io.files.base import Chunk, FileSource, text_schema
 from pusu.io.files.text import TextFile
-from pusu.io.source import Chunk
 from pusu.runtime.arrow import one_string, scalar
 
 _LABEL = r"(?:^|\s)__label__(?P<label>\S+)"

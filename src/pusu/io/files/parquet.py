@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 
 from pusu import limits
 from pusu.errors import PusuError
-from pusu.io.files.base import FileSource
+from pusu.io.files.base import Chunk, FileSource
 from pusu.io.files.paths import File
 from pusu.io.files.text import too_long
-from pusu.io.source import CHUNK_BYTES, Chunk
+from pusu.io.source import CHUNK_BYTES
 from pusu.runtime.arrow import strings
 
 

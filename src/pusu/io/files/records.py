@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.json
 
 from pusu.errors import PusuError, shorten
-from pusu.io.files.base import FileSource, check_width
+from pusu.io.files.base import Chunk, FileSource, check_width
 from pusu.io.files.text import Block, TextFile
-from pusu.io.source import CHUNK_BYTES, Chunk
+from pusu.io.source import CHUNK_BYTES
 from pusu.runtime.arrow import array, common_type, type_of
 
 _ARRAY_BYTES = 256 * 2**20

@@ -1,0 +1,58 @@
+"""A run of rows as it was read: cells that no one has parsed yet, and where each row came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pusu.cells.column import Cells, concatenate
+from pusu.cells.table import Table
+
+
+@dataclass
+class RawBatch:
+    table: Table
+    locate: Callable[[int], str]  # where a row is: "sales.csv, line 12"
+    labels: Cells | None = None
+    weights: np.ndarray | None = None
+    start: int = 0  # the number of its first row in the whole input
+    progress: float = 1.0  # the share of the input read so far
+    original: Table | None = None  # every column under its own name, where the rows are to be written out
+
+    @property
+    def size(self) -> int:
+        return self.table.size
+
+    def take(self, rows: np.ndarray) -> RawBatch:
+        locate = self.locate
+        return self._rows(rows, lambda row: locate(int(rows[row])))
+
+    def part(self, start: int, stop: int) -> RawBatch:
+        locate = self.locate
+        part = self._rows(slice(start, stop), lambda row: locate(start + row))
+        original = self.original and self.original.rows(slice(start, stop))
+        return replace(part, start=self.start + start, progress=self.progress, original=original)
+
+    def _rows(self, rows: slice | np.ndarray, locate: Callable[[int], str]) -> RawBatch:
+        labels = None if self.labels is None else self.labels[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        return RawBatch(self.table.rows(rows), locate, labels, weights)
+
+    @classmethod
+    def concatenate(cls, batches: Sequence[RawBatch]) -> RawBatch:
+        """The result does not know where its rows came from, and so keeps none of that in memory."""
+        tables = [batch.table for batch in batches]
+        labels = [batch.labels for batch in batches if batch.labels is not None]
+        weights = [batch.weights for batch in batches if batch.weights is not None]
+        return cls(
+            tables[0] if len(tables) == 1 else type(tables[0]).joined(tables),
+            _somewhere,
+            concatenate(labels) if labels else None,
+            np.concatenate(weights) if weights else None,
+        )
+
+
+def _somewhere(row: int) -> str:
+    return "A row"

@@ -1,0 +1,65 @@
+"""Whether 1.234 and 1,234 are about one or about a thousand, from the cells around them.
+
+This is asked once of each file's head, and once of training's sample; never of a batch.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pusu.cells.column import Cells
+from pusu.cells.numbers import NumberStyle, Separator, decimal_separator, parse_number
+from pusu.cells.table import Table
+
+_LONGEST_NUMBER = 40  # characters
+_FIRST_CELLS = 4  # most columns of numbers show their separator at once
+_MOST_WORDS = 20  # after this many different cells that are no number, a column is taken to hold none
+
+
+class _Shown(NamedTuple):
+    decimal: Separator | None
+    separators: str
+
+
+def number_styles(table: Table, names: Sequence[str]) -> dict[str, NumberStyle]:
+    """The style of each of these columns of strings."""
+    shown = {name: _shown(table[name]) for name in names}
+    votes = Counter(own.decimal for own in shown.values())
+    usual: Separator | None = None
+    if votes["."] != votes[","]:
+        usual = "." if votes["."] > votes[","] else ","
+    return {name: NumberStyle(own.decimal, usual, own.separators) for name, own in shown.items()}
+
+
+def _shown(cells: Cells) -> _Shown:
+    first = [text for text in _numbers(cells[:_FIRST_CELLS]) if "." in text or "," in text]
+    if decimal := decimal_separator(first):
+        return _Shown(decimal, "")
+    data = cells.strings().data.tobytes()
+    separators = "".join(separator for separator in ".," if separator.encode() in data)
+    if not separators:
+        return _Shown(None, "")
+    seen = []
+    for text in _numbers(cells):
+        if decimal := decimal_separator([text]):
+            return _Shown(decimal, separators)
+        seen.append(text)
+    # As decimals, 950 and 2.400 would have been written 950.000 and 2.400, or else 950 and 2.4.
+    whole = any(re.fullmatch(r"\D*[1-9]\d{0,2}\D*", text) for text in seen)
+    padded = any(re.search(r"\.\d\d0", text) for text in seen)
+    return _Shown("," if whole and padded else None, separators)
+
+
+def _numbers(cells: Cells) -> Iterator[str]:
+    """The different strings that hold a number, with or without a unit after it."""
+    words = 0
+    for cell in dict.fromkeys(cell for cell in cells.to_list() if isinstance(cell, str)):
+        if len(cell) < _LONGEST_NUMBER and _is_quantity(cell):
+            yield cell
+        elif (words := words + 1) > _MOST_WORDS:
+            return
+
+
+def _is_quantity(text: str) -> bool:
+    return parse_number(text) is not None or parse_number(re.sub(r" ?[^\d\s]{1,6}\s*$", "", text)) is not None

@@ -1,0 +1,71 @@
+"""A table's evidence in tuned mode: the log of each class's count in a cell over the count that was expected.
+
+This is pointwise mutual information, shrunk toward zero by a pseudo-count. Arrays have the classes on their
+last axis.
+"""
+
+from functools import cache
+
+import numpy as np
+
+# A pair's cells are thinner than a column's, so they are smoothed this much more.
+_PAIR_SMOOTHING = 2.0
+_LEAST_COUNT = 1e-9  # keeps every share above zero
+_FAR_AWAY = 1e6  # in bins
+
+
+def shares(counts: np.ndarray) -> np.ndarray:
+    counts = np.maximum(counts, _LEAST_COUNT)
+    return counts / _total(counts)
+
+
+def _total(counts: np.ndarray) -> np.ndarray:
+    # With few classes, a product is several times quicker than a sum along the last axis.
+    return (counts @ np.ones(counts.shape[-1], counts.dtype))[..., None]
+
+
+def lift(counts: np.ndarray, expected: np.ndarray, smoothing: float) -> np.ndarray:
+    """Counts over those that the `expected` shares would give. It tends to 1 where either is small."""
+    counts = np.maximum(counts, 0)
+    pseudo_count = smoothing * np.sqrt(2 * expected)
+    return (counts + pseudo_count) / (_total(counts) * expected + pseudo_count)
+
+
+@cache
+def _gaussian_kernel(levels: int, bandwidth: float) -> np.ndarray:
+    """How much each bin borrows from each other. The last level is "missing", which has no neighbours."""
+    places = np.append(np.arange(levels - 1), _FAR_AWAY)
+    return np.exp(-0.5 * ((places[:, None] - places) / bandwidth) ** 2).astype(np.float32)
+
+
+def _kernel_smoothed(counts: np.ndarray, bandwidths: tuple[float, ...]) -> np.ndarray:
+    for axis, bandwidth in enumerate(bandwidths):
+        if bandwidth:
+            kernel = _gaussian_kernel(counts.shape[axis], bandwidth)
+            counts = (kernel @ counts.swapaxes(axis, -2)).swapaxes(axis, -2)
+    return counts
+
+
+def grid_evidence(
+    counts: np.ndarray,
+    bandwidths: tuple[float, ...],
+    smoothing: float,
+    cells: np.ndarray,
+    left_out: np.ndarray | float = 0.0,
+) -> np.ndarray:
+    """The evidence of some cells of the table of one or two columns, as (cells, classes).
+
+    `counts` is (levels, classes) or (levels, levels, classes), and `cells` are flat indices into its levels.
+    A pair's evidence is only what its two columns do not already say apart. `left_out` (cells, classes) is
+    taken from each cell's counts first, which gives leave-one-out evidence.
+    """
+    classes = counts.shape[-1]
+    expected = shares(counts.reshape(-1, classes).sum(axis=0) - left_out)
+    if len(bandwidths) == 2:
+        independent = expected
+        for axis, levels in enumerate(np.unravel_index(cells, counts.shape[:-1])):
+            marginal = _kernel_smoothed(counts.sum(axis=1 - axis), (bandwidths[axis],))
+            independent = independent * lift(marginal.take(levels, axis=0) - left_out, expected, smoothing)
+        expected, smoothing = shares(independent), smoothing * _PAIR_SMOOTHING
+    observed = _kernel_smoothed(counts, bandwidths).reshape(-1, classes).take(cells, axis=0)
+    return np.log(lift(observed - left_out, expected, smoothing))

@@ -1,0 +1,156 @@
+"""Which word of a text each of its terms is credited to.
+
+A stem goes to its word, and a phrase is split evenly between its words. Where each character is a token,
+two that usually go together are taken as one word.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+import numpy as np
+
+from pusu.distributions.posterior import TINY
+from pusu.evidence.bags import Words
+from pusu.kernels.tokens import INVISIBLE, ROLE
+from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
+from pusu.schema.typed import Texts
+from pusu.schema.words import FOLDING, UNSPACED_BYTES, Block, Tokenizer, fold, is_unspaced, words_of
+from pusu.statistics.sparse_counts import SparseCounts, TermMatrix
+
+_WORDS = 0  # the block that comes first
+_TWO_CHARACTERS = 2 * UNSPACED_BYTES + 1  # in bytes, with the space between them
+_FIRST_WIDE_BYTE = 0xE0  # in UTF-8, this and above start a character of three bytes or more
+_PAIRING_ROUNDS = 3
+# Hangul vowels and finals, and half-width voicing marks, join the character before them without being marks.
+_JOINING = re.compile("[\u1160-\u11ff\uff9e\uff9f]")
+
+
+def word_terms(blocks: tuple[Block, ...], counts: SparseCounts) -> np.ndarray:
+    """The terms that a reader would call words. Where each character is a token, those are bigrams too."""
+    chosen = counts.groups == _WORDS
+    if counts.vocabulary and "bigrams" in blocks:
+        data, offsets = counts.vocabulary.strings
+        two_characters = (data[offsets[:-1]] >= _FIRST_WIDE_BYTE) & (np.diff(offsets) == _TWO_CHARACTERS)
+        chosen |= (counts.groups == blocks.index("bigrams")) & two_characters
+    return np.flatnonzero(chosen)
+
+
+def words_in(
+    texts: Texts, tokenizer: Tokenizer, counts: SparseCounts, once: bool
+) -> tuple[Words, np.ndarray]:
+    """Each row's known words, and each token's place among those, or -1. `once` counts a term once a row."""
+    assert counts.vocabulary
+    pieces, n_rows, n_words = [], 0, 0
+    for data, spans, indptr in tokenizer.spans(texts):
+        terms = TermMatrix(indptr, counts.vocabulary.find(data, spans, False))
+        words, lines = _words(tokenizer.blocks, counts, once, data, spans, terms)
+        shares = (np.diff(words.shares.indptr), words.shares.indices, words.shares.data)
+        pieces.append(
+            (words.rows + n_rows, words.heads, words.times, *shares, np.where(lines < 0, -1, lines + n_words))
+        )
+        n_rows, n_words = n_rows + len(indptr) - 1, n_words + len(words.rows)
+    rows, heads, times, lengths, indices, amounts, lines = map(np.concatenate, zip(*pieces, strict=True))
+    return Words(rows, heads, times, TermMatrix(lengths_to_indptr(lengths), indices, amounts)), lines
+
+
+def _words(
+    blocks: tuple[Block, ...],
+    counts: SparseCounts,
+    once: bool,
+    data: np.ndarray,
+    spans: np.ndarray,
+    found: TermMatrix,
+) -> tuple[Words, np.ndarray]:
+    """`words_in` for one buffer. `found` has the term of each of its spans."""
+    size, terms = max(1, len(counts.groups)), found.indices
+    rows = np.repeat(np.arange(len(found.indptr) - 1), np.diff(found.indptr))
+    is_token = spans[:, 2] == _WORDS
+    starts, token_rows, heads = spans[is_token, 0], rows[is_token], terms[is_token]
+
+    # Each known term is shared evenly among the tokens that it covers.
+    tokens_before = lengths_to_indptr(np.bincount(starts, minlength=len(data)))
+    known = terms >= 0
+    spans, terms, rows = spans[known], terms[known], rows[known]
+    firsts = tokens_before[spans[:, 0]]
+    lengths = tokens_before[spans[:, 0] + spans[:, 1]] - firsts
+    amounts = 1 / lengths
+    if once:
+        _, places, repeats = np.unique(rows * size + terms, return_inverse=True, return_counts=True)
+        amounts /= repeats[places]
+    covered, sources = concat_ranges(firsts, lengths), np.repeat(np.arange(len(terms)), lengths)
+
+    # Each token is named by its word; an unknown one by its stem; and two characters by their bigram.
+    unnamed = heads[covered] < 0
+    heads[covered[unnamed]] = terms[sources[unnamed]]
+    times = np.ones(len(heads))
+    if "bigrams" in blocks:
+        pairs = (spans[:, 2] == blocks.index("bigrams")) & (lengths == 2) & (spans[:, 1] == _TWO_CHARACTERS)
+        for at, joined in _joined(counts, is_unspaced(data, starts), heads, firsts[pairs], terms[pairs]):
+            heads[at], times[at] = joined, 0.5
+
+    # A row's tokens of one name are one line.
+    named = heads >= 0
+    lines = np.full(len(heads), -1)
+    keys, lines[named] = np.unique((token_rows * size + heads)[named], return_inverse=True)
+    sources = sources[np.argsort(lines[covered], kind="stable")]
+    indptr = lengths_to_indptr(np.bincount(lines[covered], minlength=len(keys)))
+    shares = TermMatrix(indptr, terms[sources], amounts[sources])
+    return Words(keys // size, keys % size, np.bincount(lines[named], times[named], len(keys)), shares), lines
+
+
+def _joined(
+    counts: SparseCounts, unspaced: np.ndarray, heads: np.ndarray, firsts: np.ndarray, bigrams: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Tokens and the bigrams that they join. Of two that overlap, the one that holds together better wins."""
+    fitting = unspaced[firsts] & unspaced[firsts + 1]
+    firsts, bigrams = firsts[fitting], bigrams[fitting]
+    asked, places = np.unique([bigrams, heads[firsts], heads[firsts + 1]], return_inverse=True)
+    entries = counts.entries(asked)
+    both, left, right = np.bincount(entries.terms, entries.counts, len(asked))[places.reshape(3, -1)]
+    # Place i + 1 is the bond between tokens i and i + 1.
+    bonds, joins = np.zeros(len(heads) + 2), np.zeros(len(heads), heads.dtype)
+    bonds[firsts + 1], joins[firsts] = (both > 1) * both**2 / np.maximum(left * right, TINY), bigrams
+    chosen = []
+    for _ in range(_PAIRING_ROUNDS):
+        best = np.flatnonzero((bonds[1:-1] > bonds[:-2]) & (bonds[1:-1] >= bonds[2:]))
+        bonds[best] = bonds[best + 1] = bonds[best + 2] = 0
+        chosen += [(best, joins[best]), (best + 1, joins[best])]
+    return chosen
+
+
+def located(texts: Texts, tokenizer: Tokenizer) -> tuple[str, list[tuple[int, int]]]:
+    """One row's text as it was written, and where each of its tokens starts and ends."""
+    strings = texts.strings
+    written = [strings.bytes_at(at).decode(errors="replace") for at in range(len(strings.offsets) - 1)]
+    if texts.indptr is not None:
+        written = [token for token in written if token]
+        starts = lengths_to_indptr(np.array([len(token) + 1 for token in written], np.int64)).tolist()
+        return " ".join(written), [(at, at + len(token)) for at, token in zip(starts, written, strict=False)]
+    text, tokens = written[0], words_of(written[0], tokenizer.symbols)
+    folded, origins = _folded(text)
+    places, at = [], 0
+    for token in tokens:
+        if (found := folded.find(token, at)) >= 0:
+            at = found + len(token)
+            places.append((origins[found][0], origins[at - 1][1]))
+        else:
+            places.append((0, 0))
+    return text, places
+
+
+def _folded(text: str) -> tuple[str, list[tuple[int, int]]]:
+    """The text as it is read, and the stretch of the original that each of its characters came from."""
+    starts = [
+        at
+        for at, character in enumerate(text)
+        if not (at and (unicodedata.category(character)[0] == "M" or _JOINING.match(character)))
+    ]
+    characters, origins = [], []
+    for low, high in zip(starts, [*starts[1:], len(text)], strict=False):
+        for character in fold(text[low:high]):
+            if FOLDING[ord(character)] & ROLE != INVISIBLE:
+                characters.append(character)
+                origins.append((low, high))
+    return "".join(characters), origins

@@ -1,0 +1,123 @@
+"""The ways to cut a column into a few levels. The last level is always "missing"."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from msgspec import Struct
+
+from pusu.evidence.description import Intervals, Levels
+from pusu.evidence.params import Finite, NonNegative
+from pusu.kernels.bins import bin_numbers
+from pusu.schema.batch import Batch
+
+_CAPPING_ROUNDS = 5  # enough for the cap on a value's count to settle
+_ROUNDING = 1e-9
+
+
+class NumericBins(Struct, frozen=True, tag_field="type", tag="bins", forbid_unknown_fields=True):
+    """Level i is `edges[i - 1] < x <= edges[i]`. The SQL export must match this."""
+
+    column: str
+    edges: tuple[Finite, ...]
+    bandwidth: NonNegative = 0.0  # in bins: when scored, a bin borrows counts from neighbours about this far
+
+    def __post_init__(self) -> None:
+        if any(low >= high for low, high in pairwise(self.edges)):
+            raise ValueError("the edges of its bins do not rise")
+
+    def __len__(self) -> int:
+        return len(self.edges) + 2
+
+    def levels_of(self, numbers: np.ndarray) -> np.ndarray:
+        levels = np.empty(len(numbers), np.int32)
+        kernel = bin_numbers.for_workload(len(numbers) * (1 + len(self.edges)))
+        kernel(np.require(numbers, requirements=["C", "W"]), np.array(self.edges, np.float64), levels)
+        return levels
+
+    def transform(self, batch: Batch) -> np.ndarray:
+        """Each row's level."""
+        return self.levels_of(batch.numbers(self.column))
+
+    def refined(self, others: Sequence[NumericBins]) -> NumericBins:
+        """Bins from which these and the others can all be read off."""
+        return NumericBins(
+            self.column, tuple(sorted({edge for own in (self, *others) for edge in own.edges}))
+        )
+
+    def levels_within(self, finer: NumericBins) -> np.ndarray:
+        """The level that each of the finer ones lies in."""
+        return self.levels_of(np.array([*finer.edges, np.inf, np.nan]))
+
+    def axis(self, has_missing: bool) -> Intervals:
+        return Intervals(self.column, self.edges, has_missing)
+
+
+class CategoryLevels(Struct, frozen=True, tag_field="type", tag="levels", forbid_unknown_fields=True):
+    """A level for each of some keys. Any other value gets `len(self)`, which is no level."""
+
+    column: str
+    keys: tuple[str, ...]
+
+    @property
+    def bandwidth(self) -> float:
+        return 0.0  # categories have no neighbours
+
+    def __len__(self) -> int:
+        return len(self.keys) + 1
+
+    def levels_of(self, keys: Sequence[str]) -> np.ndarray:
+        levels = {key: level for level, key in enumerate((*self.keys, ""))}
+        return np.array([levels.get(key, len(self)) for key in keys], np.int32)
+
+    def transform(self, batch: Batch) -> np.ndarray:
+        categories = batch.categories(self.column)
+        return self.levels_of(categories.keys).take(categories.codes)
+
+    def refined(self, others: Sequence[CategoryLevels]) -> CategoryLevels:
+        return CategoryLevels(
+            self.column, tuple(dict.fromkeys(key for own in (self, *others) for key in own.keys))
+        )
+
+    def levels_within(self, finer: CategoryLevels) -> np.ndarray:
+        return np.append(self.levels_of([*finer.keys, ""]), len(self))
+
+    def axis(self, has_missing: bool) -> Levels:
+        return Levels(self.column, (*self.keys, "") if has_missing else self.keys)
+
+
+Binning = NumericBins | CategoryLevels
+
+
+def quantile_edges(values: np.ndarray, counts: np.ndarray, bins: int) -> tuple[float, ...]:
+    """Edges for equally full bins, from sorted distinct values and their counts.
+
+    Counts are capped at one bin's worth, so that a very common value gets one bin and not several.
+    """
+    if len(values) <= bins:
+        return _midpoints(values, np.arange(len(values) - 1))
+    cap = counts.sum() / bins
+    for _ in range(_CAPPING_ROUNDS):
+        cap = np.minimum(counts, cap).sum() / bins
+    running = np.cumsum(np.minimum(counts, cap))
+    last = np.unique(np.searchsorted(running, np.arange(1, bins) * running[-1] / bins - _ROUNDING))
+    return _midpoints(values, last[last < len(values) - 1])
+
+
+def uniform_edges(values: np.ndarray, bins: int) -> tuple[float, ...]:
+    """Edges for equally wide bins, each moved to the middle of the gap that it falls in."""
+    if len(values) <= bins:
+        return _midpoints(values, np.arange(len(values) - 1))
+    above = np.unique(np.searchsorted(values, np.linspace(values[0], values[-1], bins + 1)[1:-1], "right"))
+    return _midpoints(values, above[above < len(values)] - 1)
+
+
+def _midpoints(values: np.ndarray, last: np.ndarray) -> tuple[float, ...]:
+    """An edge after each of `values[last]`: short to write, and strictly below the next value."""
+    edges = []
+    for low, high in zip(values[last].tolist(), values[last + 1].tolist(), strict=True):
+        middle = float(f"{(low + high) / 2:.12g}")
+        edges.append(middle if low <= middle < high else low)
+    return tuple(edges)

@@ -1,0 +1,140 @@
+"""A batch's evidence, split into the lines that a person reads: one for each column, pair or word."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pusu.distributions.log_scores import LogScores
+from pusu.schema.batch import Batch
+from pusu.schema.categories import MISSING_SHOWN
+from pusu.schema.typed import Categories
+
+LineKind = Literal["prior", "column", "pair", "word", "absent"]
+
+
+class Contrast(NamedTuple):
+    """The two classes that an explanation compares, by their places."""
+
+    verdict: int
+    runner_up: int
+
+    def margins(self, evidence: LogScores) -> np.ndarray:
+        """Of evidence that has the classes on its last axis."""
+        return margin(evidence[..., self.verdict], evidence[..., self.runner_up])
+
+
+class Detail(NamedTuple):
+    """What an explanation says of a line, besides its name and its evidence."""
+
+    kind: LineKind
+    columns: tuple[str, ...]
+    counts: np.ndarray | None = None  # (classes,), in the training rows
+    times: float = 1.0  # that the row has the word
+    note: str = ""
+
+
+class Piece(NamedTuple):
+    """A stretch of a text: a word and its margin, an unknown word, or what lies between words."""
+
+    text: str
+    margin: float | None = None
+    unknown: bool = False
+
+
+class Contributions(ABC):
+    rows: np.ndarray  # (lines,): the row that each line belongs to
+    evidence: LogScores  # (lines, classes)
+    implicit: tuple[str, ...] = ()  # columns that are in use even when they have no line
+
+    @abstractmethod
+    def names(self, lines: np.ndarray) -> Categories:
+        """Some lines as they are shown: "island = Dream", "nokia"."""
+
+    @abstractmethod
+    def details(self, contrast: Contrast) -> list[Detail | None]:
+        """For each line of a batch of one row. None leaves out a line that had nothing to go by."""
+
+    def passages(self, margins: np.ndarray) -> Mapping[str, list[Piece]]:
+        """By column, the texts of a batch of one row, with each line's margin on its words."""
+        return {}
+
+    def by_column(self) -> Iterator[tuple[str, LogScores]]:
+        """The evidence (rows, classes) of each column that has a line of its own in every row."""
+        return iter(())
+
+
+class ColumnContributions(Contributions):
+    """Every row has the same lines, each of one column or of a few together."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        columns: list[tuple[str, ...]],
+        evidence: LogScores,
+        details: Callable[[Contrast], list[Detail | None]],
+    ) -> None:
+        """`columns` are those of each line, and `evidence` is (rows, lines, classes)."""
+        self._batch, self._columns, self._by_row, self._details = batch, columns, evidence, details
+        self.rows = np.repeat(np.arange(batch.size), len(columns))
+        self.evidence = evidence.map(lambda logs: logs.reshape(len(self.rows), -1))
+
+    def names(self, lines: np.ndarray) -> Categories:
+        rows, places = np.divmod(lines, len(self._columns))
+        by_place, sizes = np.argsort(places, kind="stable"), np.bincount(places)
+        names, codes = list[str](), np.empty(len(lines), np.int64)
+        for columns, chosen in zip(self._columns, np.split(by_place, np.cumsum(sizes)[:-1]), strict=False):
+            if len(chosen):
+                named = _named_cells(self._batch, columns, rows[chosen])
+                codes[chosen] = len(names) + named.codes
+                names += named.keys
+        return Categories(names, codes)
+
+    def details(self, contrast: Contrast) -> list[Detail | None]:
+        return self._details(contrast)
+
+    def by_column(self) -> Iterator[tuple[str, LogScores]]:
+        for place, columns in enumerate(self._columns):
+            if len(columns) == 1:
+                yield columns[0], self._by_row[:, place]
+
+
+def margin(ours: LogScores, theirs: LogScores) -> np.ndarray:
+    """How far evidence favours one class over another, in log odds. What rules out both favours neither."""
+    with np.errstate(invalid="ignore"):
+        difference = ours.to_real() - theirs.to_real()
+    return np.where(np.isnan(difference), 0.0, difference)
+
+
+def shown_cells(batch: Batch, name: str, rows: np.ndarray, prefix: str = "") -> Categories:
+    """Some rows' numbers or categories, as they are shown."""
+    spec = batch.specs[name]
+    if spec.reads != "numbers":
+        chosen = batch.categories(name)[rows]
+        return Categories([prefix + spec.normalizer.show(key) for key in chosen.keys], chosen.codes)
+    numbers, codes = np.unique(batch.numbers(name)[rows], return_inverse=True)
+    shown = [f"{prefix}{number:.12g}" for number in numbers.tolist()]
+    if np.isnan(numbers[-1]):
+        shown[-1] = prefix + MISSING_SHOWN
+    return Categories(shown, codes)
+
+
+def shown_cell(row: Batch, name: str) -> str:
+    return shown_cells(row, name, np.zeros(1, np.intp)).keys[0]
+
+
+def _named_cells(batch: Batch, columns: tuple[str, ...], rows: np.ndarray) -> Categories:
+    """As "age = 61 & plan = pro". Each different name is made once."""
+    named, *others = (shown_cells(batch, name, rows, f"{name} = ") for name in columns)
+    for other in others:
+        pairs, codes = np.unique(named.codes * np.int64(len(other.keys)) + other.codes, return_inverse=True)
+        firsts, seconds = (part.tolist() for part in np.divmod(pairs, len(other.keys)))
+        keys = [
+            f"{named.keys[first]} & {other.keys[second]}"
+            for first, second in zip(firsts, seconds, strict=True)
+        ]
+        named = Categories(keys, codes)
+    return named

@@ -1,0 +1,114 @@
+"""A fitted feature as plain data. Whatever shows or exports a model reads these, and not the features.
+
+Arrays by class are in the order of the model's classes. A weight is 1 in a plain model.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from pusu.distributions.log_scores import LogScores
+
+SUMMARY_VALUES = 20
+SUMMARY_WORDS = 15
+
+
+class Scope(Enum):
+    """How much to describe. A table may have millions of cells, and most readers need few."""
+
+    OUTLINE = auto()  # columns, sizes and weights
+    SUMMARY = auto()  # also what a person would read: single columns' counts, and the most telling words
+    FULL = auto()  # also all the evidence, to score rows with
+
+
+@dataclass(frozen=True)
+class Levels:
+    """An axis with a level for each key. The empty key is a missing cell. Any other value is in no level."""
+
+    column: str
+    keys: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """An axis on which level i is `edges[i - 1] < x <= edges[i]`, and then perhaps one for missing cells."""
+
+    column: str
+    edges: tuple[float, ...]
+    has_missing: bool
+
+    def __len__(self) -> int:
+        return len(self.edges) + 1 + self.has_missing
+
+    def show(self, level: int) -> str:
+        """A level of numbers, in words."""
+        bounds = [f"{edge:.12g}" for edge in self.edges[max(0, level - 1) : level + 1]]
+        if len(bounds) == 2:
+            return f"({bounds[0]}, {bounds[1]}]"
+        return f"{'>' if level else '≤'} {bounds[0]}" if bounds else "any number"
+
+
+@dataclass(frozen=True)
+class LookupTable:
+    """A row falls in one cell, or in none. Cells are in C order of the axes' levels."""
+
+    axes: tuple[Levels | Intervals, ...]  # short of FULL, `Levels` may list only the commonest keys
+    size: int  # cells, listed or not
+    weight: float
+    class_totals: np.ndarray  # (classes,): the counts of all its cells
+    bins: int | None = None  # into which training chose to cut one column of numbers
+    counts: np.ndarray | None = None  # (cells, classes), in a SUMMARY of one column
+    evidence: LogScores | None = None  # (cells, classes), in FULL
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(axis.column for axis in self.axes)
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """A number x adds `constant + slope × x - (scale × (x - centre))²`. Each array is (classes, columns).
+
+    It may leave out a term that is the same for all classes. A missing number adds nothing.
+    """
+
+    slope: LogScores | None = None
+    constant: np.ndarray | None = None
+    centre: np.ndarray | None = None
+    scale: np.ndarray | None = None
+    least: float = -np.inf  # a number below this is an error
+
+
+@dataclass(frozen=True)
+class Densities:
+    """A distribution for each class and column of numbers. Each array but `weights` is (classes, columns)."""
+
+    distribution: str  # as a sentence would name it: "normal"
+    columns: tuple[str, ...]
+    weights: np.ndarray  # (columns,)
+    mean: np.ndarray
+    deviation: np.ndarray
+    rows: np.ndarray
+    formula: Quadratic
+
+
+@dataclass(frozen=True)
+class TokenTable:
+    """A row has any number of terms: the words of a text, or counts that the user made."""
+
+    columns: tuple[str, ...]
+    size: int  # terms
+    weight: float | None  # None where there are many
+    class_totals: np.ndarray  # (classes,): the words counted
+    blocks: dict[str, int] | None = None  # a text's number of words, of bigrams and so on
+    telling: list[list[str]] | None = None  # each class's most telling terms, in a SUMMARY
+    formula: Quadratic | None = None  # in FULL, where each term is a column of numbers
+
+
+Term = LookupTable | Densities | TokenTable

@@ -1,0 +1,111 @@
+"""What tuning gives a feature, and what it gets back: evidence for rows that the counts did not include.
+
+Tuning is stacked generalisation (Wolpert, 1992): held-out evidence is the input of a logistic regression,
+whose coefficients become the features' weights.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pusu.distributions.log_scores import LogScores
+from pusu.evidence.params import FeatureParams
+from pusu.runtime.threads import ordered_map
+from pusu.schema.batch import Batch
+from pusu.schema.columns import Schema
+from pusu.schema.labels import Targets
+from pusu.statistics.base import Statistics
+
+FOLDS = 5
+# A far outlier's log density would overflow single precision, so no class trails the best by more than this.
+_LARGEST_GAP = 1e4
+_UNIT_RIDGE = 1.0
+
+
+@dataclass(frozen=True)
+class DedupedSample:
+    """Training's sample as independent rows, in a seeded random order.
+
+    A row that could see its own copy would flatter every choice, so copies are one row, with their weights
+    summed.
+    """
+
+    schema: Schema
+    batch: Batch
+    targets: Targets  # its weights are in multiples of `weight_scale`
+    weight_scale: float  # a typical row's weight, with its copies
+    folds: np.ndarray  # each row's fold, stratified by class
+
+    def __len__(self) -> int:
+        return self.batch.size
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.targets.classes)
+
+    def scoring_weights(self, rows: np.ndarray) -> np.ndarray:
+        """These rows' weights in a loss. A class's only row has none: held out, it cannot be known."""
+        labels = self.targets.codes
+        return self.targets.weights[rows] * (np.bincount(labels)[labels[rows]] > 1)
+
+    def cross_validate(
+        self, score_fold: Callable[[Targets, np.ndarray], list[LogScores]], n_rows: int
+    ) -> list[LogScores]:
+        """Out-of-fold scores for the first rows, in order, from each of several models.
+
+        `score_fold` gets targets in which one fold weighs nothing, and the rows of that fold to score.
+        """
+        held = [np.flatnonzero(self.folds[:n_rows] == fold) for fold in range(FOLDS)]
+        weights = self.targets.weights * self.weight_scale
+
+        def run(fold: int) -> list[LogScores]:
+            return score_fold(self.targets._replace(weights=weights * (self.folds != fold)), held[fold])
+
+        by_fold = list(ordered_map(run, [fold for fold in range(FOLDS) if len(held[fold])]))
+        order = np.argsort(np.concatenate(held))
+        return [LogScores.concatenate(parts)[order] for parts in zip(*by_fold, strict=True)]
+
+
+class HeldOutTask(NamedTuple):
+    sample: DedupedSample
+    log_prior: np.ndarray
+    smoothing: float | None  # if the user gave one
+    weight_groups: Sequence[
+        Collection[str]
+    ] = ()  # columns that are to share a weight; else the feature chooses
+
+
+class FullCounts(NamedTuple):
+    statistics: Statistics  # of the whole input
+    own_weights: np.ndarray  # how much of the whole input is each sampled row, or a copy of it
+
+
+class StackingFeatures(NamedTuple):
+    """Inputs of the stacking regression. Each gets one weight, which all classes share."""
+
+    log_likelihood_ratios: (
+        np.ndarray
+    )  # (features, rows, classes), float32; only differences within a row matter
+    ridge: np.ndarray  # (features,): the L2 penalty on each weight
+    signed: np.ndarray  # (features,): the weight may be negative
+
+    @classmethod
+    def of_log_likelihoods(cls, scores: Sequence[np.ndarray]) -> StackingFeatures:
+        """From arrays of (rows, classes)."""
+        finite = np.nan_to_num(np.array(scores), neginf=-np.finfo(np.float64).max / 2)
+        ratios = np.maximum(finite - finite.max(axis=2, keepdims=True), -_LARGEST_GAP)
+        return cls(ratios.astype(np.float32), np.full(len(scores), _UNIT_RIDGE), np.zeros(len(scores), bool))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[StackingFeatures], n_rows: int, n_classes: int) -> StackingFeatures:
+        none = cls(np.zeros((0, n_rows, n_classes), np.float32), np.zeros(0), np.zeros(0, bool))
+        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+
+class HeldOutEvidence(NamedTuple):
+    features: StackingFeatures
+    to_params: Callable[[tuple[float, ...]], FeatureParams]  # from the weights that tuning fitted to them

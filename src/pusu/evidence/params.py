@@ -1,0 +1,40 @@
+"""The tuned numbers that turn one feature's counts into evidence. These structs are in the model file."""
+
+import sys
+from typing import Annotated, Self
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+# These bounds keep NaN and infinity out of a model that is read from a file.
+Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
+Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+
+
+class FeatureParams(Struct, frozen=True, tag_field="type", forbid_unknown_fields=True):
+    """A feature with parameters of its own subclasses this, with a `tag` that names it in the file."""
+
+    def for_full_counts(self, scales: dict[str, float]) -> Self:
+        """These were tuned on a sample. `scales` says how many times larger each class is in all."""
+        return self
+
+
+class TextbookParams(FeatureParams, frozen=True, tag="textbook"):
+    """The textbook's log likelihood, times a weight: one for the feature, or one for each of its columns."""
+
+    smoothing: NonNegative
+    weights: tuple[NonNegative, ...] = ()  # none in plain mode
+
+
+class LogRatioParams(FeatureParams, frozen=True, tag="log_ratio"):
+    """See `distributions.log_ratio`."""
+
+    smoothing: Positive
+    weights: tuple[NonNegative, ...]  # for each of the feature's tables
+    # Tuning saw a sample, so counts are divided by these to be as large as the sample's were.
+    weight_scale: Positive
+    class_weight_scale: dict[str, Positive]  # by class key; a class that came later takes `weight_scale`
+
+    def for_full_counts(self, scales: dict[str, float]) -> Self:
+        return replace(self, class_weight_scale=scales)

@@ -1,0 +1,163 @@
+"""The one extension point. docs/architecture.md shows how to add a feature.
+
+A row's score for a class is its log prior plus the evidence of each feature. A `Feature` says what to count.
+Given its counts and parameters it makes a `FittedFeature`, which scores rows and describes itself. Nothing
+outside a feature asks which kind it is.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, ABCMeta, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, NamedTuple, Self
+
+import numpy as np
+from msgspec import Meta, Struct, StructMeta
+from msgspec.structs import replace
+
+from pusu.distributions.exact import Factor
+from pusu.distributions.log_scores import LogScores
+from pusu.evidence.contributions import Contributions
+from pusu.evidence.description import Scope, Term
+from pusu.evidence.held_out import DedupedSample, FullCounts, HeldOutEvidence, HeldOutTask, StackingFeatures
+from pusu.evidence.params import FeatureParams, TextbookParams
+from pusu.schema.batch import Batch
+from pusu.schema.columns import Reads, Schema
+from pusu.schema.labels import Classes, Targets
+from pusu.statistics.base import Statistics, Tensors
+
+# The smoothings that tuning tries for textbook evidence, in rows.
+_SMOOTHINGS = (1.0, 0.3, 0.1, 0.03)
+
+# Writes the probabilities of one cell, in UTF-8, to an array of (1, classes), or returns False to decline.
+CellClassifier = Callable[[bytes, np.ndarray], bool]
+
+
+class Context(NamedTuple):
+    """What a feature may know of the model that it is part of."""
+
+    schema: Schema
+    classes: Classes
+
+
+class Factors(NamedTuple):
+    """One line of a plain model's working."""
+
+    columns: tuple[str, ...]
+    by_class: list[Factor]
+
+
+@dataclass
+class Coverage:
+    """How much of a batch the model knew. Features fill it in as they score."""
+
+    informed: np.ndarray  # (rows,): had any known evidence
+    filled: Counter[str] = field(default_factory=Counter)  # by column: cells that are not missing
+    unseen: Counter[str] = field(default_factory=Counter)  # and those of them that training never saw
+
+
+class _AbstractStruct(StructMeta, ABCMeta):
+    pass
+
+
+class Feature(
+    Struct, metaclass=_AbstractStruct, frozen=True, dict=True, tag_field="type", forbid_unknown_fields=True
+):
+    """What is counted. A subclass's `tag` and fields are its entry in the model file.
+
+    The law: counting any split of the rows and adding the results gives the counts of all the rows.
+    """
+
+    columns: Annotated[tuple[str, ...], Meta(min_length=1)]  # other features may read them too
+    reads: ClassVar[tuple[Reads, ...]]  # the types of column that it can take
+
+    @classmethod
+    @abstractmethod
+    def for_columns(cls, schema: Schema, sample: Batch, tuned: bool) -> Sequence[Self]:
+        """The features of this class that a new model should have: often one for all columns of a kind."""
+
+    @abstractmethod
+    def count(self, batch: Batch, targets: Targets) -> Statistics:
+        """The sums of a batch in which every row has a label. A row of weight 0 is absent."""
+
+    @abstractmethod
+    def load(self, tensors: Tensors, n_classes: int) -> Statistics:
+        """The inverse of `Statistics.to_tensors`. Raises ValueError or LookupError if they do not fit."""
+
+    @abstractmethod
+    def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
+        """Raises ValueError if the parameters do not suit this feature."""
+
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        return replace(self, columns=tuple(map(rename, self.columns)))
+
+    def held_values(self, statistics: Statistics) -> Mapping[str, Collection[str]]:
+        """By column, the categories that the counts hold. The file forgets how any other was spelt."""
+        return {}
+
+    @property
+    def needs_full_counts(self) -> bool:
+        """Whether `held_out` takes each row out of the counts of the whole input, and not of the sample."""
+        return False
+
+    def n_stacking_features(self, task: HeldOutTask) -> int:
+        """How many weights `held_out` will ask for."""
+        return 1
+
+    def held_out(self, task: HeldOutTask, n_rows: int, full: FullCounts | None) -> HeldOutEvidence:
+        """Evidence for the sample's first rows, from counts that lack the row itself, for tuning to weight.
+
+        By default it is the textbook's, under one weight and whichever smoothing is right most often.
+        """
+        sample = task.sample
+        smoothings = (
+            [task.smoothing] if task.smoothing else [rows * sample.weight_scale for rows in _SMOOTHINGS]
+        )
+        scores = [own.to_real() for own in self.out_of_fold_scores(sample, n_rows, smoothings)]
+        _, labels, weights = sample.targets.take(np.arange(n_rows))
+        best = int(np.argmax([((own + task.log_prior).argmax(axis=1) == labels) @ weights for own in scores]))
+        return HeldOutEvidence(
+            StackingFeatures.of_log_likelihoods([scores[best]]),
+            lambda fitted: TextbookParams(smoothings[best], fitted),
+        )
+
+    def out_of_fold_scores(
+        self, sample: DedupedSample, n_rows: int, smoothings: Sequence[float]
+    ) -> list[LogScores]:
+        """Textbook evidence (rows, classes) for each smoothing, by k-fold cross-validation."""
+        context = Context(sample.schema, sample.targets.classes)
+
+        def score_fold(counted: Targets, held: np.ndarray) -> list[LogScores]:
+            statistics, batch = self.count(sample.batch, counted), sample.batch.take(held)
+            scores = [LogScores(np.zeros((len(held), len(context.classes)))) for _ in smoothings]
+            for smoothing, own in zip(smoothings, scores, strict=True):
+                self.fit(statistics, TextbookParams(smoothing), context).add_scores(batch, own)
+            return scores
+
+        return sample.cross_validate(score_fold, n_rows)
+
+
+class FittedFeature(ABC):
+    """Derived from the counts and never stored. Several threads may use one at once."""
+
+    @abstractmethod
+    def add_scores(self, batch: Batch, scores: LogScores, coverage: Coverage | None = None) -> None:
+        """Add each row's evidence to `scores` (rows, classes). Missing and unseen cells add nothing."""
+
+    @abstractmethod
+    def contributions(self, batch: Batch) -> Contributions:
+        """The same evidence, split into the lines that a person reads. A row's lines add up to its scores."""
+
+    @abstractmethod
+    def factors(self, row: Batch) -> Iterator[Factors]:
+        """The textbook working for a batch of one row, in a plain model."""
+
+    @abstractmethod
+    def describe(self, scope: Scope) -> list[Term]:
+        """Itself as plain data, for `inspect`, the report and SQL."""
+
+    def cell_classifier(self, log_prior: LogScores) -> CellClassifier | None:
+        """A short cut from a string to probabilities, for a model of only this feature, if there is one."""
+        return None

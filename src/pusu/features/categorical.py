@@ -1,0 +1,117 @@
+"""Columns whose every different value is a term."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Self
+
+import numpy as np
+
+from pusu.evidence.description import SUMMARY_VALUES, Levels, LookupTable, Scope, Term
+from pusu.evidence.likelihoods import Lidstone, ShrunkLogRatio
+from pusu.evidence.params import FeatureParams, LogRatioParams
+from pusu.evidence.protocol import Context, Coverage, FittedFeature
+from pusu.evidence.tables import FittedTables
+from pusu.evidence.terms import TermFeature
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.runtime.strings import Strings
+from pusu.schema.batch import Batch
+from pusu.schema.columns import Schema
+from pusu.statistics.base import Statistics
+from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
+from pusu.statistics.vocabulary import Vocabulary, spans_in
+
+
+class CategoricalFeature(TermFeature, frozen=True, tag="categorical"):
+    """Each column is a group of terms, whose text is the category's key."""
+
+    count_missing: bool  # as a value like any other
+    reads = ("values",)
+
+    @classmethod
+    def for_columns(cls, schema: Schema, sample: Batch, tuned: bool) -> list[Self]:
+        """In tuned mode, selection makes this feature."""
+        names = schema.names_of("categorical")
+        return [cls(names, count_missing=False)] if names and not tuned else []
+
+    @property
+    def term_set(self) -> TermSet:
+        return TermSet(len(self.columns))
+
+    def encode(self, batch: Batch, vocabulary: Vocabulary | None, grow: bool = False) -> TermMatrix:
+        assert vocabulary
+        columns = [batch.categories(name) for name in self.columns]
+        lengths = np.array([len(column.keys) for column in columns])
+        keys = Strings.of([key for column in columns for key in column.keys])
+        spans = spans_in(keys, np.repeat(np.arange(len(columns)), lengths))
+        counted = slice(None) if self.count_missing else spans[:, 1] > 0
+        found = np.full(len(spans), -1, np.int32)
+        found[counted] = vocabulary.find(keys.padded(), spans[counted], grow)
+        if batch.size == 1:
+            return TermMatrix.of_table(found[None])
+        terms = np.empty((batch.size, len(columns)), np.int32)
+        for place, start in enumerate(lengths_to_indptr(lengths)[:-1].tolist()):
+            terms[:, place] = found[start:].take(columns[place].codes)
+        return TermMatrix.of_table(terms)
+
+    def held_values(self, statistics: Statistics) -> Mapping[str, Collection[str]]:
+        assert isinstance(statistics, SparseCounts) and statistics.vocabulary
+        held: dict[str, set[str]] = {name: set() for name in self.columns}
+        for term, group in enumerate(statistics.groups.tolist()):
+            held[self.columns[group]].add(statistics.vocabulary.spelling(term))
+        return held
+
+    def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
+        assert isinstance(statistics, SparseCounts)
+        if isinstance(params, LogRatioParams):
+            return FittedCategories(
+                self, statistics, ShrunkLogRatio(statistics, params, context.classes), context
+            )
+        return FittedCategories(
+            self, statistics, Lidstone(self.term_distribution, statistics, params), context
+        )
+
+
+class FittedCategories(FittedTables):
+    @property
+    def table_columns(self) -> list[tuple[str, ...]]:
+        return [(name,) for name in self.feature.columns]
+
+    def _key(self, term: int) -> str:
+        assert self.counts.vocabulary
+        return self.counts.vocabulary.spelling(term)
+
+    def event(self, term: int) -> tuple[tuple[str, ...], str]:
+        name = self.feature.columns[self.counts.groups[term]]
+        return (name,), f"{name} = {self.schema.by_name[name].normalizer.show(self._key(term))}"
+
+    def note_unseen(self, batch: Batch, terms: TermMatrix, known: np.ndarray, coverage: Coverage) -> None:
+        unknown = terms.indices.reshape(batch.size, -1) < 0
+        for place, name in enumerate(self.feature.columns):
+            filled = batch.categories(name).present
+            coverage.filled[name] = int(np.count_nonzero(filled))
+            coverage.unseen[name] = int(np.count_nonzero(filled & unknown[:, place]))
+
+    def describe(self, scope: Scope) -> list[Term]:
+        counts, sizes = self.counts, self.counts.sizes
+        members = np.split(np.argsort(counts.groups, kind="stable"), np.cumsum(sizes)[:-1])
+        totals = counts.term_totals() if scope is Scope.SUMMARY else None
+        tables: list[Term] = []
+        for group, (name, terms) in enumerate(zip(self.feature.columns, members, strict=True)):
+            if totals is not None:
+                terms = terms[np.argsort(-totals[terms], kind="stable")[:SUMMARY_VALUES]]
+            keys = () if scope is Scope.OUTLINE else tuple(map(self._key, terms.tolist()))
+            tables.append(
+                LookupTable(
+                    (Levels(name, keys),),
+                    int(sizes[group]),
+                    self.weight(group),
+                    counts.totals[group],
+                    counts=counts.dense(terms) if scope is Scope.SUMMARY else None,
+                    evidence=self.scorer.each(terms) if scope is Scope.FULL else None,
+                )
+            )
+        return tables
+
+
+FEATURE = CategoricalFeature

@@ -1,0 +1,127 @@
+"""The columns of a model's data, and how the cells of each are read. These structs are in the model file."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from pusu.cells.numbers import NumberFormat
+from pusu.cells.values import canonical_str
+from pusu.io.source import normalize_name
+from pusu.schema.categories import CategoryNormalizer
+
+IGNORE = "ignore"
+# The kinds that suit a bag of words or of counts.
+BAGS = ("multinomial", "bernoulli", "complement")
+
+Label = str | int | float | bool
+LabelType = Literal["str", "int", "float", "bool"]
+Reads = Literal["numbers", "values", "text", "tokens", "matrix", "nothing"]
+
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
+
+
+class ColumnSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    kind: str  # as users name it: "gaussian", "categorical", …
+    reads: Reads  # what its cells are parsed as
+    reason: str = ""  # why it has this kind, in words
+    format: NumberFormat = NumberFormat()
+    normalizer: CategoryNormalizer = CategoryNormalizer()
+    width: Annotated[int, Meta(ge=0, lt=2**31)] = 1  # of a sparse matrix
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """Everything that changes what is counted, as opposed to how a file spells it."""
+        return (self.kind, self.reads, self.normalizer.meaning, self.width)
+
+
+class Schema(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+    columns: tuple[ColumnSpec, ...]  # all but the labels and the weights, in the order of training's data
+    target: str | None = None  # None where the labels came apart from the data
+    weight: str | None = None
+    labels: CategoryNormalizer = CategoryNormalizer()
+    label_type: LabelType = "str"
+    layout: tuple[str, ...] = ()  # every column of training's data, in order
+
+    @cached_property
+    def used(self) -> list[ColumnSpec]:
+        """The columns that are counted, in an order that does not depend on the file's."""
+
+        def natural_order(column: ColumnSpec) -> tuple[int, str, str]:
+            key = normalize_name(column.name)
+            return len(key), key, column.name  # so "2" comes before "10"
+
+        return sorted((column for column in self.columns if column.kind != IGNORE), key=natural_order)
+
+    @cached_property
+    def by_name(self) -> dict[str, ColumnSpec]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each column's place in training's data, which is the order that people expect to read them in."""
+        return {column.name: place for place, column in enumerate(self.columns)}
+
+    def names_of(self, kind: str, *reads: Reads) -> tuple[str, ...]:
+        """The used columns of a kind; given `reads`, only those that are read in one of those ways."""
+        chosen = (column for column in self.used if column.kind == kind)
+        return tuple(column.name for column in chosen if not reads or column.reads in reads)
+
+    @cached_property
+    def texts(self) -> list[ColumnSpec]:
+        return [column for column in self.used if column.reads in ("text", "tokens")]
+
+    @property
+    def one_text(self) -> bool:
+        return len(self.used) == 1 == len(self.texts)
+
+    @property
+    def reads_matrix(self) -> bool:
+        """Whether the data is a sparse matrix, which is then the only column."""
+        return bool(self.used) and self.used[0].reads == "matrix"
+
+    @property
+    def layouts(self) -> list[list[str]]:
+        """The orders of columns that data without a header may have."""
+        without_weight = [name for name in self.layout if name != self.weight]
+        return [[column.name for column in self.columns], list(self.layout), without_weight]
+
+    def showing(self, other: Schema) -> Self:
+        """This schema, also knowing how to write the values that only an equal schema's data had."""
+        theirs = {normalize_name(column.name): column.normalizer.shown for column in other.used}
+
+        def with_theirs(column: ColumnSpec) -> ColumnSpec:
+            shown = theirs.get(normalize_name(column.name), {}) | column.normalizer.shown
+            return replace(column, normalizer=replace(column.normalizer, shown=shown))
+
+        return replace(self, columns=tuple(map(with_theirs, self.columns)))
+
+    def label(self, cell: object) -> Label:
+        """A label of the model's own type, whichever format it came from."""
+        key = self.labels.key(cell)
+        if self.label_type == "bool" and key in ("true", "false"):
+            return key == "true"
+        if self.label_type in ("int", "float"):
+            if number := _PLAIN_NUMBER.fullmatch(key):
+                return float(key) if number[1] or self.label_type == "float" else int(key)
+            if isinstance(cell, int | float) and not isinstance(cell, bool):
+                return cell
+        return self.labels.shown.get(key) or (cell.strip() if isinstance(cell, str) else canonical_str(cell))
+
+
+def infer_label_type(cells: list[object], typed: bool) -> LabelType:
+    """The Python type for these labels. In a text file, labels that are all plain numbers are numbers."""
+    if all(isinstance(cell, bool) for cell in cells):
+        return "bool"
+    if all(isinstance(cell, int | float) for cell in cells):
+        return "float" if any(isinstance(cell, float) for cell in cells) else "int"
+    as_text = typed and all(isinstance(cell, str) for cell in cells)
+    numbers = [_PLAIN_NUMBER.fullmatch(canonical_str(cell)) for cell in cells]
+    if as_text or not all(numbers):
+        return "str"
+    return "float" if any(number and number[1] for number in numbers) else "int"

@@ -1,0 +1,218 @@
+"""What kind of column each is, and why, judging by a sample."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+import numpy as np
+from msgspec.structs import replace
+
+from pusu.cells.batch import RawBatch
+from pusu.cells.numbers import FRACTION, NumberFormat
+from pusu.cells.values import canonical_str, is_datetime
+from pusu.errors import PusuError, plural
+from pusu.schema.batch import Batch
+from pusu.schema.categories import infer_normalizer
+from pusu.schema.columns import BAGS, IGNORE, ColumnSpec, Reads
+from pusu.schema.sniffer import NumberSniffer
+from pusu.schema.words import UNSPACED
+
+# Checks for "nearly unique" need this many rows.
+ENOUGH_ROWS = 50
+# An identifier has at least this many different values for each row.
+_NEARLY_UNIQUE = 0.9
+_UNIQUE_AT_FIRST = 40  # and this many in its first ENOUGH_ROWS
+# A first column of rising numbers may be a row number with gaps: its range is up to this many times the rows.
+_WIDEST_GAPS = 5
+# Any other row number's range exceeds the rows by at most this factor.
+_FEW_GAPS = 1.1
+# n random draws from a range of n²/20 would repeat about ten times, so having no repeat there is no chance.
+_REPEATS_BY_CHANCE = 20
+_LEAST_SERIAL_NUMBER = 1e5
+_EARLIEST_DATE, _LATEST_DATE = 19000101, 21001231
+_DATE_SHARE, _LONGEST_DATE = 0.8, 90  # of a column's different cells, and in characters
+
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|no|nr|rownumber|rownames)\W*$|^(?:index|idx)$|^unnamed|编号|序号)|[a-z](?:Id|ID)$"
+)
+_TEXT_NAME = re.compile(
+    r"(?i)text|message|review|comment|title|subject|body|content|description|query|sentence|tweet|评论|内容|标题|文本"
+)
+_DATE_NAME = re.compile(r"(?i)date|day|日期")
+_CODE_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:zip|zip.?code|postcode|postal.?code|phone|phone.?number)$|邮编|电话|手机号"
+)
+
+
+class KindInference:
+    """Looks at a sample of an input of `total` rows. `texts` says that the input is a bare list of texts."""
+
+    def __init__(self, sample: RawBatch, names: list[str], total: float, tuned: bool, texts: bool) -> None:
+        self.sample, self.names, self.total, self.tuned, self.texts = sample, names, total, tuned, texts
+        self.sniffer = NumberSniffer(sample.table, names)
+        self.number_kind = "binned" if tuned else "gaussian"
+
+    def columns(self, asked: dict[str, str]) -> tuple[ColumnSpec, ...]:
+        """`asked` has the kinds that the user chose."""
+        found = {name: self._column(name, asked.get(name)) for name in self.names}
+        numbers = [column for column in found.values() if column.reads == "numbers" and not column.reason]
+        return tuple((found | {column.name: column for column in self._judge_numbers(numbers)}).values())
+
+    def _column(self, name: str, asked: str | None) -> ColumnSpec:
+        """Numbers whose kind was not asked for get no reason yet."""
+        if asked == IGNORE:
+            return _ignored(name, "as asked")
+        if self.sample.table.all_numbers and not asked:
+            return ColumnSpec(name, self.number_kind, "numbers")
+        cells = self.sample.table[name]
+        if (matrix := cells.matrix()) is not None:
+            if asked and asked not in BAGS:
+                raise PusuError(
+                    f"A sparse matrix holds counts: it can be {', '.join(BAGS)}. Make it dense for {asked!r}."
+                )
+            return ColumnSpec(
+                name, asked or "multinomial", "matrix", "a sparse matrix", width=matrix.shape[1]
+            )
+        if cells.holds_tokens:
+            if asked and asked not in (*BAGS, "text"):
+                raise PusuError(
+                    f"Column {name!r} holds lists of tokens: it can be {', '.join(BAGS)} or ignore."
+                )
+            return _text(name, asked, "lists of tokens", "tokens")
+        if asked:
+            return self._as_asked(name, asked)
+        return _text(name, None, "text") if self.texts else self._guessed(name)
+
+    def _as_asked(self, name: str, kind: str) -> ColumnSpec:
+        if kind == "categorical":
+            normalizer = infer_normalizer(self.sample.table[name].distinct().tallied())
+            return ColumnSpec(name, kind, "values", "as asked", normalizer=normalizer)
+        if kind == "text" or (self.texts and kind in BAGS):
+            return _text(name, kind, "as asked")
+        written = self.sniffer.format_of(name, asked=True)
+        if kind in BAGS and written is None:
+            return _text(name, kind, "as asked")
+        kind = self.number_kind if kind == "number" else kind
+        return ColumnSpec(name, kind, "numbers", "as asked", written or NumberFormat())
+
+    def _guessed(self, name: str) -> ColumnSpec:
+        written = self.sniffer.format_of(name, asked=False)
+        if written is not None and not _CODE_NAME.search(name):
+            return ColumnSpec(name, self.number_kind, "numbers", "", written)
+        form, probes = self.sample.table[name].form, self.sniffer.probes(name)
+        if form == "datetimes" or (form == "strings" and _are_datetimes(probes)):
+            return _ignored(name, "dates or times")
+        if form == "strings" and (words := _words_if_text(name, probes, alone=len(self.names) == 1)):
+            return _text(name, None, f"text, about {plural(words, 'word')} a row")
+        return self._judge_category(name)
+
+    def _judge_numbers(self, chosen: list[ColumnSpec]) -> list[ColumnSpec]:
+        """All at once, since a table may have thousands."""
+        if not chosen:
+            return []
+        specs = {column.name: column for column in chosen}
+        numbers = Batch(self.sample, specs).number_table(tuple(specs))
+        lows, highs = np.fmin.reduce(numbers).tolist(), np.fmax.reduce(numbers).tolist()
+        whole = (~(numbers[:ENOUGH_ROWS] % 1 > 0).any(axis=0)).tolist()
+        return list(map(self._judge_number, chosen, numbers.T, lows, highs, whole))
+
+    def _judge_number(
+        self, column: ColumnSpec, values: np.ndarray, low: float, high: float, whole: bool
+    ) -> ColumnSpec:
+        if not low < high:
+            return self._constant(column, int(np.count_nonzero(~np.isnan(values))))
+        if whole and low >= _EARLIEST_DATE and high <= _LATEST_DATE and _DATE_NAME.search(column.name):
+            return _ignored(column.name, "dates or times")
+        if whole and high - low >= ENOUGH_ROWS - 1 and self._identifies(column.name, values):
+            return _ignored(column.name, "an identifier")
+        written = column.format
+        if (
+            not written.unit
+            and not whole
+            and low >= -1
+            and high <= 1
+            and not self._has_percent_sign(column.name)
+        ):
+            written = replace(written, unit=FRACTION)
+        return replace(column, reason=f"numbers from {low:.6g} to {high:.6g}", format=written)
+
+    def _has_percent_sign(self, name: str) -> bool:
+        first = self.sample.table[name][:ENOUGH_ROWS]
+        return first.form != "numbers" and any("%" in str(cell) for cell in first.to_list())
+
+    def _identifies(self, name: str, values: np.ndarray) -> bool:
+        known = values[~np.isnan(values)]
+        if len(self.names) == 1 or len(known) < ENOUGH_ROWS:
+            return False
+        # Most columns fail on their first rows, which is quicker to see.
+        if len(set(known[:ENOUGH_ROWS].tolist())) < _UNIQUE_AT_FIRST or (known % 1).any():
+            return False
+        different, first, span = len(np.unique(known)), name == self.names[0], np.ptp(known)
+        if different < _NEARLY_UNIQUE * len(known):
+            return False
+        # A file with no header often starts with a long serial number.
+        serial = first and name == "1" and self.sample.table[name].form == "strings"
+        if _ID_NAME.search(name) or (serial and np.median(known) >= _LEAST_SERIAL_NUMBER):
+            return True
+        dense = span < _FEW_GAPS * min(self.total, len(known) ** 2 / _REPEATS_BY_CHANCE)
+        rising = first and (np.diff(known) > 0).all() and span < _WIDEST_GAPS * self.total
+        return bool(different == len(known) and (dense or rising))
+
+    def _constant(self, column: ColumnSpec, known: int) -> ColumnSpec:
+        # Rows outside the sample may differ; and in tuned mode, being missing is a value too.
+        if self.sample.size < self.total or (self.tuned and 0 < known < self.sample.size):
+            return replace(column, reason="nearly constant")
+        return _ignored(column.name, "constant" if known else "empty")
+
+    def _judge_category(self, name: str) -> ColumnSpec:
+        tallied = self.sample.table[name].distinct().tallied()
+        known = self.sample.size - sum(rows for cell, rows in tallied if cell is None or cell == "")
+        if known >= ENOUGH_ROWS and len(tallied) >= _NEARLY_UNIQUE * known and len(self.names) > 1:
+            return _ignored(name, "an identifier: nearly every value is different")
+        column = ColumnSpec(name, "categorical", "values", normalizer=infer_normalizer(tallied))
+        keys = Counter[str]()
+        for cell, rows in tallied:
+            keys[column.normalizer.key(cell)] += rows
+        missing = keys.pop("", 0)
+        if len(keys) <= 1:
+            return self._constant(column, self.sample.size - missing)
+        return replace(column, reason=plural(len(keys), "value"))
+
+
+def _ignored(name: str, reason: str) -> ColumnSpec:
+    return ColumnSpec(name, IGNORE, "nothing", reason)
+
+
+def _text(name: str, asked: str | None, reason: str, reads: Reads = "text") -> ColumnSpec:
+    return ColumnSpec(name, asked if asked and asked in BAGS else "multinomial", reads, reason)
+
+
+def _are_datetimes(probes: list[object]) -> bool:
+    different = set(map(canonical_str, probes[:ENOUGH_ROWS]))
+    dates = sum(is_datetime(text[:_LONGEST_DATE]) for text in different)
+    return bool(different) and dates >= _DATE_SHARE * len(different)
+
+
+def _words_if_text(name: str, probes: list[object], alone: bool) -> float:
+    """The mean number of words in a cell, or 0 if the cells are better taken whole, as categories.
+
+    Cells are text if they are long enough for how much they vary. Less will do where text is expected: in a
+    table's only column, or under a name such as "comment".
+    """
+    spelt = Counter(map(str, probes))
+    if len(spelt) < 2 or not any(character.isalpha() for text in spelt for character in text):
+        return 0
+    words = sum(_word_count(text) * rows for text, rows in spelt.items()) / len(probes)
+    variety, expected = len(spelt) / len(probes), alone or _TEXT_NAME.search(name)
+    if len(probes) < ENOUGH_ROWS:
+        varied_enough = variety > 0.5 and (words >= 4 or (words > 1 and expected))
+    else:
+        varied_enough = (words >= 4 and variety > 0.25) or (variety > 0.6 and (words >= 2 or expected))
+    long_enough = words >= 12 or (words >= 3 and _TEXT_NAME.fullmatch(name))
+    return words if varied_enough or long_enough else 0
+
+
+def _word_count(text: str) -> int:
+    """Where there are no spaces, a word is about two characters."""
+    return len(text.split() if text.isascii() else re.findall(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+", text))

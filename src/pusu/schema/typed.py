@@ -1,0 +1,109 @@
+"""The few types that a column has once it is parsed. Features see nothing else.
+
+Indexing any of them with an array of positions gives those rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
+from pusu.runtime.strings import Strings
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# Finite float64, with NaN for missing cells: (rows,) for one column, or (rows, columns).
+Numbers = np.ndarray
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Row i has the key `keys[codes[i]]`, which is empty if the cell is missing.
+
+    Every key occurs, and one that was written in several ways may be listed several times.
+    """
+
+    keys: list[str]
+    codes: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> Categories:
+        codes = self.codes.take(rows)
+        occurs = np.bincount(codes, minlength=len(self.keys)) > 0
+        return Categories(list(compress(self.keys, occurs)), (np.cumsum(occurs) - 1).take(codes))
+
+    @property
+    def present(self) -> np.ndarray:
+        return np.array([bool(key) for key in self.keys], bool).take(self.codes)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """One string for each row or, given `indptr`, the tokens `indptr[i]:indptr[i + 1]` for row i."""
+
+    strings: Strings
+    indptr: np.ndarray | None
+    present: np.ndarray  # the rows that are not missing
+
+    def __getitem__(self, rows: np.ndarray) -> Texts:
+        data, offsets = memoryview(self.strings.data.data), self.strings.offsets
+        firsts, ends = (rows, rows + 1) if self.indptr is None else (self.indptr[rows], self.indptr[rows + 1])
+        chosen = b"".join(data[low:high] for low, high in zip(offsets[firsts], offsets[ends], strict=True))
+        places = concat_ranges(firsts, ends - firsts)
+        strings = Strings(
+            np.frombuffer(chosen, np.uint8), lengths_to_indptr(offsets[places + 1] - offsets[places])
+        )
+        return Texts(
+            strings, None if self.indptr is None else lengths_to_indptr(ends - firsts), self.present[rows]
+        )
+
+
+@dataclass(frozen=True)
+class CountMatrix:
+    """(rows, columns) of amounts that are finite and not negative, or NaN where missing."""
+
+    values: np.ndarray | csr_array
+    complete: bool  # none is missing
+
+    def __getitem__(self, rows: np.ndarray) -> CountMatrix:
+        return CountMatrix(self.values[rows], self.complete)
+
+    @property
+    def stored(self) -> np.ndarray:
+        """A view of the cells that take memory."""
+        return self.values if isinstance(self.values, np.ndarray) else self.values.data
+
+    def filled(self) -> CountMatrix:
+        """With zero for each missing cell."""
+        if self.complete:
+            return self
+        filled = CountMatrix(self.values.copy(), complete=True)
+        np.nan_to_num(filled.stored, copy=False)
+        return filled
+
+    def binarized(self) -> CountMatrix:
+        """With 1 for each amount above zero."""
+        if isinstance(self.values, np.ndarray):
+            return CountMatrix(np.sign(self.values), self.complete)
+        whole = self.values.copy()
+        whole.sum_duplicates()
+        return CountMatrix(whole.sign(), self.complete)
+
+    def to_csr(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`indptr`, `indices` and `data`, as int64, int32 and float64. A dense matrix keeps its zeros."""
+        values = self.values
+        if not isinstance(values, np.ndarray):
+            return (
+                values.indptr.astype(np.int64),
+                values.indices.astype(np.int32),
+                values.data.astype(np.float64),
+            )
+        rows, width = values.shape
+        return np.arange(rows + 1) * width, np.tile(np.arange(width, dtype=np.int32), rows), values.flatten()
+
+
+Column = Numbers | Categories | Texts | CountMatrix

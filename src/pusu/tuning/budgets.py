@@ -1,0 +1,64 @@
+"""What tuning may spend. Its cost stops growing at these, however large the input is.
+
+They decide how many rows and folds are used, and so bear on the model and on its estimate.
+"""
+
+import math
+
+from pusu.evidence.held_out import FOLDS
+
+# Rows in training's sample. A plain model needs it only for the kinds of column and the estimate.
+TUNED_SAMPLE_ROWS, PLAIN_SAMPLE_ROWS = 50_000, 20_000
+
+# The stacking regression holds (features × rows × classes) float32 numbers: 160 MB at this many.
+EVIDENCE_CELLS = 40_000_000
+FEWEST_FITTED_ROWS = 200  # whatever that costs, since fewer would make the weights noise
+# A text has about a hundred weights, which settle on this much; finding its n-grams again is the main cost.
+TEXT_ROWS, TEXT_BYTES = 12_000, 8 * 2**20
+
+# Accuracy measured on this many rows has a standard error under a point.
+HELD_OUT_ROWS = 3000
+# Selection is repeated for each fold, within this many steps in all. One step is a column's evidence for one
+# row and class; a column also has a fixed cost in Python, and each pair of classes one in the optimiser.
+SELECTION_STEPS, STEPS_PER_COLUMN, STEPS_PER_CLASS_PAIR = 20_000_000, 5000, 100
+# A plain model's estimate scores this many (rows × classes), but at least this many rows.
+PLAIN_ESTIMATE_CELLS, FEWEST_PLAIN_ESTIMATE_ROWS = 4_000_000, 1000
+
+# Past this many columns a table is wide: numbers get fewer binnings, and weaker columns share weights.
+WIDE_COLUMNS = 150
+# A wide table's binnings with a weight of their own, in the first round and in later ones; the rest share a
+# few.
+OWN_WEIGHTS_AT_FIRST, OWN_WEIGHTS_LATER, SHARED_WEIGHTS = 100, 25, 8
+
+PAIR_ROUNDS, PAIRS_PER_ROUND = 3, 20
+# Pairs are sought among at most this many columns, and within this many (pairs × rows × 2 × classes) steps.
+MOST_PAIRED_COLUMNS, PAIR_SEARCH_STEPS = 60, 1e9
+_BINNINGS_PER_PAIRED_COLUMN = 1.5  # a number has up to three and a category one; pairs are half their square
+
+# The check for leaks scores this many rows, within this many (rows × classes), and skips larger tables.
+LEAK_ROWS, LEAK_CELLS, LEAK_TABLE_CELLS = 4000, 2**20, 2**22
+
+
+def expected_table_features(n_binnings: int) -> int:
+    """How many stacking features selection will have at once. About half the pairs on offer keep a weight."""
+    return min(2 * WIDE_COLUMNS, n_binnings) + PAIR_ROUNDS * PAIRS_PER_ROUND // 2 if n_binnings else 0
+
+
+def fitted_rows(n_sampled: int, n_features: int, n_classes: int, text_bytes: float) -> int:
+    """How many of the sample's rows the weights are fitted to. `text_bytes` of 0 sets no limit on text."""
+    most = EVIDENCE_CELLS / (max(1, n_features) * n_classes)
+    if text_bytes:
+        most = min(most, TEXT_ROWS, TEXT_BYTES * n_sampled / text_bytes)
+    return min(n_sampled, max(FEWEST_FITTED_ROWS, int(most)))
+
+
+def outer_folds(n_rows: int, n_columns: int, n_classes: int) -> int:
+    """How many of the folds are held out in turn: as many as the estimate needs, if they can be afforded."""
+    needed = math.ceil(HELD_OUT_ROWS * FOLDS / n_rows)
+    steps = n_columns * (n_rows * n_classes + STEPS_PER_COLUMN) + STEPS_PER_CLASS_PAIR * n_classes**2
+    return max(1, min(FOLDS, needed, SELECTION_STEPS // steps))
+
+
+def paired_columns(steps_per_pair: int) -> int:
+    affordable = math.sqrt(PAIR_SEARCH_STEPS / steps_per_pair) / _BINNINGS_PER_PAIRED_COLUMN
+    return min(MOST_PAIRED_COLUMNS, int(affordable))

@@ -1,0 +1,46 @@
+"""Out-of-fold scores, and temperature scaling on them."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pusu.distributions.log_scores import LogScores
+from pusu.distributions.posterior import log_losses, probabilities
+from pusu.evidence.held_out import DedupedSample
+
+_INVERSE_TEMPERATURES = np.linspace(1, 0, 21).tolist()
+
+
+class OutOfFold(NamedTuple):
+    """Scores of rows that had no part in choosing or weighting the evidence."""
+
+    rows: np.ndarray  # of the sample
+    evidence: LogScores  # (rows, classes), without the prior
+
+    def scaled(self, factor: float) -> OutOfFold:
+        return OutOfFold(self.rows, self.evidence * factor)
+
+    def probabilities(self, log_prior: LogScores) -> np.ndarray:
+        return probabilities((self.evidence + log_prior).comparable(), log_prior.to_real())
+
+    def losses(self, sample: DedupedSample, log_prior: np.ndarray) -> np.ndarray:
+        """Each row's weighted log loss."""
+        predicted = self.probabilities(LogScores(log_prior))
+        return sample.scoring_weights(self.rows) * log_losses(predicted, sample.targets.codes[self.rows])
+
+
+def fit_inverse_temperature(out_of_fold: OutOfFold, sample: DedupedSample, log_prior: np.ndarray) -> float:
+    """Temperature scaling (Guo et al., 2017): the factor in [0, 1] on all evidence that minimises log loss.
+
+    Selection overfits the rows that it saw, so the stacked weights are slightly too large, and on noise far
+    too large. A penalty of (1 - factor)² keeps it at 1 where the rows say little.
+    """
+
+    def loss(factor: float) -> float:
+        return out_of_fold.scaled(factor).losses(sample, log_prior).sum() + (1 - factor) ** 2
+
+    # The loss is convex, so the first factor that the next does not improve on is the best.
+    return next((one for one, less in pairwise(_INVERSE_TEMPERATURES) if loss(one) <= loss(less)), 0.0)

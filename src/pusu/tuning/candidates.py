@@ -1,0 +1,87 @@
+"""The tables that selection may choose from, and their leave-one-out evidence."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pusu.distributions.log_ratio import grid_evidence
+from pusu.evidence.held_out import DedupedSample
+from pusu.tuning import budgets
+from pusu.tuning.discretizer import BinnedColumn, Discretizer
+
+Candidate = tuple[BinnedColumn, ...]  # one column, or a pair
+
+# Finding which cases occur is worth it while there could be at most this many for each row.
+_CASES_PER_ROW = 16
+
+
+class Candidates:
+    def __init__(self, sample: DedupedSample, columns: Sequence[str], smoothing: float) -> None:
+        self.sample, self.smoothing = sample, smoothing
+        self.wide = len(columns) > budgets.WIDE_COLUMNS
+        # A copy of a column has nothing to add, so only the first is kept.
+        different: dict[bytes, Discretizer] = {}
+        for name in columns:
+            discretizer = Discretizer.of(sample.batch, name)
+            different.setdefault(discretizer.codes.astype(np.int32).tobytes(), discretizer)
+        self._discretizers = {own.column: own for own in different.values()}
+        self.main_effects = {
+            name: own.main_effect_binnings(self.wide, sample.n_classes)
+            for name, own in self._discretizers.items()
+        }
+        self._pair_binnings: dict[str, list[BinnedColumn]] = {}
+        # Rows of one class and weight, a stratum, get the same evidence from a cell.
+        weights, weight_codes = np.unique(sample.targets.weights, return_inverse=True)
+        strata, self._strata = np.unique(
+            sample.targets.codes * np.int64(len(weights)) + weight_codes, return_inverse=True
+        )
+        self._stratum_classes, self._stratum_weights = strata // len(weights), weights[strata % len(weights)]
+
+    def pair_binnings(self, column: str) -> list[BinnedColumn]:
+        if column not in self._pair_binnings:
+            self._pair_binnings[column] = self._discretizers[column].pair_binnings()
+        return self._pair_binnings[column]
+
+    def counts(self, cells: np.ndarray, n_cells: int, weights: np.ndarray | None) -> np.ndarray:
+        """As (cells, classes), without the rows whose cell is `n_cells`, which means none."""
+        n_classes = self.sample.n_classes
+        flat = cells * np.int64(n_classes) + self.sample.targets.codes
+        return np.bincount(flat, weights, (n_cells + 1) * n_classes).reshape(-1, n_classes)[:n_cells]
+
+    def leave_one_out(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The evidence for some rows, each taken out of the counts in turn, as (rows, classes).
+
+        `counted` is every row's weight in the counts. It is worked out once for each case: a cell and a
+        stratum.
+        """
+        shape, n_strata = [binned.n_levels for binned in candidate], len(self._stratum_classes)
+        cells, n_cells = _cells(candidate), math.prod(shape)
+        counts = self.counts(cells, n_cells, counted).reshape(*shape, -1).astype(np.float32)
+        cases, case_of_row = (
+            cells.take(rows) * np.int64(n_strata) + self._strata.take(rows),
+            np.arange(len(rows)),
+        )
+        if n_cells * n_strata < _CASES_PER_ROW * len(rows):
+            occurs = np.bincount(cases) > 0
+            cases, case_of_row = np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(cases)
+        cell, stratum = np.divmod(cases, n_strata)
+        left_out = np.zeros((len(cases), self.sample.n_classes), np.float32)
+        left_out[np.arange(len(cases)), self._stratum_classes[stratum]] = self._stratum_weights[stratum]
+        bandwidths = tuple(binned.bandwidth for binned in candidate)
+        evidence = grid_evidence(counts, bandwidths, self.smoothing, np.minimum(cell, n_cells - 1), left_out)
+        evidence[cell == n_cells] = 0
+        return evidence.take(case_of_row, axis=0)
+
+
+def _cells(candidate: Candidate) -> np.ndarray:
+    """Each row's cell in C order, or the number of cells if it has no level on some axis."""
+    cells, n_cells = candidate[0].levels, candidate[0].n_levels
+    for axis in candidate[1:]:
+        n_cells *= axis.n_levels
+        cells = np.where(
+            axis.levels < axis.n_levels, np.minimum(cells * axis.n_levels + axis.levels, n_cells), n_cells
+        )
+    return cells

@@ -1,0 +1,132 @@
+"""Unsupervised discretisation: the ways that each column of the sample might be cut into levels.
+
+No one way is chosen. Each is offered to the stacking regression, whose weights then decide how smooth a
+column's evidence is.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from pusu.evidence.binning import Binning, CategoryLevels, NumericBins, quantile_edges, uniform_edges
+from pusu.schema.batch import Batch
+
+
+class Cut(NamedTuple):
+    bins: int
+    fewest_rows: int = 0  # that it is tried with
+    bandwidth: float = 0.0  # in bins
+    equal_width: bool = False  # and not equally full
+
+
+_TREND = Cut(16, bandwidth=5.0)  # so smoothed that it keeps little but a rise or a fall
+_MAIN_EFFECT_CUTS = (
+    _TREND,
+    Cut(3),
+    *(Cut(bins, fewest_rows=8 * bins) for bins in (8, 24, 64)),
+    Cut(32, bandwidth=2.0),
+    Cut(16, fewest_rows=1024, equal_width=True),  # sets apart a rare, distant cluster
+)
+_WIDE_TABLE_CUTS = (_TREND, Cut(8, fewest_rows=64))
+_PAIR_CUTS = (Cut(3), *(Cut(bins, fewest_rows=2 * bins**2) for bins in (8, 20)))
+# Past this many classes, 64 bins may be too few to tell them apart, and one finer cut is added.
+_MANY_CLASSES, _BINS_PER_CLASS, _MOST_BINS, _FINE_BANDWIDTH = 26, 4, 512, 0.8
+_FEWEST_SMOOTHED_BINS = 5
+# A pair takes a category's commonest values. One that fewer rows have would put a private detail into the
+# plan.
+_MOST_PAIRED_VALUES, _FEWEST_ROWS_PER_VALUE = 48, 5
+
+
+class BinnedColumn(NamedTuple):
+    column: str
+    binning: Binning | None  # None for a category with all its values, which needs no table in the plan
+    levels: np.ndarray  # of each row; `n_levels` means none
+    n_levels: int
+
+    @property
+    def bandwidth(self) -> float:
+        return 0.0 if self.binning is None else self.binning.bandwidth
+
+
+class Discretizer(ABC):
+    """Of one column."""
+
+    column: str
+    codes: np.ndarray  # each row's place among the column's sorted values
+
+    @staticmethod
+    def of(batch: Batch, name: str) -> Discretizer:
+        return _Numbers(batch, name) if batch.specs[name].reads == "numbers" else _Categories(batch, name)
+
+    @abstractmethod
+    def main_effect_binnings(self, wide: bool, n_classes: int) -> list[BinnedColumn]:
+        """For the column alone."""
+
+    @abstractmethod
+    def pair_binnings(self) -> list[BinnedColumn]: ...
+
+
+class _Numbers(Discretizer):
+    def __init__(self, batch: Batch, name: str) -> None:
+        self.column = name
+        self._values, self.codes, self._counts = np.unique(
+            batch.numbers(name), return_inverse=True, return_counts=True
+        )
+
+    def main_effect_binnings(self, wide: bool, n_classes: int) -> list[BinnedColumn]:
+        if wide:
+            return self._binned(_WIDE_TABLE_CUTS)
+        fine = Cut(min(_BINS_PER_CLASS * n_classes, _MOST_BINS), bandwidth=_FINE_BANDWIDTH)
+        return self._binned((*_MAIN_EFFECT_CUTS, fine) if n_classes > _MANY_CLASSES else _MAIN_EFFECT_CUTS)
+
+    def pair_binnings(self) -> list[BinnedColumn]:
+        return self._binned(_PAIR_CUTS)
+
+    def _binned(self, cuts: Iterable[Cut]) -> list[BinnedColumn]:
+        different = dict.fromkeys(self._bins(cut) for cut in cuts if cut.fewest_rows <= len(self.codes))
+        return [
+            BinnedColumn(self.column, bins, bins.levels_of(self._values).take(self.codes), len(bins))
+            for bins in different
+        ]
+
+    def _bins(self, cut: Cut) -> NumericBins:
+        known = ~np.isnan(self._values)
+        values, counts = self._values[known], self._counts[known]
+        edges = (
+            uniform_edges(values, cut.bins) if cut.equal_width else quantile_edges(values, counts, cut.bins)
+        )
+        # Where ties leave fewer bins than were asked for, the bandwidth keeps its share of them.
+        bins = len(edges) + 1
+        return NumericBins(
+            self.column, edges, cut.bandwidth * bins / cut.bins if bins >= _FEWEST_SMOOTHED_BINS else 0.0
+        )
+
+
+class _Categories(Discretizer):
+    def __init__(self, batch: Batch, name: str) -> None:
+        categories = batch.categories(name)
+        self.column, self._keys = name, sorted(set(categories.keys))
+        places = {key: place for place, key in enumerate(self._keys)}
+        self.codes = np.array([places[key] for key in categories.keys], np.int32).take(categories.codes)
+
+    def main_effect_binnings(self, wide: bool, n_classes: int) -> list[BinnedColumn]:
+        return [BinnedColumn(self.column, None, self.codes, len(self._keys))]
+
+    def pair_binnings(self) -> list[BinnedColumn]:
+        counts = np.bincount(self.codes, minlength=len(self._keys))
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_PAIRED_VALUES]
+        keys = tuple(
+            self._keys[code]
+            for code in commonest
+            if counts[code] >= _FEWEST_ROWS_PER_VALUE and self._keys[code]
+        )
+        levels = CategoryLevels(self.column, keys)
+        return (
+            [BinnedColumn(self.column, levels, levels.levels_of(self._keys).take(self.codes), len(levels))]
+            if keys
+            else []
+        )

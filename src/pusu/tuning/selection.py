@@ -1,0 +1,167 @@
+"""Forward selection of columns and pairs, with stacking to weight them.
+
+Each round screens the candidates against the model's errors, adds those that pass, refits all the weights,
+and drops what got none. The first round adds single columns, and later ones add pairs too.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pusu.evidence.binning import Binning
+from pusu.evidence.held_out import StackingFeatures
+from pusu.runtime.threads import ordered_map
+from pusu.tuning import budgets
+from pusu.tuning.candidates import Candidate, Candidates
+from pusu.tuning.newton import Fit, Problem, fit_weights
+from pusu.tuning.screening import gradients_and_hessians, screen_interactions, screen_main_effects
+
+_RIDGE = 1.5  # the L2 penalty on a table's weight
+# In log likelihood: twice what Akaike's criterion asks of one more parameter.
+_LEAST_GAIN = 2.0
+_FEWEST_THREADED_CELLS = 30_000  # of one table's evidence
+
+
+@dataclass
+class StackedModel:
+    """A weight for each stacking feature that is always on offer, and then one for each group of tables."""
+
+    candidates: Candidates
+    offered: StackingFeatures
+    log_prior: np.ndarray
+    fit: Fit
+    weight_groups: list[list[Candidate]] = field(default_factory=list)
+
+    def evidence(self, counted: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+        """What each weight multiplies, as (weights, rows, classes).
+
+        `counted` is every row's weight in the tables' counts. `known` is the first part, if at hand.
+        """
+        known = self.offered.log_likelihood_ratios.take(rows, axis=1) if known is None else known
+        fresh = self.weight_groups[len(known) - len(self.offered.ridge) :]
+        if not fresh:
+            return known
+        evidence = np.empty((len(known) + len(fresh), *known.shape[1:]), np.float32)
+        evidence[: len(known)] = known
+
+        def fill(place: int) -> None:
+            tables = (self.candidates.leave_one_out(candidate, counted, rows) for candidate in fresh[place])
+            evidence[len(known) + place] = sum(tables)
+
+        threaded = known.shape[1] * known.shape[2] > _FEWEST_THREADED_CELLS
+        list((ordered_map if threaded else map)(fill, range(len(fresh))))
+        return evidence
+
+    def refit(self, evidence: np.ndarray, rows: np.ndarray) -> None:
+        sample, n_groups = self.candidates.sample, len(self.weight_groups)
+        ridge = np.append(self.offered.ridge, np.full(n_groups, _RIDGE))
+        signed = np.append(self.offered.signed, np.zeros(n_groups, bool))
+        labels, weights = sample.targets.codes[rows], sample.scoring_weights(rows)
+        self.fit = fit_weights(Problem(evidence, labels, weights, self.log_prior, ridge, signed), self.fit)
+
+    def drop_unused(self) -> np.ndarray:
+        """Forget the groups that have no weight, and say which weights stay."""
+        n_offered = len(self.offered.ridge)
+        kept = (self.fit.weights > 0) | (np.arange(len(self.fit.weights)) < n_offered)
+        self.weight_groups = [
+            group for group, stays in zip(self.weight_groups, kept[n_offered:], strict=True) if stays
+        ]
+        self.fit = self.fit._replace(weights=self.fit.weights[kept])
+        return kept
+
+
+def forward_select(
+    candidates: Candidates,
+    offered: StackingFeatures,
+    log_prior: np.ndarray,
+    counted: np.ndarray,
+    rows: np.ndarray,
+) -> StackedModel:
+    """Select and fit on `rows`, with counts from the rows that `counted` weighs."""
+    model = StackedModel(
+        candidates, offered, log_prior, Fit(np.zeros(len(offered.ridge)), np.zeros(len(log_prior)))
+    )
+    search = _Search(model, counted, rows)
+    if candidates.main_effects:
+        ranked = search.add_main_effects()
+        for _ in range(budgets.PAIR_ROUNDS):
+            if not search.add_pairs(ranked):
+                break
+    return model
+
+
+class _Search:
+    def __init__(self, model: StackedModel, counted: np.ndarray, rows: np.ndarray) -> None:
+        self.model, self.candidates, self.counted, self.rows = model, model.candidates, counted, rows
+        self.admitted: set[str] = set()  # columns that have been offered a weight
+        self.tried: set[tuple[Binning | None, ...]] = set()  # and pairs
+        self.evidence = model.evidence(counted, rows)
+        if len(self.evidence):
+            model.refit(self.evidence, rows)
+
+    def add_main_effects(self) -> list[str]:
+        """The first round. Returns all columns, the most promising first."""
+        ranked, passed = screen_main_effects(self.candidates, self.rows, self._errors())
+        self._offer(self._weight_groups(passed, [], budgets.OWN_WEIGHTS_AT_FIRST))
+        if len(self.candidates.main_effects) > 2:
+            self._try_all_together()
+        self._drop_unused()
+        return ranked
+
+    def add_pairs(self, ranked: list[str]) -> bool:
+        """A later round, which may also find more columns. Says whether it found anything."""
+        errors = self._errors()
+        passed = screen_main_effects(self.candidates, self.rows, errors).passed
+        pairs: dict[tuple[str, ...], Candidate] = {}  # the best way of binning each pair of columns
+        for pair in screen_interactions(self.candidates, ranked, self.admitted, self.rows, errors):
+            if len(pairs) < budgets.PAIRS_PER_ROUND and _binnings(pair) not in self.tried:
+                pairs.setdefault(tuple(binned.column for binned in pair), pair)
+        self.tried.update(map(_binnings, pairs.values()))
+        # A pair corrects what its columns say apart, so they come in with it.
+        columns = [*passed, *(name for names in pairs for name in names)]
+        if not (groups := self._weight_groups(columns, list(pairs.values()), budgets.OWN_WEIGHTS_LATER)):
+            return False
+        self._offer(groups)
+        self._drop_unused()
+        return True
+
+    def _errors(self) -> np.ndarray:
+        predicted = self.model.fit.predict(self.evidence, self.model.log_prior)
+        _, labels, weights = self.candidates.sample.targets.take(self.rows)
+        return gradients_and_hessians(predicted, labels, weights)
+
+    def _weight_groups(
+        self, columns: list[str], pairs: list[Candidate], most_own: int
+    ) -> list[list[Candidate]]:
+        """Admits the new columns. Each table gets its own weight, but for the weaker ones of wide data."""
+        fresh = [name for name in dict.fromkeys(columns) if name not in self.admitted]
+        self.admitted.update(fresh)
+        alone: list[Candidate] = [
+            (binned,) for name in fresh for binned in self.candidates.main_effects[name]
+        ]
+        n_own = most_own if self.candidates.wide else len(alone)
+        step = max(1, math.ceil(len(alone) / budgets.SHARED_WEIGHTS))
+        shared = [alone[low : low + step] for low in range(n_own, len(alone), step)]
+        return [[candidate] for candidate in (*alone[:n_own], *pairs)] + shared
+
+    def _offer(self, groups: list[list[Candidate]]) -> None:
+        self.model.weight_groups = self.model.weight_groups + groups
+        self.evidence = self.model.evidence(self.counted, self.rows, self.evidence)
+        self.model.refit(self.evidence, self.rows)
+
+    def _try_all_together(self) -> None:
+        """Offer every column under one weight: many that are too weak alone may tell together."""
+        fit, groups, evidence = self.model.fit, self.model.weight_groups, self.evidence
+        self._offer([[(binnings[0],) for binnings in self.candidates.main_effects.values()]])
+        if not self.model.fit.loss < fit.loss - _LEAST_GAIN:
+            self.model.fit, self.model.weight_groups, self.evidence = fit, groups, evidence
+
+    def _drop_unused(self) -> None:
+        self.evidence = self.evidence[self.model.drop_unused()]
+
+
+def _binnings(candidate: Candidate) -> tuple[Binning | None, ...]:
+    return tuple(binned.binning for binned in candidate)
