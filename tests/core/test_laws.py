@@ -29,6 +29,8 @@ SETUPS = {
         "plain": True,
         "columns": {"note": "complement", "visits": "multinomial", "calls": "multinomial"},
     },
+    "poisson": {"plain": True, "columns": {"visits": "poisson", "age": "poisson"}, "weight": "calls"},
+    "tuned poisson": {"columns": {"visits": "poisson"}},
     "weighted": {"plain": True, "weight": "calls", "smoothing": 0},
 }
 

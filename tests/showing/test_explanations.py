@@ -21,13 +21,16 @@ CASES = {
     "bernoulli": {"plain": True, "columns": {"note": "bernoulli", "age": "bernoulli"}},
     "bernoulli unsmoothed": {"plain": True, "smoothing": 0, "columns": {"note": "bernoulli"}},
     "complement": {"plain": True, "columns": {"note": "complement"}},
+    "poisson": {"plain": True, "columns": {"age": "poisson"}},
     "tuned bernoulli": {"columns": {"note": "bernoulli", "age": "gaussian"}},
 }
 
 
 @pytest.fixture(scope="module", params=CASES)
 def model(request, customers):
-    return pusu.train(customers(800), "label", **CASES[request.param])
+    table = customers(800)
+    ages = [age and abs(age) for age in table["age"]]  # a count is not negative
+    return pusu.train(table | {"age": ages}, "label", **CASES[request.param])
 
 
 @pytest.fixture(scope="module")

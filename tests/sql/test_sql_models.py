@@ -20,6 +20,9 @@ OPTIONS = {
     "complement": {"plain": True, "columns": dict.fromkeys(COUNTS, "complement"), "prior": "uniform"},
     "flags": {"plain": True, "columns": dict.fromkeys(COUNTS, "bernoulli")},
     "unsmoothed": {"plain": True, "smoothing": 0, "columns": COUNTS},
+    "poisson": {"plain": True, "columns": dict.fromkeys(COUNTS, "poisson")},
+    "tuned poisson": {"columns": dict.fromkeys(COUNTS, "poisson")},
+    "unsmoothed poisson": {"plain": True, "smoothing": 0, "columns": dict.fromkeys(COUNTS, "poisson")},
     "zero prior": {"plain": True, "prior": {"a": 0.0, "b": 0.3, "c": 0.7}},
     "threshold": {"positive": "b", "max_false_positive_rate": 0.02},
 }

@@ -101,6 +101,7 @@ def test_every_candidate_tables_leave_one_out_evidence(customers):
     "kinds",
     [
         {},
+        {"visits": "poisson"},
         {"age": "binned", "note": "bernoulli", "visits": "bernoulli"},
         {"note": "complement", "visits": "multinomial", "age": "multinomial"},
     ],

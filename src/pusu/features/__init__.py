@@ -4,6 +4,7 @@
 # takes. A plain model's features are in this order.
 MODULES = {
     "gaussian": ("gaussian",),
+    "poisson": ("poisson",),
     "categorical": ("categorical",),
     "binned": ("binned",),
     "flags": ("bernoulli",),
