@@ -29,7 +29,6 @@ def explain(
     as_json: common.AsJson = False,
 ) -> None:
     """Show why one row gets its verdict."""
-    from pusu.analysis.exact import working
     from pusu.analysis.explanation import explanation
     from pusu.api import load
     from pusu.schema.match import one_row, unlabelled_rows
@@ -46,7 +45,11 @@ def explain(
         common.say(*rows.source.notes)
     else:
         batch = one_row(model.plan, common.typed_row(model, text, cells))
-    fractions = working(model.scorer, batch) if exact else None
+    fractions = None
+    if exact:
+        from pusu.analysis.exact import working
+
+        fractions = working(model.scorer, batch)
     why = explanation(model.scorer, batch)
     if as_json:
         common.print_json(why.as_dict() | ({"exact": fractions.as_dict()} if fractions else {}))

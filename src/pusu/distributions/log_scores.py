@@ -96,10 +96,17 @@ class LogScores:
         return self.map(lambda array: array[index])  # type: ignore[index]
 
     def __add__(self, other: LogScores) -> LogScores:
-        return LogScores.combine(np.add, self, other)
+        return self._with(other, np.add)
 
     def __sub__(self, other: LogScores) -> LogScores:
-        return LogScores.combine(np.subtract, self, other)
+        return self._with(other, np.subtract)
+
+    def _with(self, other: LogScores, operation: np.ufunc) -> LogScores:
+        if (
+            self.zeros is None and other.zeros is None
+        ):  # on small arrays, `combine` would cost more than the sum
+            return LogScores(operation(self.finite, other.finite))
+        return LogScores.combine(operation, self, other)
 
     def __mul__(self, weights: np.ndarray | float) -> LogScores:
         return self.map(lambda array: array * weights)

@@ -5,10 +5,10 @@ Arrays by class are in the order of the model's classes. A weight is 1 in a plai
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
+from msgspec import Struct
 
 from pusu.distributions.log_scores import LogScores
 
@@ -24,8 +24,7 @@ class Scope(Enum):
     FULL = auto()  # also all the evidence, to score rows with
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(Struct, frozen=True):
     """An axis with a level for each key. The empty key is a missing cell. Any other value is in no level."""
 
     column: str
@@ -35,8 +34,7 @@ class Levels:
         return len(self.keys)
 
 
-@dataclass(frozen=True)
-class Intervals:
+class Intervals(Struct, frozen=True):
     """An axis on which level i is `edges[i - 1] < x <= edges[i]`, and then perhaps one for missing cells."""
 
     column: str
@@ -54,8 +52,7 @@ class Intervals:
         return f"{'>' if level else '≤'} {bounds[0]}" if bounds else "any number"
 
 
-@dataclass(frozen=True)
-class LookupTable:
+class LookupTable(Struct, frozen=True):
     """A row falls in one cell, or in none. Cells are in C order of the axes' levels."""
 
     axes: tuple[Levels | Intervals, ...]  # short of FULL, `Levels` may list only the commonest keys
@@ -71,8 +68,7 @@ class LookupTable:
         return tuple(axis.column for axis in self.axes)
 
 
-@dataclass(frozen=True)
-class Quadratic:
+class Quadratic(Struct, frozen=True):
     """A number x adds `constant + slope × x - (scale × (x - centre))²`. Each array is (classes, columns).
 
     It may leave out a term that is the same for all classes. A missing number adds nothing.
@@ -85,8 +81,7 @@ class Quadratic:
     least: float = -np.inf  # a number below this is an error
 
 
-@dataclass(frozen=True)
-class Densities:
+class Densities(Struct, frozen=True):
     """A distribution for each class and column of numbers. Each array but `weights` is (classes, columns)."""
 
     distribution: str  # as a sentence would name it: "normal"
@@ -98,8 +93,7 @@ class Densities:
     formula: Quadratic
 
 
-@dataclass(frozen=True)
-class TokenTable:
+class TokenTable(Struct, frozen=True):
     """A row has any number of terms: the words of a text, or counts that the user made."""
 
     columns: tuple[str, ...]

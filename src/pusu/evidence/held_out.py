@@ -7,10 +7,10 @@ whose coefficients become the features' weights.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from pusu.distributions.log_scores import LogScores
 from pusu.evidence.params import FeatureParams
@@ -26,8 +26,7 @@ _LARGEST_GAP = 1e4
 _UNIT_RIDGE = 1.0
 
 
-@dataclass(frozen=True)
-class DedupedSample:
+class DedupedSample(Struct, frozen=True):
     """Training's sample as independent rows, in a seeded random order.
 
     A row that could see its own copy would flatter every choice, so copies are one row, with their weights

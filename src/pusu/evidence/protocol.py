@@ -10,11 +10,10 @@ from __future__ import annotations
 from abc import ABC, ABCMeta, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
-from msgspec import Meta, Struct, StructMeta
+from msgspec import Meta, Struct, StructMeta, field
 from msgspec.structs import replace
 
 from pusu.distributions.exact import Factor
@@ -49,8 +48,7 @@ class Factors(NamedTuple):
     by_class: list[Factor]
 
 
-@dataclass
-class Coverage:
+class Coverage(Struct):
     """How much of a batch the model knew. Features fill it in as they score."""
 
     informed: np.ndarray  # (rows,): had any known evidence

@@ -52,7 +52,8 @@ class Batch:
 
     def nbytes(self, name: str) -> float:
         """Roughly the size of a column's raw cells."""
-        return self._raw.table[name].nbytes * self.size / max(1, self._raw.size)
+        cells = self._raw.table[name]
+        return (cells if self._rows is None else cells[self._rows]).nbytes
 
     def take(self, rows: np.ndarray) -> Batch:
         """Some rows, in any order. No cell is parsed again."""

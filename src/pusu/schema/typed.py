@@ -5,11 +5,11 @@ Indexing any of them with an array of positions gives those rows.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import Struct
 
 from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
 from pusu.runtime.strings import Strings
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 Numbers = np.ndarray
 
 
-@dataclass(frozen=True)
-class Categories:
+class Categories(Struct, frozen=True):
     """Row i has the key `keys[codes[i]]`, which is empty if the cell is missing.
 
     Every key occurs, and one that was written in several ways may be listed several times.
@@ -41,8 +40,7 @@ class Categories:
         return np.array([bool(key) for key in self.keys], bool).take(self.codes)
 
 
-@dataclass(frozen=True)
-class Texts:
+class Texts(Struct, frozen=True):
     """One string for each row or, given `indptr`, the tokens `indptr[i]:indptr[i + 1]` for row i."""
 
     strings: Strings
@@ -62,8 +60,7 @@ class Texts:
         )
 
 
-@dataclass(frozen=True)
-class CountMatrix:
+class CountMatrix(Struct, frozen=True):
     """(rows, columns) of amounts that are finite and not negative, or NaN where missing."""
 
     values: np.ndarray | csr_array
