@@ -28,6 +28,7 @@ from pusu.runtime.threads import ordered_map
 from pusu.schema.columns import BAGS, Label
 from pusu.schema.match import labelled_rows, one_row, read_options, require_no_bare_text, unlabelled_rows
 from pusu.training.runners import Progress, Runner, Threads, count, silent
+from pusu.wording import Worded
 
 if TYPE_CHECKING:
     from pusu.render.shown import Evaluation, Explanation
@@ -40,7 +41,9 @@ class Model:
         self, plan: Plan, counts: Counts, params: Hyperparameters, notes: Sequence[str] = ()
     ) -> None:
         self.plan, self.counts, self.params = plan, counts, params
-        self.notes = list(notes)  # what the last reading of labelled data assumed or noticed
+        self.notes: list[str] = list(
+            map(Worded, notes)
+        )  # what the last reading of labelled data assumed or noticed
         # The kernels check no bounds, so nothing may read the counts while they grow.
         self._lock = threading.RLock()
 
@@ -258,7 +261,7 @@ class Model:
             data, target, read_options(self.plan, None, True, target), self.plan.one_text, None, progress
         ) as runner:
             yield runner, labelled_rows(self.plan, runner.source, target, weight)
-            self.notes = list(runner.source.notes)
+            self.notes = list(map(Worded, runner.source.notes))
 
     def _count(self, data: Any, target: Any, weight: Any, progress: Progress) -> Counts:
         with self._labelled(data, target, weight, progress) as (runner, rows):

@@ -3,11 +3,17 @@
 import re
 from collections.abc import Iterable
 
+from pusu.wording import Worded
+
 _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class PusuError(ValueError):
     """A problem with the input or the request. The message names the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        self.message = Worded(message)
+        super().__init__(self.message)
 
 
 class SkippedRows(UserWarning):

@@ -176,7 +176,7 @@ def test_a_word_deep_in_a_number_column_is_located(tmp_path, rows, plain):
     lines[-7] = "twelve,a,"
     (tmp_path / "deep.csv").write_text("\n".join(["size,y,z", *lines]))
     with pytest.raises(
-        pusu.PusuError, match=rf"deep.csv, line {rows - 5:,}: column 'size' has 'twelve'.*--column"
+        pusu.PusuError, match=rf"deep.csv, line {rows - 5:,}: column 'size' has 'twelve'.*columns="
     ):
         pusu.train(tmp_path / "deep.csv", "y", plain=plain)
 

@@ -129,7 +129,7 @@ def test_a_failed_learn_adds_nothing():
 
 def test_different_plans_do_not_merge():
     table = {"floor": [1, 2, 5, 6], "y": list("aabb")}
-    with pytest.raises(pusu.PusuError, match=r"'floor' is gaussian in one and categorical.*--like"):
+    with pytest.raises(pusu.PusuError, match=r"'floor' is gaussian in one and categorical.*like="):
         pusu.train(table, "y") + pusu.train(table, "y", columns="categorical")
 
 

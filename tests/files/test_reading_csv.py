@@ -117,7 +117,7 @@ def test_first_accent_far_down(load):
 
 
 def test_wrong_encoding_names_the_line(load):
-    with pytest.raises(PusuError, match=r"line 3 is not valid utf-8.*--encoding"):
+    with pytest.raises(PusuError, match=r"line 3 is not valid utf-8.*encoding="):
         rows(load(b"text,label\nfine,a\ncaf\xe9 noir,b\n", encoding="utf8"))
 
 
@@ -196,7 +196,7 @@ def test_other_quoting(load):
     [
         (HEADER + BODY + "5,Oslo,3\n" + BODY, {}, r"data.csv, line 6 has 3 cells.*'label'"),
         (HEADER + BODY + "5,Oslo,3", {}, "line 6 has 3 cells"),
-        (HEADER + BODY + "5,Oslo, Norway,3,no\n", {}, r"line 6 has 5 cells.*quotes.*--separator"),
+        (HEADER + BODY + "5,Oslo, Norway,3,no\n", {}, r"line 6 has 5 cells.*quotes.*separator="),
         (HEADER + BODY + '5,Oslo,3,"no\n' + BODY, {}, "line 6: a quote"),
         (HEADER + BODY + '5,Oslo,3,"no\n' + BODY + '6,Oslo,3,"yes"\n', {}, "line 6: a quote"),
         ("a,b,a\n1,2,3\n", {}, "line 1: columns 1 and 3 are both named 'a'"),
@@ -204,7 +204,7 @@ def test_other_quoting(load):
         (" \n\n", {}, "is empty"),
         (bytes(range(256)) * 9, {}, "is not text"),
         (HEADER + BODY, {"encoding": "klingon"}, "no encoding 'klingon'"),
-        (HEADER + BODY, {"separator": "::"}, "--separator takes one"),
+        (HEADER + BODY, {"separator": "::"}, "separator is one"),
     ],
 )
 def test_refusals(load, content, options, message):

@@ -21,13 +21,13 @@ class Complaint(NamedTuple):
 
     locate: Callable[[int], str]
     what: str  # "column 'age'"
-    remedy: str
+    remedy: Callable[[], str]
 
     def raise_if(self, wrong: np.ndarray, cells: Cells, fault: str) -> None:
         if wrong.any():
             row = int(wrong.argmax())
             cell = plain_cell(cells[row : row + 1].to_list()[0])
-            raise PusuError(f"{self.locate(row)}: {self.what} has {shorten(cell)}, {fault}. {self.remedy}")
+            raise PusuError(f"{self.locate(row)}: {self.what} has {shorten(cell)}, {fault}. {self.remedy()}")
 
 
 def parse_numbers(table: Table, name: str, trained: NumberFormat, complaint: Complaint) -> np.ndarray:

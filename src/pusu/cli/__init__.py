@@ -71,7 +71,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except PusuError as error:
-        print(printable(f"Error: {error}"), file=sys.stderr)
+        say(f"Error: {error.message.template}")
         sys.exit(2)
     except BrokenPipeError:
         _stop_writing()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pusu.errors import PusuError, SkippedRows, listing, printable, suggest
+from pusu.wording import worded
 
 if TYPE_CHECKING:
     from pusu.api import Model
@@ -46,7 +47,7 @@ Header = Annotated[
 
 def say(*notes: str) -> None:
     for note in notes:
-        print(printable(note), file=sys.stderr)
+        print(printable(worded(note, "cli")), file=sys.stderr)
 
 
 def show(parts: Iterable[Any]) -> None:

@@ -8,6 +8,7 @@ from typer import Option
 from pusu.cli import common
 from pusu.errors import PusuError
 from pusu.features import ASKABLE_KINDS
+from pusu.wording import worded
 
 
 def train(
@@ -85,7 +86,9 @@ def train(
     model.save(output)
     common.say(*model.notes)
     if as_json:
-        common.print_json(overview(model.scorer) | {"model": output, "notes": model.notes})
+        common.print_json(
+            overview(model.scorer) | {"model": output, "notes": [worded(note, "cli") for note in model.notes]}
+        )
     else:
         from pusu.render.views import overview_view
 

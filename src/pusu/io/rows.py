@@ -70,7 +70,7 @@ class Rows:
 
 
 def _parse_weights(table: Table, name: str, locate: Callable[[int], str]) -> np.ndarray:
-    complaint = Complaint(locate, "the weight", "A weight is a number, zero or above.")
+    complaint = Complaint(locate, "the weight", lambda: "A weight is a number, zero or above.")
     weights = parse_numbers(table, name, NumberFormat(), complaint)
     complaint.raise_if(~(weights >= 0), table[name], "which is missing or negative")
     return weights.copy()  # writable and contiguous, as the kernels were compiled for

@@ -25,8 +25,10 @@ from pusu.model.scorer import Scorer
 from pusu.schema.categories import CategoryNormalizer
 from pusu.schema.columns import Label
 from pusu.statistics.base import Tensors, require
+from pusu.wording import by_interface, option
 
 FORMAT = 2
+_MAKER = by_interface("`pusu train`", "`Model.save`")
 _SIGNATURE = b'{"__metadata__":{"pusu"'
 _LENGTH_BYTES = 8  # a safetensors file starts with the length of its JSON
 
@@ -50,7 +52,8 @@ def write_model(path: str | os.PathLike[str], parts: Parts) -> None:
     data = to_bytes(parts)
     if len(data) > limits.MODEL_FILE_BYTES:
         raise PusuError(
-            f"The model is over the limit of {limits.MODEL_FILE_BYTES >> 30} GiB. Train with --max-words."
+            f"The model is over the limit of {limits.MODEL_FILE_BYTES >> 30} GiB. "
+            f"Train with {option('max_words')}."
         )
     with replacing(path) as draft:
         draft.write_bytes(data)
@@ -63,12 +66,10 @@ def read_model(path: str | os.PathLike[str]) -> Parts:
                 f"{path} is over the limit of {limits.MODEL_FILE_BYTES >> 30} GiB for a model file."
             )
         if not os.path.isfile(path):
-            raise PusuError(f"{path} is not a model file. Give the file that `pusu train` wrote.")
+            raise PusuError(f"{path} is not a model file. Give the file that {_MAKER} wrote.")
         data = Path(path).read_bytes()
     except OSError as error:
-        raise PusuError(
-            f"Cannot read the model {path}: {error.strerror}. Make one with `pusu train`."
-        ) from error
+        raise PusuError(f"Cannot read the model {path}: {error.strerror}. Make one with {_MAKER}.") from error
     return from_bytes(data, path)
 
 
@@ -94,7 +95,7 @@ def to_bytes(parts: Parts) -> bytes:
 
 def from_bytes(data: bytes, name: object = "The model") -> Parts:
     if not data.startswith(_SIGNATURE, _LENGTH_BYTES):
-        raise PusuError(f"{name} is not a pusu model, or is damaged. Make one with `pusu train`.")
+        raise PusuError(f"{name} is not a pusu model, or is damaged. Make one with {_MAKER}.")
     try:
         index = json.loads(
             data[_LENGTH_BYTES : _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")]

@@ -8,6 +8,7 @@ from pusu.errors import PusuError
 from pusu.features.catalog import AnyFeature
 from pusu.io.source import normalize_name
 from pusu.schema.columns import Schema
+from pusu.wording import option
 
 
 class Plan(Schema, frozen=True):
@@ -50,6 +51,6 @@ class Plan(Schema, frozen=True):
     def require_same(self, other: Plan) -> None:
         if difference := self.difference(other):
             raise PusuError(
-                f"These models cannot be combined: {difference}. Train one with --like the other "
-                "(like= in Python), so that both count the same things."
+                f"These models cannot be combined: {difference}. "
+                f"Train one with the other as {option('like')}, so that both count the same things."
             )

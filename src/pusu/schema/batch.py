@@ -13,6 +13,7 @@ from pusu.cells.parsing import Complaint, is_moderate, parse_numbers
 from pusu.errors import PusuError
 from pusu.schema.columns import ColumnSpec
 from pusu.schema.typed import Categories, Column, CountMatrix, Numbers, Texts
+from pusu.wording import kind_option, unless_http
 
 Typed = TypeVar("Typed", bound=Column)
 Names = TypeVar("Names", str, tuple[str, ...])
@@ -74,7 +75,10 @@ class Batch:
         return cast(Typed, self._whole[parse, names])
 
     def _parse_numbers(self, name: str) -> Numbers:
-        remedy = f"Correct or empty the cell, or train with --column {name}=categorical."
+        def remedy() -> str:
+            retrain = f", or train with {kind_option(name, 'categorical')}"
+            return f"Correct or empty the cell{unless_http(retrain)}."
+
         complaint = Complaint(self._raw.locate, f"column {name!r}", remedy)
         return parse_numbers(self._raw.table, name, self.specs[name].format, complaint)
 

@@ -17,6 +17,7 @@ from pusu.io.rows import Extra, Rows
 from pusu.io.source import ReadOptions, Source
 from pusu.schema.columns import Schema
 from pusu.schema.names import find_column, match_columns, require_column
+from pusu.wording import by_interface
 
 _SHOWN_CHARACTERS = 100
 
@@ -98,8 +99,8 @@ def cells_by_name(schema: Schema, row: Any) -> dict[str, object]:
         return {needed[0]: row}
     if not isinstance(row, LISTS):
         raise PusuError(
-            f"This model reads the columns {listing(needed)}. Give each a value: a dict in Python, "
-            "or --set COL=VALUE."
+            f"This model reads the columns {listing(needed)}. Give each a value"
+            f"{by_interface(' with --set COL=VALUE', ', in a dict')}."
         )
     places = match_columns(needed, positions(len(row)), schema.layouts)
     return {name: row[int(place) - 1] for name, place in places.items()}

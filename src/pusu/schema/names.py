@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pusu.errors import PusuError, listing, plural, suggest
 from pusu.io.source import Source, normalize_name
+from pusu.wording import option
 
 
 def find_column(name: str, names: Sequence[str]) -> str | None:
@@ -26,7 +27,7 @@ def require_column(name: str, source: Source, role: str) -> str:
     if source.positional:
         raise PusuError(
             f"There is no column {name!r} for {role}: the data has no header. Give a position from 1 to "
-            f"{len(source.names)} or 'last', or pass --header if the first row does hold names."
+            f"{len(source.names)} or 'last', or pass {option('header', True)} if the first row holds names."
         )
     raise PusuError(f"There is no column {name!r} for {role}. {suggest(name, source.names)}")
 

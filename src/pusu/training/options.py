@@ -12,6 +12,7 @@ from pusu.model.counts import Counts
 from pusu.model.params import PRIORS, PriorName
 from pusu.model.plan import Plan
 from pusu.schema.columns import BAGS
+from pusu.wording import option
 
 _LARGEST = 1e100
 _LISTED_CLASSES = 12
@@ -51,7 +52,9 @@ class Options:
                 f"There is no prior {self.prior!r}. {suggest(self.prior, PRIORS)} Numbers work too."
             )
         if (self.positive is None) != (self.max_false_positive_rate is None):
-            raise PusuError("--positive and --max-false-positive-rate go together. Give both.")
+            raise PusuError(
+                f"{option('positive')} and {option('max_false_positive_rate')} go together. Give both."
+            )
         if self.max_false_positive_rate is not None and not 0 < self.max_false_positive_rate < 1:
             raise PusuError("The false-positive rate is a share between 0 and 1, such as 0.001.")
 

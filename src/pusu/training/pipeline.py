@@ -32,6 +32,7 @@ from pusu.tuning.fingerprints import Copies, fingerprints
 from pusu.tuning.leaks import find_leaks, plain_suspects
 from pusu.tuning.sample import deduplicate
 from pusu.tuning.tuner import Tuner, improves_on
+from pusu.wording import kind_option, option
 
 _LEAST_TUNED_SMOOTHING = 1e-6
 
@@ -78,7 +79,7 @@ def train_like(
     changes_tuning = plan.tuned and (options.plain or options.smoothing is not None)
     if options.columns or options.positive is not None or changes_tuning:
         raise PusuError(
-            "--like takes the columns, the tuning and the threshold from the other model. "
+            f"{option('like')} takes the columns, the tuning and the threshold from the other model. "
             "Leave those options out."
         )
     counts = count(runner, labelled_rows(plan, runner.source, target, weight), plan, plan.features)
@@ -179,7 +180,7 @@ def _assess(trained: Trained, out_of_fold: OutOfFold, suspects: Candidates, opti
     for name in find_leaks(suspects):
         trained.notes.append(
             f"Column {name!r} predicts the label almost perfectly alone, which often means a leak. "
-            f"If it is not known before the label is, train with --column {name}=ignore."
+            f"If it is not known before the label is, train with {kind_option(name, 'ignore')}."
         )
 
 

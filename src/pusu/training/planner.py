@@ -19,6 +19,7 @@ from pusu.schema.columns import Label, infer_label_type
 from pusu.schema.infer import ENOUGH_ROWS, KindInference
 from pusu.schema.match import named_or_given
 from pusu.schema.names import require_column
+from pusu.wording import option
 
 # With more classes than this for each row, the target is no column of classes.
 _MOST_CLASSES_PER_ROW = 0.6
@@ -29,7 +30,8 @@ def training_rows(source: Source, target: object, weight: object) -> Rows:
         target = "label"
     if target is None:
         raise PusuError(
-            f"Say which column holds the labels, with --target. The columns are {listing(source.names)}."
+            f"Say which column holds the labels, with {option('target')}. "
+            f"The columns are {listing(source.names)}."
         )
     labels, weights = (
         named_or_given(target, source, "the labels"),

@@ -20,6 +20,7 @@ from pusu.web import schema
 from pusu.web.guard import SameSite, bounded_body
 from pusu.web.rows import batch_of, rows_in
 from pusu.web.watch import ModelFile
+from pusu.wording import worded
 
 MOST_BYTES = 2**20
 # An answer has a number for each class, so a small request could otherwise ask for a huge one.
@@ -59,9 +60,12 @@ def application(path: str, hosts: Iterable[str] = (), most_bytes: int = MOST_BYT
     app.add_middleware(SameSite, names=hosts)
 
     @app.exception_handler(PusuError)
+    async def refuse(_: Request, error: PusuError) -> Response:
+        return _json({"detail": worded(error.message, "http")}, 422)
+
     @app.exception_handler(ClientDisconnect)
-    async def refuse(_: Request, error: Exception) -> Response:
-        return _json({"detail": str(error)}, 422)
+    async def give_up(_: Request, error: ClientDisconnect) -> Response:
+        return _json({"detail": "The request was cut short."}, 422)
 
     @app.post("/predict")
     async def predict(request: Request) -> Response:

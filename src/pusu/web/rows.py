@@ -40,7 +40,7 @@ def batch_of(plan: Plan, rows: list[dict[str, Any]], first: int = 0) -> RawBatch
         try:
             batches.append(_read(plan, row))
         except PusuError as error:
-            raise PusuError(f"rows[{place}]: {error}") from error
+            raise PusuError(f"rows[{place}]: {error.message.template}") from error
     return RawBatch(RawBatch.concatenate(batches).table, lambda row: f"rows[{first + row}]")
 
 

@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from pusu.api import Model, load
 from pusu.errors import PusuError, printable
+from pusu.wording import worded
 
 _WARMING_CALLS = 200
 
@@ -42,7 +43,7 @@ class ModelFile:
         try:
             self._model, self.fault = _warmed(load(self.path)), None
         except PusuError as error:
-            self.fault = str(error)
+            self.fault = worded(error.message, "http")
             logging.getLogger("pusu").warning("Still serving the earlier model. %s", printable(self.fault))
 
 

@@ -14,6 +14,7 @@ from pusu.export.sql.cells import Numbers, Values
 from pusu.export.sql.dialects import Dialect
 from pusu.export.sql.syntax import Step, case, chain, kept
 from pusu.model.scorer import Scorer
+from pusu.wording import kind_option
 
 _MOST_NUMBERS = 5_000_000  # about 100 MB of SQL
 _FARTHEST = 1e153  # in a normal density's own units; its square still fits in a float
@@ -45,7 +46,7 @@ class Evidence:
         if cells * len(scorer.labels) > _MOST_NUMBERS:
             raise PusuError(
                 f"This model is too large for SQL: it has over {_MOST_NUMBERS:,} numbers. Train "
-                "with --column COL=ignore for columns that have very many values, or use `pusu predict`."
+                f"with {kind_option('COL', 'ignore')} for columns with very many values, or use `predict`."
             )
         tables = []
         for term in scorer.describe(Scope.FULL):

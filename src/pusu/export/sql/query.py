@@ -12,6 +12,7 @@ from pusu.export.sql.evidence import Evidence
 from pusu.export.sql.syntax import Step, case, chain, kept, quoted, table_name
 from pusu.model.scorer import TIE_SLOPE, Scorer
 from pusu.schema.labels import PREDICTED, probability_columns
+from pusu.wording import kind_option
 
 _IMPOSSIBLE = -1e308  # stands for minus infinity, which not every engine can write
 
@@ -27,7 +28,7 @@ def to_sql(scorer: Scorer, dialect: str, table: str, prefix: str = "") -> str:
     if (widest := max(map(len, steps))) > sql.most_columns:
         raise PusuError(
             f"This model is too large for {sql.title}: the query needs {widest:,} working columns, and the "
-            f"limit is {sql.most_columns:,}. Train on fewer columns or classes, or use --sql duckdb."
+            f"limit is {sql.most_columns:,}. Train on fewer columns or classes, or use DuckDB."
         )
     verdict, *probabilities = (sql.result(steps[-1], name) for name in steps[-1])
     values = [case(enumerate(_labels(sql, scorer)), of=verdict), *probabilities]
@@ -43,8 +44,8 @@ def _require_table_model(scorer: Scorer) -> None:
     if texts := scorer.plan.texts:
         raise PusuError(
             f"SQL cannot split text into words, and this model reads text from "
-            f"{listing(column.name for column in texts)}. Train with --column COL=ignore for each, or use "
-            "`pusu predict`."
+            f"{listing(column.name for column in texts)}. Train with {kind_option(texts[0].name, 'ignore')}"
+            f"{', and likewise for the rest' if texts[1:] else ''}, or use `predict`."
         )
     if scorer.plan.reads_matrix:
         raise PusuError(

@@ -11,6 +11,7 @@ from pusu.errors import PusuError, shorten
 from pusu.io.files.base import Chunk, FileSource
 from pusu.io.source import normalize_name
 from pusu.runtime.arrow import cast, common_type
+from pusu.wording import option
 
 
 class Combined(FileSource):
@@ -64,7 +65,11 @@ def _match(first: FileSource, part: FileSource) -> dict[str, str]:
     lacking += [(first, name, part) for name in part.names if name not in used]
     if lacking:
         without, name, having = lacking[0]
-        remedy = "Give --header or --no-header" if first.positional != part.positional else "Add or rename it"
+        remedy = (
+            f"Give {option('header', True)} or {option('header', False)}"
+            if first.positional != part.positional
+            else "Add or rename it"
+        )
         raise PusuError(
             f"{without.name} has no column {shorten(name)}, which {having.name} has. "
             f"{remedy}: files read together need the same columns."

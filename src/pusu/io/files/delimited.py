@@ -25,6 +25,7 @@ from pusu.io.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, 
 from pusu.io.files.text import Block, TextFile, count_lines
 from pusu.io.source import CHUNK_BYTES, ReadOptions
 from pusu.runtime.arrow import one_string, scalar
+from pusu.wording import option
 
 _COLUMN_BYTES = 2**12  # each column of each block costs Python time, so a wide table gets larger blocks
 _LARGEST_BLOCK = 16 * CHUNK_BYTES
@@ -62,7 +63,7 @@ class Delimited(FileSource):
         self._nameless = sorted(set(range(layout.width)) - set(layout.columns.values()))
         if layout.width == 1 and not options.separator:
             self._dialect = replace(self._dialect, separator=NO_SEPARATOR)
-            self.note("Found only one column (--separator overrides).")
+            self.note(f"Found only one column ({option('separator')} overrides).")
         elif self._dialect.separator != "," and not options.separator:
             self.note(f"Cells are separated by {self._dialect.describe()}.")
         self.notes += layout.notes
@@ -228,7 +229,7 @@ class Delimited(FileSource):
             remedy = f"it ends before column {absent!r}. Complete or remove the line"
         return PusuError(
             f"{self.name}, line {line + before:,} has {plural(len(cells), 'cell')}, not {width}: "
-            f"{remedy}, or if cells are not separated by {dialect.describe()}, give --separator."
+            f"{remedy}, or if cells are not separated by {dialect.describe()}, give {option('separator')}."
         )
 
     def _open_quote(self, line: int) -> PusuError:

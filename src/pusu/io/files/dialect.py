@@ -111,7 +111,7 @@ def _detect(sample: str, separator: str | None) -> Dialect:
 def _checked(separator: str) -> str:
     separator = _NAMES.get(separator.lower(), separator)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-        raise PusuError(f"--separator takes one ASCII character, or 'tab' or 'space', not {separator!r}.")
+        raise PusuError(f"The separator is one ASCII character, or 'tab' or 'space', not {separator!r}.")
     return separator
 
 

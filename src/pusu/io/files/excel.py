@@ -19,6 +19,7 @@ from pusu.io.files.number_formats import CellFormats, UnreadableFormatsError, is
 from pusu.io.files.paths import File
 from pusu.io.source import CHUNK_BYTES, ReadOptions, normalize_name
 from pusu.runtime.arrow import array, as_text, common_type, type_of
+from pusu.wording import option
 
 _UNPACKED_BYTES = 2**30
 _SHEET_CELLS = 50_000_000
@@ -135,7 +136,7 @@ def _choose_sheet(
     largest = max(sheet.height * sheet.width for sheet in named or sheets)
     chosen = next(sheet for sheet in named or sheets if sheet.height * sheet.width > largest / 4)
     others = listing(sheet.name for sheet in sheets if sheet is not chosen)
-    return chosen, [f"Read the sheet {chosen.name!r}, not {others} (--sheet overrides)."]
+    return chosen, [f"Read the sheet {chosen.name!r}, not {others} ({option('sheet')} overrides)."]
 
 
 def _load_sheet(book: calamine.CalamineWorkbook, title: str) -> calamine.CalamineSheet:

@@ -15,6 +15,7 @@ from pusu.cells.values import MISSING
 from pusu.errors import PusuError, shorten
 from pusu.io.files.base import check_names, check_width
 from pusu.io.source import ReadOptions, normalize_name
+from pusu.wording import option
 
 Row = Sequence[str]
 
@@ -75,7 +76,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Cal
         and not options.header
         and (options.expected or any(map(_is_number, rows[top])))
     ):
-        notes.append(f"Took {place(top)} for the header (--no-header overrides).")
+        notes.append(f"Took {place(top)} for the header ({option('header', False)} overrides).")
     start = top + has_header
     if has_header and body and _is_units(body[0], body[1:]):
         start = next(index for index in used if index > top) + 1
@@ -83,7 +84,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Cal
 
     width = _width(rows[top], body)
     if not has_header:
-        notes.append("Found no header, so columns are named 1, 2, … (--header overrides).")
+        notes.append(f"Found no header, so columns are named 1, 2, … ({option('header', True)} overrides).")
         places = [at for at in range(width) if any(_column(body, at))]
         # Inner empty columns keep their numbers, so that files with and without values there agree.
         margin = width if len(body) < 20 else max(places, default=0) + 1

@@ -18,6 +18,7 @@ from pusu.errors import PusuError
 from pusu.io.files.paths import File
 from pusu.io.source import CHUNK_BYTES
 from pusu.runtime.arrow import one_string
+from pusu.wording import option
 
 # Left to choose among all that it knows, chardet takes Western text for cp850, cp1250 and others.
 _ENCODINGS = (
@@ -105,7 +106,7 @@ class TextFile:
                 line += count_lines(before.encode())
             raise PusuError(
                 f"{self.name}, line {line:,} is not valid {self._encoding} text. "
-                "Name the file's encoding with --encoding, or save it as UTF-8."
+                f"Name the file's encoding with {option('encoding')}, or save it as UTF-8."
             ) from error
 
     def _transcoded(self, size: int) -> Iterator[tuple[bytes, float, bool]]:
@@ -130,10 +131,10 @@ class TextFile:
         if found is None:
             raise PusuError(
                 f"{self.name} is not text, Parquet or an Excel workbook. "
-                "Save it as CSV, or if it is text, name its encoding with --encoding."
+                f"Save it as CSV, or if it is text, name its encoding with {option('encoding')}."
             )
         if not found.startswith("utf-8"):
-            self.notes.append(f"Read the text as {found} (--encoding overrides).")
+            self.notes.append(f"Read the text as {found} ({option('encoding')} overrides).")
         return _codec(found)
 
 
@@ -163,5 +164,5 @@ def _codec(encoding: str) -> str:
         return codecs.lookup(encoding).name
     except LookupError:
         raise PusuError(
-            f"There is no encoding {encoding!r}. Give --encoding a name such as utf-8, gb18030 or cp1252."
+            f"There is no encoding {encoding!r}. Give a name such as utf-8, gb18030 or cp1252."
         ) from None
