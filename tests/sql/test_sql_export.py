@@ -49,7 +49,7 @@ def test_a_sparse_matrix_is_refused():
 @pytest.mark.parametrize("dialect", ["sqlite", "postgres"])
 def test_too_many_columns_are_refused(dialect):
     model = pusu.train(np.arange(4 * 1100.0).reshape(4, -1), [0, 0, 1, 1], plain=True, columns="gaussian")
-    with pytest.raises(pusu.PusuError, match=r"too large.*duckdb"):
+    with pytest.raises(pusu.PusuError, match=r"too large.*DuckDB"):
         to_sql(model.scorer, dialect, "cases")
 
 
