@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from pusu.cells.batch import RawBatch
 
@@ -41,6 +42,9 @@ class Source(ABC):
     slow = True  # a chunk takes long enough to read that the next should be read meanwhile
     texts = False  # a bare list of texts or of token lists
     typed = True  # False where every cell arrives as a string, whatever it means
+    # What the file says of its own columns. Training follows it where the user says nothing.
+    declared_kinds: Mapping[str, str] = MappingProxyType({})  # "categorical", "number", "text" or "ignore"
+    declared_target: str | None = None
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[RawBatch]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -53,11 +54,31 @@ class KindInference:
         self.sniffer = NumberSniffer(sample.table, names)
         self.number_kind = "binned" if tuned else "gaussian"
 
-    def columns(self, asked: dict[str, str]) -> tuple[ColumnSpec, ...]:
-        """`asked` has the kinds that the user chose."""
-        found = {name: self._column(name, asked.get(name)) for name in self.names}
+    def columns(self, asked: dict[str, str], declared: Mapping[str, str]) -> tuple[ColumnSpec, ...]:
+        """`asked` has the kinds that the user chose, which override those that the file has `declared`."""
+        declared = {name: declared[name] for name in self.names if name in declared and name not in asked}
+        found = {
+            name: self._as_declared(name, declared[name])
+            if name in declared
+            else self._column(name, asked.get(name))
+            for name in self.names
+        }
         numbers = [column for column in found.values() if column.reads == "numbers" and not column.reason]
-        return tuple((found | {column.name: column for column in self._judge_numbers(numbers)}).values())
+        found |= {column.name: column for column in self._judge_numbers(numbers)}
+        for name, kind in declared.items():
+            if kind == IGNORE or found[name].kind != IGNORE:
+                found[name] = replace(found[name], reason=f"{found[name].reason}, as the file declares")
+        return tuple(found.values())
+
+    def _as_declared(self, name: str, kind: str) -> ColumnSpec:
+        """Numbers and categories are still left out if they are constant or identify the row."""
+        if kind == IGNORE:
+            return _ignored(name, "not evidence")
+        if kind == "text":
+            return _text(name, None, "text")
+        if kind == "categorical":
+            return self._judge_category(name)
+        return replace(self._as_asked(name, kind), reason="")
 
     def _column(self, name: str, asked: str | None) -> ColumnSpec:
         """Numbers whose kind was not asked for get no reason yet."""

@@ -26,6 +26,8 @@ _MOST_CLASSES_PER_ROW = 0.6
 
 
 def training_rows(source: Source, target: object, weight: object) -> Rows:
+    if target is None:
+        target = source.declared_target
     if target is None and sorted(source.names) == ["label", TEXT]:
         target = "label"
     if target is None:
@@ -71,7 +73,8 @@ def draw_plan(rows: Rows, sample: RawBatch, kinds: dict[str, str], total: float,
     if not is_label.all():
         total -= np.count_nonzero(~is_label[codes])
         sample = sample.take(np.flatnonzero(is_label[codes]))
-    columns = KindInference(sample, list(rows.names), total, tuned, rows.source.texts).columns(kinds)
+    inference = KindInference(sample, list(rows.names), total, tuned, rows.source.texts)
+    columns = inference.columns(kinds, rows.source.declared_kinds)
     target, weight = (name if isinstance(name, str) else None for name in (rows.labels, rows.weights))
     present = [value for value, kept in zip(values, is_label, strict=True) if kept]
     label_type = infer_label_type(present, typed=rows.source.typed or not target)

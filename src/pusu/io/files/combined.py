@@ -27,6 +27,12 @@ class Combined(FileSource):
         super().__init__(first.name, pa.schema(fields), [])
         self.positional = first.positional
         self.typed = all(part.typed for part in parts)
+        for part, own in reversed(self._parts):  # so that the first file to declare a thing decides
+            ours = {theirs: name for name, theirs in own.items()}
+            kinds = {ours[name]: kind for name, kind in part.declared_kinds.items()}
+            self.declared_kinds = {**self.declared_kinds, **kinds}
+            if part.declared_target is not None:
+                self.declared_target = ours[part.declared_target]
         self._gather_notes()
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
