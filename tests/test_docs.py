@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import pusu
+import pusu.sklearn
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -76,10 +77,17 @@ def test_the_links_lead_somewhere(page):
 
 def public_callables():
     methods = [own for name, own in vars(pusu.Model).items() if callable(own) and not name.startswith("_")]
-    return [pusu.train, pusu.load, pusu.ReadOptions, *methods]
+    estimators = [getattr(pusu.sklearn, name) for name in pusu.sklearn.__all__]
+    methods += [
+        getattr(own, name)
+        for own in estimators
+        for name in dir(own)
+        if re.match("(partial_)?fit|predict", name)
+    ]
+    return [pusu.train, pusu.load, pusu.ReadOptions, *estimators, *dict.fromkeys(methods)]
 
 
-@pytest.mark.parametrize("function", public_callables(), ids=lambda function: function.__name__)
+@pytest.mark.parametrize("function", public_callables(), ids=lambda function: function.__qualname__)
 def test_help_describes_every_parameter(function):
     assert function.__doc__
     for name in inspect.signature(function).parameters.keys() - {"self"}:

@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pusu.cells.batch import RawBatch
-from pusu.errors import PusuError, SkippedRows, plural
-from pusu.io.memory import TEXT, is_dask, open_data
+from pusu.errors import PusuError, SkippedRows, UnseenValues, plural
+from pusu.evidence.protocol import Coverage
+from pusu.io.memory import is_dask, open_data
+from pusu.io.python_rows import TEXT
 from pusu.io.rows import Rows
 from pusu.io.source import ReadOptions
 from pusu.model.counts import PRUNED, Counts
@@ -24,6 +26,7 @@ from pusu.model.params import Estimate, Hyperparameters
 from pusu.model.plan import Plan
 from pusu.model.scorer import Scorer
 from pusu.model.single import Prediction, RowClassifier
+from pusu.runtime.sums import add_up
 from pusu.runtime.threads import ordered_map
 from pusu.schema.columns import BAGS, Label
 from pusu.schema.match import labelled_rows, one_row, read_options, require_no_bare_text, unlabelled_rows
@@ -87,10 +90,8 @@ class Model:
         if is_dask(data):
             return self._by_partition("predict", data, min_confidence)
         with self._lock:
-            scorer, labels = self.scorer, self.classes
-            verdicts = self._each(
-                data, lambda batch: scorer.decide(scorer.predict(batch), min_confidence), np.zeros(0, int)
-            )
+            labels = self.classes
+            verdicts = self._each(data, partial(self.scorer.decide, min_confidence=min_confidence))
         if min_confidence is None and set(map(type, labels)) in ({int}, {float}, {bool}):
             return np.array(labels).take(verdicts)
         return np.array([*labels, None], object).take(verdicts)
@@ -105,7 +106,7 @@ class Model:
         if is_dask(data):
             return self._by_partition("predict_proba", data)
         with self._lock:
-            return self._each(data, self.scorer.predict, np.zeros((0, len(self.classes))))
+            return self._each(data, lambda probabilities: probabilities)
 
     def classify(self, row: Any) -> Prediction:
         """One row's `label` and `probabilities`. For a single row this is quicker than `predict`.
@@ -242,10 +243,21 @@ class Model:
 
         return in_notebook("model", self.inspect())
 
-    def _each(self, data: Any, answer: Callable[[RawBatch], np.ndarray], nothing: np.ndarray) -> np.ndarray:
+    def _each(self, data: Any, answer: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`answer` of the probabilities, for one piece of the data after another."""
+        scorer = self.scorer
+
+        def score(piece: RawBatch) -> tuple[np.ndarray, Coverage]:
+            coverage = Coverage()
+            return answer(scorer.predict(piece, coverage)), coverage
+
         batches = () if isinstance(data, list | tuple) and not data else unlabelled_rows(self.plan, data)
-        parts = list(ordered_map(answer, (piece for batch in batches for piece in self.scorer.pieces(batch))))
-        return parts[0] if len(parts) == 1 else np.concatenate([nothing, *parts])
+        scored = list(ordered_map(score, (piece for batch in batches for piece in scorer.pieces(batch))))
+        if (coverage := add_up(coverage for _, coverage in scored)) is None:
+            return answer(np.zeros((0, len(scorer.labels))))
+        if remark := coverage.remark():
+            warnings.warn(remark, UnseenValues, stacklevel=3)
+        return scored[0][0] if len(scored) == 1 else np.concatenate([answers for answers, _ in scored])
 
     def _by_partition(self, method: str, frame: Any, *arguments: Any) -> Any:
         from pusu.analysis.partitions import by_partition

@@ -20,6 +20,10 @@ class SkippedRows(UserWarning):
     """Some rows had no label."""
 
 
+class UnseenValues(UserWarning):
+    """Most of a column's values were not seen in training."""
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to a mistyped name, or else lists the choices."""
     from difflib import get_close_matches

@@ -143,3 +143,24 @@ def test_files_from_two_countries_train_as_one_table(tmp_path, plain):
         expected.predict_proba(whole)
     )
     assert expected.predict_proba(files) == pytest.approx(expected.predict_proba(whole))
+
+
+def test_small_percentages_are_percentages_too(tmp_path):
+    model = pusu.train({"rate": ["0.2%", "0.3%", "1.4%", "1.5%"]}, list("aabb"))
+    assert model.predict(write_sheet(tmp_path / "rates.xlsx", [0.002, 0.015], "0.0%")).tolist() == ["a", "b"]
+
+
+def test_percentages_and_fractions_do_not_merge():
+    written, stored = (
+        pusu.train({"x": cells}, list("aabb"))
+        for cells in (["5%", "9%", "60%", "70%"], [0.05, 0.1, 0.6, 0.7])
+    )
+    with pytest.raises(pusu.PusuError, match="read the column 'x' in different ways"):
+        written + stored
+
+
+@pytest.mark.parametrize("other", ["12,14 High Street", "3,4"])
+def test_only_columns_of_numbers_have_a_say_in_the_decimal_separator(tmp_path, other):
+    model = pusu.train({"x": [1.25, 1.5, 1200.5, 1300.5]}, ["small", "small", "big", "big"])
+    path = write_csv(tmp_path / "rows.csv", [("x", "address"), ("1.250", "Main Street"), ("1.125", other)])
+    assert model.predict(path).tolist() == ["small", "small"]

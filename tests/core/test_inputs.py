@@ -100,6 +100,14 @@ def test_labels_keep_their_type(labels, tmp_path):
         ("CHF 5'192.48", ".", 5192.48),
         (" $-   ", ".", 0),
         ("(3)", ".", -3),
+        ("$(1,003.10)", ".", -1003.1),
+        ("($3)", ".", -3),
+        ("(3,50) €", ",", -3.5),
+        ("(3", ".", None),
+        ("$(3))", ".", None),
+        ("-1,98грн.", ",", -1.98),
+        ("₴ 1 200", ",", 1200),
+        ("SEK 12", ".", 12),
         ("1 234", ".", 1234),
         ("−1e3", ".", -1000),
         ("1,2,3", ".", None),
@@ -360,3 +368,10 @@ def test_a_wide_file_keeps_its_few_odd_columns(tmp_path):
     assert model.predict_proba(frame) == pytest.approx(
         pusu.train(frame, "y", plain=True).predict_proba(tmp_path / "wide.csv")
     )
+
+
+def test_booleans_are_categories_in_any_container():
+    flags, labels = np.random.default_rng(0).random((40, 3)) < 0.5, np.arange(40) % 2
+    assert set(pusu.train(flags, labels).columns.values()) == {"categorical"}
+    as_matrix = pusu.train(sparse.csr_array(flags), labels, columns="bernoulli")
+    assert as_matrix.predict_proba(flags) == pytest.approx(pusu.train(flags, labels).predict_proba(flags))

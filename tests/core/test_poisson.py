@@ -75,7 +75,14 @@ def test_every_verb_shows_it(command, tmp_path):
     assert "calls: Poisson in each class" in command("inspect", "m.pusu").stdout
     assert "Poisson(rate 5)" in command("explain", "m.pusu", "--set", "calls=4", "--exact").stdout
     why = json.loads(command("explain", "m.pusu", "--set", "calls=4", "--json").stdout)
-    assert why["terms"][1]["note"] == "b rate 5, a rate 1"
+    assert why["terms"][1]["note"] == "b at a rate of 5, a at a rate of 1"
     assert "calls = 7" in command("predict", "m.pusu", "calls.csv", "--reasons", 1).stdout
     assert "<figcaption>calls" in command("report", "m.pusu", "calls.csv", "-o", "-").stdout
     assert "poisson" in command("train", "--help").stdout
+
+
+def test_a_leak_is_pointed_out():
+    labels = np.arange(200) % 2
+    table = {"refunds": labels * 3, "visits": np.arange(200) // 2}
+    model = pusu.train(table, labels, plain=True, columns="poisson", estimate=True)
+    assert "leak" in model.notes[0]

@@ -7,6 +7,7 @@ from scipy import sparse
 
 import pusu
 from pusu.distributions.log_ratio import grid_evidence
+from pusu.tuning import selection
 
 
 @pytest.fixture(scope="module", params=["table", "text", "both"])
@@ -190,3 +191,29 @@ def test_it_keeps_up_with_plain_mode_where_the_textbook_is_right(rows, width, cl
         for plain in (False, True)
     )
     assert tuned.accuracy > plain.accuracy - 0.03
+
+
+def many_texts(columns, rows, seed):
+    """Only the first two columns tell the classes apart."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(0, 2, rows)
+    words = random.integers(0, 100, (columns, rows, 8))
+    words[:2] += 15 * labels[:, None]
+    return {
+        f"t{at}": [" ".join(f"w{word}" for word in row) for row in own.tolist()]
+        for at, own in enumerate(words)
+    }, labels
+
+
+def test_many_texts_add_one_unknown_each_and_keep_their_accuracy(monkeypatch):
+    sizes, fit = [], selection.fit_weights
+    monkeypatch.setattr(
+        selection,
+        "fit_weights",
+        lambda problem, start: sizes.append(len(problem.ridge)) or fit(problem, start),
+    )
+    few, many = (pusu.train(*many_texts(columns, 500, 0)) for columns in (2, 30))
+    assert max(sizes) <= 2 * 65
+    results = [model.evaluate(*many_texts(30, 2000, 1)) for model in (few, many)]
+    assert results[1].accuracy > results[0].accuracy - 0.03
+    assert many.estimate.accuracy == pytest.approx(results[1].accuracy, abs=0.04)

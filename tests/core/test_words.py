@@ -44,7 +44,7 @@ def test_signs_are_tokens_only_when_asked():
 
 @given(st.text("aZ9_ .-\néÉßЖж,’İ½", max_size=30))
 def test_spaced_scripts_split_as_the_slow_way_does(text):
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).replace("İ", "i").casefold())
     runs = groupby(folded, lambda character: unicodedata.category(character)[0] in "LMN" or character == "_")
     assert words_of(text) == ["".join(run) for wordy, run in runs if wordy]
 

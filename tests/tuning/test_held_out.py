@@ -59,7 +59,7 @@ def test_a_texts_leave_one_out_evidence(customers, words, classes):
     plan, sample = sample_of({"note": list(map(" ".join, zip(*notes, strict=True))), "label": labels})
     [feature], task = plan.features, HeldOutTask(sample, np.zeros(classes), None)
     counts = feature.count(sample.batch, sample.targets)
-    features, to_params = feature.held_out(task, 12, FullCounts(counts, np.ones(12)))
+    features, to_params, _ = feature.held_out(task, 12, FullCounts(counts, np.ones(12)))
     weights = np.random.default_rng(0).random(len(features.ridge))
     params = to_params(tuple(weights))
     held_out = np.tensordot(weights, features.log_likelihood_ratios, 1)

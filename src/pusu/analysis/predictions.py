@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, field
+from operator import iadd
 
-import numpy as np
 import pyarrow as pa
 
 from pusu.analysis.reasons import NO_REASON, strongest_reasons
 from pusu.analysis.verdicts import Verdicts
 from pusu.cells.batch import RawBatch
 from pusu.cells.column import ListCells
-from pusu.errors import listing, plural
+from pusu.errors import plural
+from pusu.evidence.protocol import Coverage
 from pusu.model.scorer import UNDECIDED, Scorer
 from pusu.runtime import arrow
 from pusu.runtime.strings import Strings
@@ -26,11 +26,10 @@ class Unknowns:
     rows: int = 0
     uninformed: int = 0
     undecided: int = 0
-    filled: Counter[str] = field(default_factory=Counter)  # cells that are not missing, by column
-    unseen: Counter[str] = field(default_factory=Counter)
+    coverage: Coverage = field(default_factory=Coverage)
 
     def __iadd__(self, other: Unknowns) -> Unknowns:
-        return Unknowns(*(getattr(self, name) + value for name, value in vars(other).items()))
+        return Unknowns(*(iadd(getattr(self, name), value) for name, value in vars(other).items()))
 
     def notes(self) -> list[str]:
         notes = []
@@ -39,8 +38,8 @@ class Unknowns:
                 f"{self.uninformed:,} of {plural(self.rows, 'row')} had no known evidence, "
                 "so the prior alone decided."
             )
-        if strange := [name for name, unseen in self.unseen.items() if 2 * unseen > self.filled[name]]:
-            notes.append(f"Most values in {listing(strange)} were unseen in training, and were skipped.")
+        if remark := self.coverage.remark():
+            notes.append(remark)
         if self.undecided:
             notes.append(
                 f"{self.undecided:,} of {plural(self.rows, 'row')} fell below the confidence asked for, "
@@ -74,14 +73,9 @@ def predicted(
     table = pa.Table.from_arrays(
         [*columns, *added.values()], [*_apart_from(original.names, set(added)), *added]
     )
-    informed, filled, unseen = verdicts.coverage.informed, verdicts.coverage.filled, verdicts.coverage.unseen
-    return table, Unknowns(
-        raw.size,
-        int(np.count_nonzero(~informed)),
-        int(np.count_nonzero(classes == UNDECIDED)),
-        filled,
-        unseen,
-    )
+    assert verdicts.coverage.informed is not None
+    uninformed, undecided = int((~verdicts.coverage.informed).sum()), int((classes == UNDECIDED).sum())
+    return table, Unknowns(raw.size, uninformed, undecided, verdicts.coverage)
 
 
 def _apart_from(names: list[str], added: set[str]) -> list[str]:

@@ -59,7 +59,7 @@ def _probes(scorer: Scorer) -> dict[str, Sequence[float | str]]:
     for term in scorer.describe(Scope.SUMMARY):
         match term:
             case Densities():
-                lows = np.maximum((term.mean - _DEVIATIONS * term.deviation).min(axis=0), term.formula.least)
+                lows = np.maximum((term.mean - _DEVIATIONS * term.deviation).min(axis=0), term.least)
                 highs = (term.mean + _DEVIATIONS * term.deviation).max(axis=0)
                 probes |= zip(term.columns, np.linspace(lows, highs, _POINTS).T.tolist(), strict=True)
             case LookupTable(axes=(Levels() as axis,)):

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self, cast
 import numpy as np
 
 from pusu.cells.numbers import Separator
-from pusu.cells.values import LISTS, canonical_str, plain_cell
+from pusu.cells.values import LISTS, canonical_str, plain_cell, printed_tokens
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
 
@@ -146,8 +146,8 @@ class Cells(ABC):
             return Strings.of(list(map(_text, cells)))
 
     def token_lists(self) -> TokenLists:
-        """The cells as lists of tokens. Plain text is split at spaces."""
-        rows = [cell if isinstance(cell, LISTS) else _text(cell).split() or None for cell in self.to_list()]
+        """The cells as lists of tokens. Text is a printed list, or else is split at spaces."""
+        rows = [cell if isinstance(cell, LISTS) else _tokens(_text(cell)) for cell in self.to_list()]
         lengths = np.array([0 if row is None else len(row) for row in rows], np.int64)
         tokens: list[object] = []
         for row in rows:
@@ -320,6 +320,11 @@ def numbered(values: Sequence[object]) -> Distinct:
 
 def _text(cell: object) -> str:
     return cell if isinstance(cell, str) else canonical_str(plain_cell(cell))
+
+
+def _tokens(text: str) -> list[str] | None:
+    printed = printed_tokens(text)
+    return text.split() or None if printed is None else printed
 
 
 def _cell_bytes(cell: object) -> float:

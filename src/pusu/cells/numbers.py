@@ -21,13 +21,18 @@ PERCENT, FRACTION = "%", "fraction"
 Separator = Literal[".", ","]
 _OTHER: dict[Separator, Separator] = {".": ",", ",": "."}
 
-_CURRENCY = (
-    r"(?:(?:US|R|HK|NT|A|C)?\$|[€£¥₹₩₽₺₫฿¢元円]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł)"
+_SIGNS = "$¢£¤¥֏؋৳฿៛₠-\u20c0﷼元円원"
+_CODES = (
+    "USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|NZD|HKD|SGD|TWD|KRW|SEK|NOK|DKK|PLN|CZK|HUF|RON|BGN|RUB|UAH|TRY|"
+    "ILS|AED|SAR|ZAR|NGN|KES|BRL|MXN|ARS|CLP|COP|THB|IDR|MYR|PHP|VND|PKR"
 )
+_ABBREVIATIONS = r"(?:Rs|Rp|RM|kr|zł|Kč|Ft|lei|TL|грн|руб|лв|р)\.?"
+_CURRENCY = rf"(?:(?:US|R|HK|NT|NZ|MX|A|C|S)\$|[{_SIGNS}]|{_CODES}|{_ABBREVIATIONS})"
+# A minus sign or a pair of brackets may stand on either side of the currency.
 _NUMBER = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])? ?(?:{_CURRENCY} ?)?(?P<late_sign>-)?"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?"
-    rf" ?(?:{_CURRENCY}|%)?(?P<last_sign>-)?(?(open)\))",
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?:{_CURRENCY} *)?(?:(?P<late_sign>-)|(?(open)|(?P<late_open>\()))?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?(?(late_open)\))"
+    rf"(?(open)(?P<early_close>\))?) ?(?:{_CURRENCY}|%)?(?P<last_sign>-)?(?(open)(?(early_close)|\)))",
     re.ASCII,
 )
 # Groups of three, or in India of two before the last three.
@@ -43,7 +48,9 @@ class NumberStyle(NamedTuple):
     decimal: Separator | None = None  # the decimal separator that the column's own cells show
     elsewhere: Separator | None = None  # the one that most of the file's columns show
     separators: str = ""  # those that occur in the column, in whatever role
-    percent: bool = False  # a workbook shows it as percentages, and so stores 21% as 0.21
+    # A workbook stores 21% as 0.21. Where all its numbers show so they are "stored"; where only some do,
+    # those arrive "spelt" as text, with the sign.
+    percent: Literal["", "stored", "spelt"] = ""
 
 
 NO_STYLE = NumberStyle()  # of cells in memory, and of single rows
@@ -68,9 +75,15 @@ class NumberFormat(Struct, frozen=True, forbid_unknown_fields=True):
             return self.decimal
         return style.elsewhere or self.decimal
 
+    def unit_in(self, style: NumberStyle) -> str:
+        """The unit to parse by. A workbook's percentages are fractions, unless training's weren't."""
+        return (
+            FRACTION if style.percent == "stored" or (style.percent and self.unit != PERCENT) else self.unit
+        )
+
     def scale_in(self, style: NumberStyle) -> int:
-        """The factor that brings a file's numbers to training's unit."""
-        return 100 if style.percent and self.unit == PERCENT else 1
+        """The factor that then brings its numbers to training's unit."""
+        return 100 if style.percent == "stored" and self.unit == PERCENT else 1
 
 
 def number_in(cell: object, decimal: Separator = ".", unit: str = "") -> float | None:
@@ -95,7 +108,8 @@ def parse_number(text: str, decimal: Separator = ".", unit: str = "") -> float |
     for mark in (decimal, _OTHER[decimal]):
         if _DIGITS[mark].fullmatch(match["digits"]):
             digits = re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(",", ".")
-            negative = match["open"] or "-" in (match["sign"], match["late_sign"], match["last_sign"])
+            bracketed = match["open"] or match["late_open"]
+            negative = bracketed or "-" in (match["sign"], match["late_sign"], match["last_sign"])
             scale = 100 if unit == FRACTION and "%" in text else 1
             return float(digits + (match["exponent"] or "")) / (-scale if negative else scale)
     return None

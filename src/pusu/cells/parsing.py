@@ -57,7 +57,7 @@ def _parsed(cells: Cells, trained: NumberFormat, style: NumberStyle) -> tuple[np
     numbers = cells.plain_numbers(decimal)
     if numbers is None:
         values, codes = cells.distinct()
-        parsed = [number_in(value, decimal, trained.unit) for value in values]
+        parsed = [number_in(value, decimal, trained.unit_in(style)) for value in values]
         numbers = np.array(parsed, np.float64)[codes]
         if None in parsed:
             unreadable = np.array([number is None for number in parsed])[codes]

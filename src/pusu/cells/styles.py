@@ -6,14 +6,16 @@ This is asked once of each file's head, and once of training's sample; never of 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from pusu.cells.column import Cells
-from pusu.cells.numbers import NumberStyle, Separator, decimal_separator, parse_number
+from pusu.cells.numbers import NumberStyle, Separator, decimal_separator, number_in, parse_number
 from pusu.cells.table import Table
 
 _LONGEST_NUMBER = 40  # characters
 _FIRST_CELLS = 4  # most columns of numbers show their separator at once
+_VOTING_CELLS, _MOST_VOTERS = 20, 50
 _MOST_WORDS = 20  # after this many different cells that are no number, a column is taken to hold none
 
 
@@ -25,7 +27,9 @@ class _Shown(NamedTuple):
 def number_styles(table: Table, names: Sequence[str]) -> dict[str, NumberStyle]:
     """The style of each of these columns of strings."""
     shown = {name: _shown(table[name]) for name in names}
-    votes = Counter(own.decimal for own in shown.values())
+    # An address or a list may hold 12,14 too, so only columns of numbers have a say in the others.
+    voters = (name for name, own in shown.items() if own.decimal and _is_numbers(table[name][:_VOTING_CELLS]))
+    votes = Counter(shown[name].decimal for name in islice(voters, _MOST_VOTERS))
     usual: Separator | None = None
     if votes["."] != votes[","]:
         usual = "." if votes["."] > votes[","] else ","
@@ -59,6 +63,10 @@ def _numbers(cells: Cells) -> Iterator[str]:
             yield cell
         elif (words := words + 1) > _MOST_WORDS:
             return
+
+
+def _is_numbers(cells: Cells) -> bool:
+    return all(number_in(cell) is not None for cell in cells.to_list() if cell is not None)
 
 
 def _is_quantity(text: str) -> bool:

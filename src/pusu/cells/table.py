@@ -131,12 +131,10 @@ class ColumnTable(Table):
 
 
 class ArrayTable(Table):
-    """A two-dimensional array of numbers, whose columns are named "1", "2", …"""
-
-    all_numbers = True
+    """A two-dimensional array of numbers or booleans, whose columns are named "1", "2", …"""
 
     def __init__(self, values: np.ndarray) -> None:
-        self._values, self.size = values, len(values)
+        self._values, self.size, self.all_numbers = values, len(values), values.dtype.kind != "b"
 
     @property
     def names(self) -> list[str]:

@@ -84,7 +84,7 @@ class FittedDensities(FittedFeature):
     def add_scores(self, batch: Batch, scores: LogScores, coverage: Coverage | None = None) -> None:
         values = self.read(batch)
         self.add_log_densities(values, scores)
-        if coverage is not None:
+        if coverage is not None and coverage.informed is not None:
             # Most often the first column alone shows that every row has a number.
             all_have = not np.isnan(values[:, 0]).any()
             coverage.informed |= all_have or ~np.isnan(np.fmax.reduce(values, axis=1))

@@ -1,6 +1,8 @@
 """A fitted feature as plain data. Whatever shows or exports a model reads these, and not the features.
 
-Arrays by class are in the order of the model's classes. A weight is 1 in a plain model.
+Arrays by class are in the order of the model's classes. A weight is 1 in a plain model. Axes and
+formulas speak of a column's own cells. A feature that first transforms them must leave out its `evidence` or
+`formula`, and is then not exported.
 """
 
 from __future__ import annotations
@@ -61,7 +63,9 @@ class LookupTable(Struct, frozen=True):
     class_totals: np.ndarray  # (classes,): the counts of all its cells
     bins: int | None = None  # into which training chose to cut one column of numbers
     counts: np.ndarray | None = None  # (cells, classes), in a SUMMARY of one column
-    evidence: LogScores | None = None  # (cells, classes), in FULL
+    evidence: LogScores | None = (
+        None  # (cells, classes), in FULL, if the axes alone say which cell a row is in
+    )
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -78,7 +82,6 @@ class Quadratic(Struct, frozen=True):
     constant: np.ndarray | None = None
     centre: np.ndarray | None = None
     scale: np.ndarray | None = None
-    least: float = -np.inf  # a number below this is an error
 
 
 class Densities(Struct, frozen=True):
@@ -90,7 +93,8 @@ class Densities(Struct, frozen=True):
     mean: np.ndarray
     deviation: np.ndarray
     rows: np.ndarray
-    formula: Quadratic
+    formula: Quadratic | None = None  # None if the log density is no quadratic in the cell
+    least: float = -np.inf  # a number below this is an error
 
 
 class TokenTable(Struct, frozen=True):
@@ -103,6 +107,10 @@ class TokenTable(Struct, frozen=True):
     blocks: dict[str, int] | None = None  # a text's number of words, of bigrams and so on
     telling: list[list[str]] | None = None  # each class's most telling terms, in a SUMMARY
     formula: Quadratic | None = None  # in FULL, where each term is a column of numbers
+
+    @property
+    def least(self) -> float:
+        return 0.0
 
 
 Term = LookupTable | Densities | TokenTable

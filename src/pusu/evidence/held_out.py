@@ -108,3 +108,6 @@ class StackingFeatures(NamedTuple):
 class HeldOutEvidence(NamedTuple):
     features: StackingFeatures
     to_params: Callable[[tuple[float, ...]], FeatureParams]  # from the weights that tuning fitted to them
+    core: np.ndarray | None = (
+        None  # of a feature with a `weight_layout`: a mask of those nearest the textbook
+    )

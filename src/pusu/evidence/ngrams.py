@@ -58,6 +58,11 @@ class NgramParams(FeatureParams, frozen=True, tag="ngrams"):
         buckets = (len(self.frequency_edges) + 1) * (len(self.concentration_edges) + 1)
         return n_blocks * buckets * MEASURES + n_blocks
 
+    def word_log_lifts(self, n_blocks: int) -> np.ndarray:
+        """A mask of the weights that make up multinomial Naive Bayes: the log lifts of the first block."""
+        places, per_block = np.arange(self.n_weights(n_blocks)), self.n_weights(1) - 1
+        return (places < per_block) & (places % MEASURES == LOG_LIFT)
+
 
 class _Measures(NamedTuple):
     totals: np.ndarray  # of each term: n

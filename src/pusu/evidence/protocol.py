@@ -2,14 +2,14 @@
 
 A row's score for a class is its log prior plus the evidence of each feature. A `Feature` says what to count.
 Given its counts and parameters it makes a `FittedFeature`, which scores rows and describes itself. Nothing
-outside a feature asks which kind it is.
+that scores, explains, saves or exports a model asks which kind it is.
 """
 
 from __future__ import annotations
 
 from abc import ABC, ABCMeta, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from pusu.distributions.exact import Factor
 from pusu.distributions.log_scores import LogScores
+from pusu.errors import listing
 from pusu.evidence.contributions import Contributions
 from pusu.evidence.description import Scope, Term
 from pusu.evidence.held_out import DedupedSample, FullCounts, HeldOutEvidence, HeldOutTask, StackingFeatures
@@ -51,9 +52,21 @@ class Factors(NamedTuple):
 class Coverage(Struct):
     """How much of a batch the model knew. Features fill it in as they score."""
 
-    informed: np.ndarray  # (rows,): had any known evidence
-    filled: Counter[str] = field(default_factory=Counter)  # by column: cells that are not missing
+    informed: np.ndarray | None = None  # (rows,): had any known evidence; None if that is not wanted
+    filled: Counter[str] = field(
+        default_factory=Counter
+    )  # by column: cells that are not missing, perhaps estimated
     unseen: Counter[str] = field(default_factory=Counter)  # and those of them that training never saw
+
+    def __iadd__(self, other: Coverage) -> Coverage:
+        """The sum by column. Which rows were informed is not kept."""
+        return Coverage(None, self.filled + other.filled, self.unseen + other.unseen)
+
+    def remark(self) -> str | None:
+        """Where most of a column is unseen, the data is likely not what the model was trained on."""
+        if strange := [name for name, unseen in self.unseen.items() if 2 * unseen > self.filled[name]]:
+            return f"Most values in {listing(strange)} were unseen in training, and were skipped."
+        return None
 
 
 class _AbstractStruct(StructMeta, ABCMeta):
@@ -69,7 +82,7 @@ class Feature(
     """
 
     columns: Annotated[tuple[str, ...], Meta(min_length=1)]  # other features may read them too
-    reads: ClassVar[tuple[Reads, ...]]  # the types of column that it can take
+    reads: ClassVar[tuple[Reads, ...]]  # the types of column that it can take; the first is the usual one
 
     @classmethod
     @abstractmethod
@@ -99,6 +112,11 @@ class Feature(
     def needs_full_counts(self) -> bool:
         """Whether `held_out` takes each row out of the counts of the whole input, and not of the sample."""
         return False
+
+    @property
+    def weight_layout(self) -> Hashable | None:
+        """Equal for features with many weights that mean the same. Tuning may tie them."""
+        return None
 
     def n_stacking_features(self, task: HeldOutTask) -> int:
         """How many weights `held_out` will ask for."""

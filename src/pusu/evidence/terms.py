@@ -159,8 +159,9 @@ class FittedTerms(FittedFeature):
         terms = self.encode(batch)
         known = self.scorer.add_scores(terms, scores)
         if coverage is not None:
-            coverage.informed |= known > 0
             self.note_unseen(batch, terms, known, coverage)
+            if coverage.informed is not None:
+                coverage.informed |= known > 0
 
     def factors(self, row: Batch) -> Iterator[Factors]:
         terms = self.encode(row)

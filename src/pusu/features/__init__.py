@@ -1,7 +1,7 @@
 """The kinds of evidence, one file each. This file imports none of them, so that `pusu --help` stays quick."""
 
 # Each module whose `FEATURE` is a subclass of `evidence.protocol.Feature`, and the kinds of column that it
-# takes. A plain model's features are in this order.
+# takes. A model's features are in this order.
 MODULES = {
     "gaussian": ("gaussian",),
     "poisson": ("poisson",),

@@ -21,6 +21,9 @@ from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
 from pusu.statistics.vocabulary import Vocabulary, spans_in
 
+# The share of a batch's cells that are unseen is judged on about this many rows.
+_ROWS_LOOKED_AT = 4000
+
 
 class CategoricalFeature(TermFeature, frozen=True, tag="categorical"):
     """Each column is a group of terms, whose text is the category's key."""
@@ -86,11 +89,13 @@ class FittedCategories(FittedTables):
         return (name,), f"{name} = {self.schema.by_name[name].normalizer.show(self._key(term))}"
 
     def note_unseen(self, batch: Batch, terms: TermMatrix, known: np.ndarray, coverage: Coverage) -> None:
-        unknown = terms.indices.reshape(batch.size, -1) < 0
+        step = 1 + batch.size // _ROWS_LOOKED_AT
+        unknown = terms.indices.reshape(batch.size, -1)[::step] < 0
         for place, name in enumerate(self.feature.columns):
-            filled = batch.categories(name).present
-            coverage.filled[name] = int(np.count_nonzero(filled))
-            coverage.unseen[name] = int(np.count_nonzero(filled & unknown[:, place]))
+            column = batch.categories(name)
+            filled = np.fromiter(map(bool, column.keys), bool).take(column.codes[::step])
+            coverage.filled[name] += step * int(np.count_nonzero(filled))
+            coverage.unseen[name] += step * int(np.count_nonzero(filled & unknown[:, place]))
 
     def describe(self, scope: Scope) -> list[Term]:
         counts, sizes = self.counts, self.counts.sizes

@@ -92,7 +92,8 @@ class FittedMatrix(FittedBag):
         return self.scorer.each(np.arange(self.feature.width)).map(np.transpose)
 
     def add_scores(self, batch: Batch, scores: LogScores, coverage: Coverage | None = None) -> None:
-        if coverage is not None or not self.feature.suits_dense(batch, len(self.labels)):
+        by_row = coverage is not None and coverage.informed is not None
+        if by_row or not self.feature.suits_dense(batch, len(self.labels)):
             super().add_scores(batch, scores, coverage)
             return
         with self._deriving:
@@ -120,7 +121,7 @@ class FittedMatrix(FittedBag):
                 self.weight(),
                 self.counts.totals[0],
                 telling=self.telling(np.arange(feature.width)) if scope is Scope.SUMMARY else None,
-                formula=Quadratic(slope=self._each_term(), least=0.0) if has_formula else None,
+                formula=Quadratic(slope=self._each_term()) if has_formula else None,
             )
         ]
 

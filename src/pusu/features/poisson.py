@@ -90,13 +90,15 @@ class FittedPoisson(FittedDensities):
         return f"Poisson(rate {self._rates[column, label]:.6g})"
 
     def in_brief(self, column: int, label: int) -> str:
-        return f"rate {self._rates[column, label]:.4g}"
+        return f"at a rate of {self._rates[column, label]:.4g}"
 
     def describe(self, scope: Scope) -> list[Term]:
-        formula = Quadratic(slope=self._slopes.map(np.transpose), constant=self._constants.T, least=0.0)
+        formula = Quadratic(slope=self._slopes.map(np.transpose), constant=self._constants.T)
         rates = self._rates.T
         return [
-            Densities("Poisson", self.columns, self.weights, rates, np.sqrt(rates), self._rows.T, formula)
+            Densities(
+                "Poisson", self.columns, self.weights, rates, np.sqrt(rates), self._rows.T, formula, least=0.0
+            )
         ]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Annotated, Literal, Self
 
@@ -27,7 +27,7 @@ from pusu.kernels.tokens import END, START
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.threads import over_rows
 from pusu.schema.batch import Batch
-from pusu.schema.columns import ColumnSpec, Schema
+from pusu.schema.columns import BAGS, ColumnSpec, Schema
 from pusu.schema.words import FOLDING, UNSPACED, Block, Tokenizer
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
@@ -56,7 +56,7 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
 
     @classmethod
     def for_columns(cls, schema: Schema, sample: Batch, tuned: bool) -> list[Self]:
-        return [cls._for_column(column, sample, tuned) for column in schema.texts]
+        return [cls._for_column(column, sample, tuned) for column in schema.texts if column.kind in BAGS]
 
     @classmethod
     def _for_column(cls, column: ColumnSpec, sample: Batch, tuned: bool) -> Self:
@@ -103,6 +103,10 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
         """Most n-grams are rare, so their weights must be fitted to counts of the final size."""
         return len(self.blocks) > 1
 
+    @property
+    def weight_layout(self) -> Hashable | None:
+        return self.blocks if self.needs_full_counts else None
+
     def _untuned(self, task: HeldOutTask) -> NgramParams:
         return NgramParams.untuned(
             task.sample.n_classes, task.smoothing, long_texts="trigrams" not in self.blocks
@@ -131,7 +135,8 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
 
         over_rows(fill, n_rows, evidence.size, most=_HELD_OUT_PARTS)
         features = as_stacking_features(evidence, len(self.blocks))
-        return HeldOutEvidence(features, lambda weights: replace(params, weights=weights))
+        core = params.word_log_lifts(len(self.blocks))
+        return HeldOutEvidence(features, lambda weights: replace(params, weights=weights), core)
 
 
 class FittedText(FittedBag):

@@ -11,18 +11,16 @@ from pusu import limits
 from pusu.cells.batch import RawBatch
 from pusu.cells.column import ArrayCells, Cells, ListCells, SparseCells
 from pusu.cells.table import ArrayTable, ColumnTable, Table, positions
-from pusu.cells.values import LISTS, plain_cell
 from pusu.errors import PusuError, listing
+from pusu.io.python_rows import TEXT, listed
 from pusu.io.source import CHUNK_BYTES, ReadOptions, Source
 
-TEXT = "text"  # the name of the one column of a bare list of texts
-MATRIX = "matrix"  # and that of a sparse matrix
+MATRIX = "matrix"  # the name of the one column of a sparse matrix
 
 
 _FEW_ROWS = 8  # so few are never split
 _COLUMN_BYTES = 2**15  # each column of each batch costs as much Python time as this many bytes of cells
 _SPARSE_BATCH_BYTES = 2**29  # a sparse matrix's kernels share out their own work, so its batches are large
-_PROBED_ROWS = 100  # that show what a list holds
 _MANY_COLUMNS = 100
 
 
@@ -154,27 +152,6 @@ def _sparse(matrix: Any) -> InMemory:
     return InMemory.of({MATRIX: SparseCells(matrix)})
 
 
-def _listed(rows: list[Any], tokens: bool | None) -> InMemory:
-    first = next((row for row in rows if plain_cell(row) is not None), None)
-    if isinstance(first, Mapping):
-        if not all(isinstance(row, Mapping) for row in rows):
-            raise PusuError("Some rows are dicts and some are not. Give every row in the same form.")
-        names = dict.fromkeys(name for row in rows for name in row)
-        return _named((name, [row.get(name) for row in rows]) for name in names)
-    if not isinstance(first, LISTS):
-        if ListCells(rows[:_PROBED_ROWS]).form == "numbers":
-            return InMemory.of({"1": ListCells(rows)}, positional=True)
-        return InMemory.of({TEXT: ListCells(rows)}, positional=True, texts=True)
-    if tokens is None:
-        lists = (row for row in rows[:_PROBED_ROWS] if isinstance(row, LISTS))
-        tokens = all(isinstance(cell, str) for row in lists for cell in row)
-    if tokens:
-        return InMemory.of({TEXT: ListCells(rows)}, positional=True, texts=True)
-    if len({len(row) if isinstance(row, LISTS) else -1 for row in rows}) > 1:
-        raise PusuError("The rows have different lengths. Give each the same columns, or tokens as strings.")
-    return _named(zip(positions(len(first)), map(list, zip(*rows, strict=True)), strict=True), True)
-
-
 def is_dask(data: Any) -> bool:
     return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
 
@@ -226,7 +203,10 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
         return _named(zip(positions(data.shape[1]), np.asanyarray(data).T, strict=True), positional=True)
     cells = column_of(data, "the data")
     if isinstance(cells, ListCells):
-        return _listed(cells.to_list(), tokens)
+        found = listed(cells.to_list(), tokens, options.expected, labelled=not texts)
+        source = _named(found.columns, found.positional)
+        source.texts, source.declared_kinds, source.declared_target = found.texts, found.kinds, found.target
+        return source
     wordy = cells.form in ("strings", "tokens")
     name = getattr(data, "name", None)
     if not (isinstance(name, str) and name):

@@ -6,13 +6,18 @@ change.
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from pusu.io.source import normalize_name
 from pusu.statistics.base import Tensors
 
 Json = dict[str, Any]  # as read from a file, before it is checked against the schema
+_DOTTED_I = "i\u0307".encode()
 
 
 def migrate(version: int, header: Json, tensors: Tensors) -> tuple[Json, Tensors]:
@@ -26,12 +31,15 @@ def _from_format_1(header: Json, tensors: Tensors) -> tuple[Json, Tensors]:
     plan, settings = header["plan"], header["settings"]
     features = dict(_features(plan))
     renamed = {"rows": tensors["rows"], "weights": tensors["weights"]}
-    for place, name in enumerate(features):
-        for key, tensor in tensors.items():
-            owner, _, part = key.partition("/")
-            if owner == name:
-                renamed[f"{place}/{'m2' if part == 'spread' else part}"] = tensor
-    new_plan = {key: plan[key] for key in ("target", "weight", "labels", "label_type", "layout", "tuned")}
+    raw_texts = [column["name"] for column in plan["columns"] if column["reads"] == "text"]
+    for place, (name, feature) in enumerate(features.items()):
+        own: Tensors = {
+            key.partition("/")[2]: tensor for key, tensor in tensors.items() if key.startswith(f"{name}/")
+        }
+        own = _without_second_dots(own) if feature["columns"][0] in raw_texts else own
+        renamed |= {f"{place}/{'m2' if part == 'spread' else part}": tensor for part, tensor in own.items()}
+    new_plan = {key: plan[key] for key in ("target", "weight", "label_type", "layout", "tuned")}
+    new_plan["labels"] = _normalizer(plan["labels"])
     new_plan |= {"columns": list(map(_column, plan["columns"])), "features": list(features.values())}
     params = {key: settings[key] for key in ("smoothing", "prior", "bias", "threshold", "estimate", "rows")}
     params["features"] = [_params(settings["weightings"][name]) for name in features] if plan["tuned"] else []
@@ -47,7 +55,40 @@ def _column(column: Json) -> Json:
     kept = {key: column[key] for key in ("name", "kind", "reads", "reason", "width")}
     return kept | {
         "format": {"decimal": column["decimal"], "unit": column["unit"]},
-        "normalizer": column["spelling"],
+        "normalizer": _normalizer(column["spelling"]),
+    }
+
+
+def _normalizer(spelling: Json) -> Json:
+    """Its keys were made with leading zeros and invisible characters as they stood, so they still are."""
+    aliases = {"": {}, "words": {"0": "false", "1": "true"}, "digits": {"false": "0", "true": "1"}}
+    kept = {key: spelling[key] for key in ("cased", "codes", "shown")}
+    return kept | {"digits": None, "invisibles": True, "aliases": aliases[spelling["truths"]]}
+
+
+def _without_second_dots(tensors: Tensors) -> Tensors:
+    """A text's words, with the Turkish İ folded as it now is: to i, and not to i and a second dot."""
+    text = tensors["text"].tobytes()
+    if _DOTTED_I not in text:
+        return tensors
+    ends, entries = (
+        tensors["lengths"].cumsum().tolist(),
+        zip(tensors["classes"].tolist(), tensors["counts"].tolist(), strict=True),
+    )
+    terms: defaultdict[tuple[int, bytes], Counter[int]] = defaultdict(Counter)
+    for group, start, end, size in zip(
+        tensors["groups"].tolist(), [0, *ends], ends, tensors["entries"].tolist(), strict=False
+    ):
+        terms[group, text[start:end].replace(_DOTTED_I, b"i")].update(dict(islice(entries, size)))
+    keys = sorted(terms)
+    return {
+        "rows": tensors["rows"],
+        "text": np.frombuffer(b"".join(spelt for _, spelt in keys), np.uint8),
+        "lengths": np.array([len(spelt) for _, spelt in keys]),
+        "groups": np.array([group for group, _ in keys]),
+        "entries": np.array([len(terms[key]) for key in keys]),
+        "classes": np.array([label for key in keys for label in terms[key]]),
+        "counts": np.array([count for key in keys for count in terms[key].values()]),
     }
 
 

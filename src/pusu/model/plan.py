@@ -28,7 +28,7 @@ class Plan(Schema, frozen=True):
                 return f"only one uses the column {(ours | theirs)[key].name!r}"
             if one.kind != two.kind:
                 return f"the column {one.name!r} is {one.kind} in one and {two.kind} in the other"
-            if one.meaning != two.meaning:
+            if not one.reads_like(two):
                 return f"they read the column {one.name!r} in different ways"
         if self.tuned != other.tuned:
             return "one is tuned and the other is plain"
@@ -44,7 +44,7 @@ class Plan(Schema, frozen=True):
         other_target = (
             self.target and other.target and normalize_name(self.target) != normalize_name(other.target)
         )
-        if self.labels.meaning != other.labels.meaning or other_target:
+        if not self.labels.agrees_with(other.labels) or other_target:
             return f"their labels differ ({self.target or 'labels'!r} and {other.target or 'labels'!r})"
         return None
 

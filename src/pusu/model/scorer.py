@@ -67,9 +67,11 @@ class Scorer:
     def probabilities(self, scores: LogScores) -> np.ndarray:
         return posterior.probabilities(scores.comparable().copy(), self.log_prior.to_real())
 
-    def predict(self, raw: RawBatch) -> np.ndarray:
+    def predict(self, raw: RawBatch, coverage: Coverage | None = None) -> np.ndarray:
         """From raw cells to probabilities, as (rows, classes)."""
-        return posterior.probabilities(self.scores(self.read(raw)).comparable(), self.log_prior.to_real())
+        return posterior.probabilities(
+            self.scores(self.read(raw), coverage).comparable(), self.log_prior.to_real()
+        )
 
     def decide(self, probabilities: np.ndarray, min_confidence: float | None = None) -> np.ndarray:
         """Each row's class, or UNDECIDED if it is less likely than `min_confidence`. Ties go to the first."""

@@ -117,7 +117,12 @@ def one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_dictionary(column.type):
         column = one_array(column.dictionary).take(column.indices)
-    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+    # Polars holds text as views, also within lists, and few functions take those.
+    if pa.types.is_string_view(column.type):
+        return column.cast(pa.large_string())
+    if column.type.num_fields == 1 and pa.types.is_string_view(column.type.field(0).type):
+        return column.cast(pa.large_list(pa.large_string())) if hasattr(column.type, "value_type") else column
+    return column
 
 
 def buffer_of(column: pa.Array, dtype: type, extra: int = 0) -> np.ndarray:

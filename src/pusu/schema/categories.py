@@ -1,30 +1,34 @@
-"""Which spellings of a category, or of a label, mean the same."""
+"""Which spellings of a category, or of a label, mean the same.
+
+Programs rewrite values as they load them: Yes becomes true, 01234 becomes 1234, and 2.50 becomes 2.5. Such
+forms share a key, unless training's own data tells them apart.
+"""
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Collection, Iterable
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
-from pusu.cells.values import MISSING, canonical_str
+from pusu.cells.values import MISSING, canonical_str, caseless, has_trailing_zero, tidy, visible
+
+MISSING_SHOWN = "(missing)"
 
 # People type these in either case, and never mean two things by them.
 _ANSWERS = frozenset({"y", "n", "m", "f", "t", "no", "ok", "si", "ja"})
-Truths = Literal["", "words", "digits"]
-_TRUTHS: dict[Truths, dict[str, str]] = {
-    "words": {"0": "false", "1": "true"},
-    "digits": {"false": "0", "true": "1"},
-}
+# Ways of writing false and true. Programs turn any of them into the first two.
+_BOOLEANS, _DIGITS, _WORDS = ("false", "true"), ("0", "1"), ("no", "yes")
+_TRUTHS = (_BOOLEANS, _WORDS, ("n", "y"), ("f", "t"), _DIGITS)
 _MOST_SHOWN = 10_000
-# NA is a value in a column where this share of the other values are upper-case codes of at most this length.
+# NA is a value where this share of the other values are upper-case codes of at most this length.
 _CODE_SHARE, _LONGEST_CODE = 0.8, 5
-# Case is meant, and no slip, unless one way of writing has this share of a value's rows: of two ways, or of
-# more.
+# Case is a slip if one way of writing has this share of a value's rows: of two ways, or of more.
 _SLIP_OF_TWO, _SLIP_OF_MORE = 0.9, 0.99
-
-MISSING_SHOWN = "(missing)"
+_WIDEST_CODE = 40
 
 
 class CategoryNormalizer(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -32,25 +36,32 @@ class CategoryNormalizer(Struct, frozen=True, forbid_unknown_fields=True, omit_d
 
     cased: bool = False  # AA, Aa and aa differ
     codes: bool = False  # NA is a value, like FR and DE
-    # How training wrote no and yes, if that was all it saw. The other way then means the same.
-    truths: Truths = ""
-    # The usual way to write each key. It is only for show.
-    shown: dict[str, str] = field(default_factory=dict)
+    versions: bool = False  # 3.10 and 3.1 differ
+    # Digits are stripped of leading zeros, and padded with them to this width. None takes them as written.
+    digits: Annotated[int, Meta(ge=0, le=_WIDEST_CODE)] | None = 0
+    invisibles: bool = False  # characters with no width count, and so does the dot that İ leaves when folded
+    aliases: dict[str, str] = field(default_factory=dict)  # from a folded cell to the key that it stands for
+    shown: dict[str, str] = field(default_factory=dict)  # the usual way to write each key; only for show
 
-    @property
-    def meaning(self) -> tuple[bool, bool]:
-        """What must agree for two models' keys to be added."""
-        return self.cased, self.codes
+    def agrees_with(self, other: CategoryNormalizer) -> bool:
+        """Whether counts made under the two can be added."""
+        rules = [(own.cased, own.codes, own.versions, own.digits or 0) for own in (self, other)]
+        clash = self.aliases.keys() & other.aliases.values() or other.aliases.keys() & self.aliases.values()
+        return rules[0] == rules[1] and not clash
 
     def key(self, cell: object) -> str:
         """What the cell is counted under. Empty if it is missing."""
+        if isinstance(cell, str) and not self.invisibles:
+            cell = visible(cell)
+        if self.versions and has_trailing_zero(cell):
+            return tidy(str(cell))
         text = " ".join(canonical_str(cell).split())
-        folded = text.casefold()
+        folded = text.casefold() if self.invisibles else caseless(text)
         if folded in MISSING and not (self.codes and folded == "na"):
             return ""
-        if self.truths:
-            return _TRUTHS[self.truths].get(folded, folded)
-        return text if self.cased else folded
+        if self.digits is not None and _is_digits(text):
+            text = folded = (text.lstrip("0") or "0").zfill(self.digits)
+        return self.aliases.get(folded) or (text if self.cased else folded)
 
     def show(self, key: str) -> str:
         return self.shown.get(key, key) or MISSING_SHOWN
@@ -60,18 +71,54 @@ def infer_normalizer(values: Iterable[tuple[object, int]]) -> CategoryNormalizer
     """The normalizer for a column, from its different cells and how often each occurs."""
     written: Counter[str] = Counter()
     variants: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    decimals: defaultdict[str, set[str]] = defaultdict(set)  # the ways that each fraction was written
     for cell, count in values:
+        cell = visible(cell) if isinstance(cell, str) else cell
         text = canonical_str(cell)
-        variants[text.casefold()][text] += count
-        # 1.0 is shown as 1, but full-width letters and TRUE stay as they were written.
-        written[cell.strip() if isinstance(cell, str) and not text[-1:].isdigit() else text] += count
-    others = [spelt.most_common(1)[0][0] for folded, spelt in variants.items() if folded not in MISSING]
-    cased, codes = _case_matters(variants), "NA" in variants.get("na", ()) and _are_codes(others)
-    truths: Truths = next((way for way, swaps in _TRUTHS.items() if set(others) == set(swaps.values())), "")
-    key_of, usual = CategoryNormalizer(cased, codes).key, dict[str, str]()
+        variants[caseless(text)][text] += count
+        # 1.0 is shown as 1, but 3.10, full-width letters and TRUE stay as they were written.
+        as_written = isinstance(cell, str) and (not text[-1:].isdigit() or has_trailing_zero(cell))
+        written[shown := str(cell).strip() if as_written else text] += count
+        if "." in text and isinstance(cell, str):
+            decimals[text].add(tidy(shown))
+    others = [ways.most_common(1)[0][0] for folded, ways in variants.items() if folded not in MISSING]
+    normalizer = CategoryNormalizer(
+        cased=_case_matters(variants),
+        codes="NA" in variants.get("na", ()) and _are_codes(others),
+        versions=any(len(ways) > 1 and any(map(has_trailing_zero, ways)) for ways in decimals.values()),
+        digits=_code_width(others),
+    )
+    usual: dict[str, str] = {}
     for text in sorted(written, key=lambda text: (-written[text], text))[:_MOST_SHOWN]:
-        usual.setdefault(key_of(text), text)
-    return CategoryNormalizer(cased, codes, truths, {key: text for key, text in sorted(usual.items()) if key})
+        usual.setdefault(normalizer.key(text), text)
+    usual.pop("", None)
+    aliases = {} if normalizer.cased else _truth_aliases(variants.keys() - MISSING)
+    return replace(normalizer, aliases=aliases, shown=dict(sorted(usual.items())))
+
+
+def _is_digits(text: str) -> bool:
+    return text.isdigit() and text.isascii()
+
+
+def _code_width(values: list[str]) -> int | None:
+    """0 where no number has a leading zero; the width, where all have the same; and otherwise None."""
+    numbers = list(filter(_is_digits, values))
+    if not any(re.match(r"0\d", number) for number in numbers):
+        return 0
+    widths = set(map(len, numbers))
+    return widths.pop() if len(widths) == 1 and len(numbers[0]) <= _WIDEST_CODE else None
+
+
+def _truth_aliases(keys: Collection[str]) -> dict[str, str]:
+    """For a column that writes false and true in one way, the other ways that may stand for those."""
+    ways = [way for way in _TRUTHS if way[0] in keys and way[1] in keys]
+    if not ways:
+        return {}
+    own, others = ways[0], [_BOOLEANS]
+    if len(keys) == 2:
+        # Booleans may have been letters before they were loaded. Anywhere else, a letter may be a new value.
+        others = list(_TRUTHS) if own == _BOOLEANS else [_BOOLEANS, _DIGITS, _WORDS]
+    return {word: own[truth] for way in others for truth, word in enumerate(way) if word not in keys}
 
 
 def _are_codes(values: list[str]) -> bool:
@@ -93,4 +140,4 @@ def _case_matters(variants: dict[str, Counter[str]]) -> bool:
 
 
 def _regular(text: str) -> bool:
-    return text in (text.lower(), text.upper(), text.title(), text.capitalize())
+    return text.islower() or text.isupper() or text.istitle() or text[1:].islower()

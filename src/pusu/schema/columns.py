@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from pusu.cells.numbers import NumberFormat
-from pusu.cells.values import canonical_str
+from pusu.cells.values import canonical_str, has_trailing_zero
 from pusu.io.source import normalize_name
 from pusu.schema.categories import CategoryNormalizer
 
@@ -34,10 +34,14 @@ class ColumnSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     normalizer: CategoryNormalizer = CategoryNormalizer()
     width: Annotated[int, Meta(ge=0, lt=2**31)] = 1  # of a sparse matrix
 
-    @property
-    def meaning(self) -> tuple[object, ...]:
-        """Everything that changes what is counted, as opposed to how a file spells it."""
-        return (self.kind, self.reads, self.normalizer.meaning, self.width)
+    def reads_like(self, other: ColumnSpec) -> bool:
+        """Whether all agrees that changes what is counted, as opposed to how a file spells it."""
+        units = {self.format.unit, other.format.unit} - {""}  # bare numbers are taken to be in the other's
+        return (
+            len(units) <= 1
+            and (self.reads, self.width) == (other.reads, other.width)
+            and self.normalizer.agrees_with(other.normalizer)
+        )
 
 
 class Schema(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
@@ -115,13 +119,13 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
 
 def infer_label_type(cells: list[object], typed: bool) -> LabelType:
-    """The Python type for these labels. In a text file, labels that are all plain numbers are numbers."""
+    """The Python type for these labels. In a text file, plain numbers are numbers, unless 3.10 is one."""
     if all(isinstance(cell, bool) for cell in cells):
         return "bool"
     if all(isinstance(cell, int | float) for cell in cells):
         return "float" if any(isinstance(cell, float) for cell in cells) else "int"
     as_text = typed and all(isinstance(cell, str) for cell in cells)
     numbers = [_PLAIN_NUMBER.fullmatch(canonical_str(cell)) for cell in cells]
-    if as_text or not all(numbers):
+    if as_text or not all(numbers) or any(map(has_trailing_zero, cells)):
         return "str"
     return "float" if any(number and number[1] for number in numbers) else "int"

@@ -10,8 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from pusu.cells.batch import RawBatch
+from pusu.cells.column import Cells
 from pusu.cells.numbers import FRACTION, NumberFormat
-from pusu.cells.values import canonical_str, is_datetime
+from pusu.cells.values import canonical_str, is_datetime, printed_tokens
 from pusu.errors import PusuError, plural
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
@@ -47,9 +48,21 @@ _CODE_NAME = re.compile(
 
 
 class KindInference:
-    """Looks at a sample of an input of `total` rows. `texts` says that the input is a bare list of texts."""
+    """Looks at a sample of an input of `total` rows. `texts` says that the input is a bare list of texts.
 
-    def __init__(self, sample: RawBatch, names: list[str], total: float, tuned: bool, texts: bool) -> None:
+    `reads` has the type that a column of each kind is parsed as, where that is always the same.
+    """
+
+    def __init__(
+        self,
+        sample: RawBatch,
+        names: list[str],
+        total: float,
+        tuned: bool,
+        texts: bool,
+        reads: Mapping[str, Reads],
+    ) -> None:
+        self.reads = reads
         self.sample, self.names, self.total, self.tuned, self.texts = sample, names, total, tuned, texts
         self.sniffer = NumberSniffer(sample.table, names)
         self.number_kind = "binned" if tuned else "gaussian"
@@ -76,6 +89,8 @@ class KindInference:
             return _ignored(name, "not evidence")
         if kind == "text":
             return _text(name, None, "text")
+        if kind in BAGS:
+            return self._column(name, kind)
         if kind == "categorical":
             return self._judge_category(name)
         return replace(self._as_asked(name, kind), reason="")
@@ -95,7 +110,7 @@ class KindInference:
             return ColumnSpec(
                 name, asked or "multinomial", "matrix", "a sparse matrix", width=matrix.shape[1]
             )
-        if cells.holds_tokens:
+        if cells.holds_tokens or (asked in (None, *BAGS) and _are_printed_lists(cells)):
             if asked and asked not in (*BAGS, "text"):
                 raise PusuError(
                     f"Column {name!r} holds lists of tokens: it can be {', '.join(BAGS)} or ignore."
@@ -106,7 +121,9 @@ class KindInference:
         return _text(name, None, "text") if self.texts else self._guessed(name)
 
     def _as_asked(self, name: str, kind: str) -> ColumnSpec:
-        if kind == "categorical":
+        if self.reads.get(kind) == "text":
+            return ColumnSpec(name, kind, "text", "as asked")
+        if self.reads.get(kind) == "values":
             normalizer = infer_normalizer(self.sample.table[name].distinct().tallied())
             return ColumnSpec(name, kind, "values", "as asked", normalizer=normalizer)
         if kind == "text" or (self.texts and kind in BAGS):
@@ -207,6 +224,11 @@ def _ignored(name: str, reason: str) -> ColumnSpec:
 
 def _text(name: str, asked: str | None, reason: str, reads: Reads = "text") -> ColumnSpec:
     return ColumnSpec(name, asked if asked and asked in BAGS else "multinomial", reads, reason)
+
+
+def _are_printed_lists(cells: Cells) -> bool:
+    texts = [cell for cell in cells[:ENOUGH_ROWS].to_list() if cell and isinstance(cell, str)]
+    return bool(texts) and all(printed_tokens(text) is not None for text in texts)
 
 
 def _are_datetimes(probes: list[object]) -> bool:

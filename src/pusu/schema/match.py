@@ -12,7 +12,8 @@ from pusu.cells.column import ListCells
 from pusu.cells.table import ColumnTable, positions
 from pusu.cells.values import LISTS
 from pusu.errors import PusuError, listing, shorten
-from pusu.io.memory import TEXT, column_of, open_data
+from pusu.io.memory import column_of, open_data
+from pusu.io.python_rows import TEXT, tokens_in
 from pusu.io.rows import Extra, Rows
 from pusu.io.source import ReadOptions, Source
 from pusu.schema.columns import Schema
@@ -58,6 +59,8 @@ def labelled_rows(schema: Schema, source: Source, target: object, weight: object
     as_in_training = {}
     if target is None and _is_one_text(schema, source) and "label" in source.names:
         target = "label"
+    if target is None and not find_column(schema.target or "", source.names):
+        target = source.declared_target
     if target is None:
         if schema.target is None:
             raise PusuError("Give the labels: this model was trained without a label column.")
@@ -91,6 +94,8 @@ def cells_by_name(schema: Schema, row: Any) -> dict[str, object]:
     if hasattr(row, "to_dict") and getattr(row, "ndim", 0) == 1:  # a pandas Series
         row = row.to_dict()
     if isinstance(row, Mapping):
+        if schema.one_text and (tokens := tokens_in(row)) is not None:
+            return {needed[0]: tokens}
         if all(name in row for name in needed):
             return {name: row[name] for name in needed}
         row = {str(name): cell for name, cell in row.items()}

@@ -30,15 +30,15 @@ _MOST_WORD_SHARE = 0.2
 _COMMONEST = 2000
 _RARE_SHARE, _SEVERAL_NUMBERS = 0.02, 6
 _FEW_WORDS, _MANY_NUMBERS = 3, 30
-# Percentages up to this are too like fractions to settle a column's unit.
-_SMALL_PERCENTAGE = 2
 
 # Truth values, and digits with a leading zero or a dialling code.
 _NO_QUANTITY = re.compile(r"(?im)^(?:true|false|0\d+|\+\d{7,})$")
 _UNIT = re.compile(
-    r"[\d.,]+ ?(°[CF]?|[kmcd]?[gmlL]|lbs?|oz|ft|mi|km/h|mph|"
+    r"[-+]?[\d.,]+ ?(°[CF]?|[kmcd]?[gmlL]|lbs?|oz|ft|mi|km/h|mph|"
     r"m?s|min|hrs?|years?|months?|days?|[KMGT]B|kWh?|岁|年|天)"
 )
+# After a fraction, any few letters are a unit. After a whole number they may be part of a code, as in 12B.
+_ANY_UNIT = re.compile(r"[-+]?\d[\d., ]*[.,]\d+ ?([^\W\d_][^\d\s]{0,7})")
 _PLAIN, _FRACTIONS = NumberFormat(), NumberFormat(unit=FRACTION)
 
 
@@ -67,7 +67,7 @@ class NumberSniffer:
             return _PLAIN
         cells = self._sample[name]
         if (form := cells.form) == "numbers":
-            return _FRACTIONS if any(style.percent for style in self._sample.styles(name)) else _PLAIN
+            return _FRACTIONS if self._shows_percent(name) else _PLAIN
         if form != "strings":
             return _PLAIN if asked and form == "other" else None
         if cells.plain_numbers() is not None:
@@ -76,27 +76,30 @@ class NumberSniffer:
         texts = [cell.strip() if isinstance(cell, str) else canonical_str(cell) for cell in self.probes(name)]
         if not asked and _has_codes(texts):
             return None
-        units = {match[1] for text in texts if (match := _UNIT.fullmatch(text))}
-        unit = units.pop() if len(units) == 1 else ""
+        unit = _unit(texts)
         parsed = [number_in(text, unit=unit) if len(text) < _LONGEST_NUMBER else None for text in texts]
         numbers = sum(number is not None and not math.isnan(number) for number in parsed)
         if not numbers or parsed.count(None) > _MOST_WORD_SHARE * numbers:
             return None
         if not (asked or _words_are_mistakes(cells, unit)):
             return None
-        percentages = [
-            number for number, text in zip(parsed, texts, strict=True) if number and text.endswith("%")
-        ]
-        if sum(abs(number) > _SMALL_PERCENTAGE for number in percentages) > numbers / 2:
+        if sum(text.endswith("%") for text in texts) > numbers / 2:
             unit = PERCENT
         return self._format(name, texts, unit)
 
     def _format(self, name: str, texts: list[str], unit: str) -> NumberFormat:
-        found = NumberFormat(_PLAIN.decimal_in(self._styles.get(name, NO_STYLE)), unit)
+        found = NumberFormat(
+            _PLAIN.decimal_in(self._styles.get(name, NO_STYLE)),
+            FRACTION if self._shows_percent(name) else unit,
+        )
         if any(found.decimal_in(style) != found.decimal for style in self._sample.styles(name)):
             return found  # the files come from several countries, so what looks like thousands may not be
         thousands = re.compile(rf"\d[{found.thousands}]\d{{3}}")
         return replace(found, grouped=bool(thousands.search("\n".join(texts))))
+
+    def _shows_percent(self, name: str) -> bool:
+        """Whether any of it came from a workbook's percentages, which are then kept as they are stored."""
+        return any(style.percent for style in self._sample.styles(name))
 
     def _some(self, name: str, most: int) -> list[object]:
         return self._sample[name][self._shuffled[:most]].to_list()
@@ -132,6 +135,15 @@ class NumberSniffer:
                 if not pc.any(pc.match_substring_regex(cells.to_arrow(), _NO_QUANTITY.pattern)).as_py():
                     cleared.update(names)
         return cleared
+
+
+def _unit(texts: list[str]) -> str:
+    """What follows the numbers, if it is always the same and is not a currency, which needs no naming."""
+    found = (
+        _UNIT.fullmatch(text) or _ANY_UNIT.fullmatch(text) for text in texts if len(text) < _LONGEST_NUMBER
+    )
+    units = {match[1] for match in found if match}
+    return units.pop() if len(units) == 1 and number_in(f"1{min(units)}") is None else ""
 
 
 def _has_codes(texts: list[str]) -> bool:

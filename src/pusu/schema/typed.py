@@ -35,10 +35,6 @@ class Categories(Struct, frozen=True):
         occurs = np.bincount(codes, minlength=len(self.keys)) > 0
         return Categories(list(compress(self.keys, occurs)), (np.cumsum(occurs) - 1).take(codes))
 
-    @property
-    def present(self) -> np.ndarray:
-        return np.array([bool(key) for key in self.keys], bool).take(self.codes)
-
 
 class Texts(Struct, frozen=True):
     """One string for each row or, given `indptr`, the tokens `indptr[i]:indptr[i + 1]` for row i."""
@@ -86,7 +82,7 @@ class CountMatrix(Struct, frozen=True):
         """With 1 for each amount above zero."""
         if isinstance(self.values, np.ndarray):
             return CountMatrix(np.sign(self.values), self.complete)
-        whole = self.values.copy()
+        whole = self.values.astype(np.float64)  # a copy
         whole.sum_duplicates()
         return CountMatrix(whole.sign(), self.complete)
 

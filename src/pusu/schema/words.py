@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from pusu.cells.values import caseless
 from pusu.kernels import tokens
 from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, ROLE, SYMBOL, UNSTABLE
 from pusu.runtime.arrays import lengths_to_indptr
@@ -48,12 +49,12 @@ _LONE_LETTERS = re.compile("([\u3131-\u318e\uffa0-\uffdc]+)")
 
 
 def fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return unicodedata.normalize("NFKC", caseless(unicodedata.normalize("NFKC", text)))
 
 
 def _role(character: str) -> int:
     point, category = ord(character), unicodedata.category(character)
-    if (category == "Cf" and point != 0x200B) or 0xFE00 <= point <= 0xFE0F:
+    if category == "Cf" or 0xFE00 <= point <= 0xFE0F:
         return INVISIBLE
     if category[0] in "LMN" or character == "_":
         return ALONE if any(low <= point <= high for low, high in _UNSPACED) else LETTER

@@ -74,31 +74,60 @@ class BaseNB(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from these rows alone."""
+        """Learn from these rows alone.
+
+        Args:
+            X: an array or sparse matrix of (rows, features). NaN is a missing cell.
+            y: each row's label.
+            sample_weight: each row's weight. A row of weight 0 is absent.
+        """
         return self._learn(X, y, sample_weight, None, afresh=True)
 
     @_fit_context(prefer_skip_nested_validation=True)
     def partial_fit(
         self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Learn from these rows too. The first call must list all `classes`."""
+        """Learn from these rows too.
+
+        Args:
+            X: an array or sparse matrix of (rows, features). NaN is a missing cell.
+            y: each row's label.
+            classes: all the labels that will ever come. The first call must give them.
+            sample_weight: each row's weight. A negative one takes out a row that was learned.
+        """
         return self._learn(X, y, sample_weight, classes, afresh=False)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row."""
+        """The likeliest class of each row.
+
+        Args:
+            X: an array or sparse matrix of (rows, features). NaN is a missing cell.
+        """
         best = posterior.possible(*self._joint(X)).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """P(class | row), with columns in the order of `classes_`."""
+        """P(class | row), with columns in the order of `classes_`.
+
+        Args:
+            X: an array or sparse matrix of (rows, features). NaN is a missing cell.
+        """
         return posterior.probabilities(*self._joint(X))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """log P(class | row), with columns in the order of `classes_`."""
+        """log P(class | row), with columns in the order of `classes_`.
+
+        Args:
+            X: an array or sparse matrix of (rows, features). NaN is a missing cell.
+        """
         return posterior.log_probabilities(*self._joint(X))
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
-        """log P(row, class), with columns in the order of `classes_`."""
+        """log P(row, class), with columns in the order of `classes_`.
+
+        Args:
+            X: an array or sparse matrix of (rows, features). NaN is a missing cell.
+        """
         return self._scores(self._checked(X), self._log_prior()).to_real()
 
     def __sklearn_tags__(self) -> Tags:

@@ -26,8 +26,12 @@ _REMEDY = "Encode the column with OrdinalEncoder, or use pusu.sklearn.NaiveBayes
 class CategoricalNB(DiscreteNB):
     """Naive Bayes for categories coded 0, 1, 2 and so on. A drop-in for scikit-learn's `CategoricalNB`.
 
-    `min_categories`, for all features or for each, reserves codes that training may not show. The other
-    parameters are those of `MultinomialNB`.
+    Args:
+        alpha: added to every count.
+        force_alpha: if False, `alpha` is kept above 1e-10.
+        fit_prior: if False, the prior is uniform and not the classes' frequencies.
+        class_prior: each class's prior probability, in place of either.
+        min_categories: for all features or for each; reserves codes that training may not show.
     """
 
     _dense = True

@@ -57,8 +57,11 @@ class _TermsNB(DiscreteNB):
 class MultinomialNB(_TermsNB):
     """Naive Bayes for counts, such as those of words. A drop-in for scikit-learn's `MultinomialNB`.
 
-    `alpha` is added to every count, and `force_alpha=False` keeps it above 1e-10. The prior is `class_prior`
-    if given, otherwise the classes' frequencies, or uniform with `fit_prior=False`.
+    Args:
+        alpha: added to every count.
+        force_alpha: if False, `alpha` is kept above 1e-10.
+        fit_prior: if False, the prior is uniform and not the classes' frequencies.
+        class_prior: each class's prior probability, in place of either.
     """
 
     @derived
@@ -70,8 +73,14 @@ class MultinomialNB(_TermsNB):
 class ComplementNB(_TermsNB):
     """Naive Bayes for counts in unbalanced classes. A drop-in for scikit-learn's `ComplementNB`.
 
-    The parameters are those of `MultinomialNB`, but only a `class_prior` that is given enters the scores.
-    `norm` scales each class's weights to sum to 1.
+    Only a `class_prior` that is given enters the scores.
+
+    Args:
+        alpha: added to every count.
+        force_alpha: if False, `alpha` is kept above 1e-10.
+        fit_prior: if False, the prior is uniform and not the classes' frequencies.
+        class_prior: each class's prior probability, in place of either.
+        norm: scale each class's weights to sum to 1.
     """
 
     _parameter_constraints: ClassVar = {**DiscreteNB._parameter_constraints, "norm": ["boolean"]}
@@ -111,8 +120,12 @@ class ComplementNB(_TermsNB):
 class BernoulliNB(DiscreteNB):
     """Naive Bayes for features that are present or absent. A drop-in for scikit-learn's `BernoulliNB`.
 
-    A value above `binarize` is present; with None, values must already be 0 or 1. The other parameters are
-    those of `MultinomialNB`.
+    Args:
+        alpha: added to every count.
+        force_alpha: if False, `alpha` is kept above 1e-10.
+        fit_prior: if False, the prior is uniform and not the classes' frequencies.
+        class_prior: each class's prior probability, in place of either.
+        binarize: a value above this is present. With None, values must already be 0 or 1.
     """
 
     _parameter_constraints: ClassVar = {

@@ -18,8 +18,10 @@ from pusu.statistics.moments import Moments
 class GaussianNB(BaseNB):
     """Naive Bayes for normally distributed features. A drop-in for scikit-learn's `GaussianNB`.
 
-    `priors` replace the classes' frequencies. `var_smoothing` is the share of the largest feature variance,
-    over all rows seen so far, that is added to every variance.
+    Args:
+        priors: each class's prior probability, in place of its frequency.
+        var_smoothing: the share of the largest feature variance, over all rows so far, that is added to every
+            variance.
     """
 
     _dense = True
@@ -49,7 +51,11 @@ class GaussianNB(BaseNB):
         return self._parameters()[1] + self.epsilon_
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
-        """log P(row, class), with columns in the order of `classes_`."""
+        """log P(row, class), with columns in the order of `classes_`.
+
+        Args:
+            X: an array or sparse matrix of (rows, features). NaN is a missing cell.
+        """
         X = self._checked(X)
         return self._add_scores(self._scorer()[1], X, self._log_prior())
 

@@ -22,8 +22,17 @@ from pusu.sklearn.base import unchanged_on_failure
 class NaiveBayes(ClassifierMixin, BaseEstimator):
     """`pusu.train` as an estimator: it takes columns of any kind, or a list of texts.
 
-    `plain`, `columns`, `smoothing`, `prior`, `weight`, `min_count`, `max_words` and `like` mean what they do
-    in `pusu.train`. After a fit, `model_` is the `pusu.Model`, which can explain a prediction or be saved.
+    After a fit, `model_` is the `pusu.Model`, which can explain a prediction or be saved.
+
+    Args:
+        plain: make the textbook model, with no tuning.
+        columns: kinds by name, or one kind for all. The rest are inferred.
+        smoothing: what is added to every count.
+        prior: a name such as "uniform", a dict by label, or numbers in the order of the classes.
+        weight: the column of X that holds the rows' weights.
+        min_count: delete a text's terms that were counted fewer times.
+        max_words: keep only this many of a text's commonest terms.
+        like: a model, or its path, whose plan and tuning to reuse.
     """
 
     def __init__(
@@ -48,7 +57,13 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         self.like = like
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from these rows alone."""
+        """Learn from these rows alone.
+
+        Args:
+            X: a dataframe, an array, a sparse matrix, or a list of texts, token lists or dicts.
+            y: each row's label.
+            sample_weight: each row's weight.
+        """
         with unchanged_on_failure(self):
             X, self.classes_, labels, weight = self._labelled(X, y, sample_weight, reset=True)
             self._train(X, self._model_labels()[labels], weight)
@@ -57,7 +72,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
     def partial_fit(
         self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Learn from these rows too. The first call must list all `classes`, and it alone does the tuning."""
+        """Learn from these rows too. The first call alone does the tuning.
+
+        Args:
+            X: a dataframe, an array, a sparse matrix, or a list of texts, token lists or dicts.
+            y: each row's label.
+            classes: all the labels that will ever come. The first call must give them.
+            sample_weight: each row's weight.
+        """
         with unchanged_on_failure(self):
             first = _check_partial_fit_first_call(self, classes)
             X, found, labels, weight = self._labelled(X, y, sample_weight, reset=first)
@@ -69,7 +91,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row."""
+        """The class of each row.
+
+        Args:
+            X: a dataframe, an array, a sparse matrix, or a list of texts, token lists or dicts.
+        """
         check_is_fitted(self)
         verdicts = self.model_.predict(self._checked(X, reset=False))
         return self.classes_[
@@ -77,7 +103,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         ]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """P(class | row), with columns in the order of `classes_`."""
+        """P(class | row), with columns in the order of `classes_`.
+
+        Args:
+            X: a dataframe, an array, a sparse matrix, or a list of texts, token lists or dicts.
+        """
         check_is_fitted(self)
         known = self.model_.predict_proba(self._checked(X, reset=False))
         # The model holds only the classes that have had rows.
@@ -86,7 +116,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return probabilities
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithms of `predict_proba`."""
+        """The logarithms of `predict_proba`.
+
+        Args:
+            X: a dataframe, an array, a sparse matrix, or a list of texts, token lists or dicts.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 

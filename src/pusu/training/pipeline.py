@@ -130,7 +130,8 @@ def _tuned(
         counts = count(runner, rows, plan, rest)
         counts.prune(options.min_count, options.max_words)
         if early is not None:
-            counts.statistics += early.statistics
+            before, after = iter(early.statistics), iter(counts.statistics)
+            counts.statistics = [next(before if own.needs_full_counts else after) for own in plan.features]
             counts.pruned |= early.pruned
 
     scales = dict(

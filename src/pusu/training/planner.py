@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from pusu.cells.batch import RawBatch
 from pusu.cells.column import Cells
 from pusu.errors import PusuError, listing, plural
-from pusu.features.catalog import features_for
-from pusu.io.memory import TEXT
+from pusu.features.catalog import KIND_READS, features_for
+from pusu.io.python_rows import TEXT
 from pusu.io.rows import Rows
 from pusu.io.source import Source
 from pusu.model.plan import Plan
@@ -73,7 +73,7 @@ def draw_plan(rows: Rows, sample: RawBatch, kinds: dict[str, str], total: float,
     if not is_label.all():
         total -= np.count_nonzero(~is_label[codes])
         sample = sample.take(np.flatnonzero(is_label[codes]))
-    inference = KindInference(sample, list(rows.names), total, tuned, rows.source.texts)
+    inference = KindInference(sample, list(rows.names), total, tuned, rows.source.texts, KIND_READS)
     columns = inference.columns(kinds, rows.source.declared_kinds)
     target, weight = (name if isinstance(name, str) else None for name in (rows.labels, rows.weights))
     present = [value for value, kept in zip(values, is_label, strict=True) if kept]

@@ -51,7 +51,9 @@ class BottomKSample:
     def of(cls, batch: RawBatch, most: int, trim_eagerly: bool) -> BottomKSample:
         assert batch.labels is not None
         values, codes = batch.labels.distinct()
-        names, places = numbered([canonical_str(value) for value in values])
+        names, places = numbered(
+            [value if isinstance(value, str) else canonical_str(value) for value in values]
+        )
         classes = places.take(codes)
         if batch.weights is not None:  # so that weightless rows cannot crowd out a class's others
             classes = np.where(batch.weights > 0, classes, -1)

@@ -15,6 +15,8 @@ EVIDENCE_CELLS = 40_000_000
 FEWEST_FITTED_ROWS = 200  # whatever that costs, since fewer would make the weights noise
 # A text has about a hundred weights, which settle on this much; finding its n-grams again is the main cost.
 TEXT_ROWS, TEXT_BYTES = 12_000, 8 * 2**20
+# More texts of one layout than this share their weights.
+MOST_UNTIED = 4
 
 # Accuracy measured on this many rows has a standard error under a point.
 HELD_OUT_ROWS = 3000

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pusu.evidence.held_out import DedupedSample
+from pusu.schema.columns import BAGS
 from pusu.tuning import budgets
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.discretizer import BinnedColumn
@@ -18,7 +19,11 @@ _IN_SAMPLE_ERROR = 0.05
 def plain_suspects(sample: DedupedSample) -> Candidates:
     """A plain model's columns. Of very many, those at either end of the table, where leaks tend to be."""
     schema, end = sample.schema, budgets.WIDE_COLUMNS
-    names = [column.name for column in schema.used if column.kind in ("categorical", "binned", "gaussian")]
+    names = [
+        column.name
+        for column in schema.used
+        if column.reads in ("numbers", "values") and column.kind not in BAGS
+    ]
     if len(names) > 2 * end:
         ends = {column.name for column in schema.columns[:end] + schema.columns[-end:]}
         names = [name for name in names if name in ends]

@@ -22,11 +22,11 @@ from pusu.evidence.held_out import FOLDS, DedupedSample, FullCounts, HeldOutTask
 from pusu.evidence.params import FeatureParams, LogRatioParams
 from pusu.evidence.protocol import Feature
 from pusu.features.binned import BinnedFeature, Interaction
-from pusu.features.catalog import features_for
+from pusu.features.catalog import features_for, registered_place
 from pusu.features.categorical import CategoricalFeature
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
-from pusu.tuning import budgets
+from pusu.tuning import budgets, tying
 from pusu.tuning.calibration import OutOfFold, fit_inverse_temperature
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.screening import gradients_and_hessians, screen_main_effects
@@ -41,7 +41,7 @@ _CLEARLY_BETTER, _LEAST_TOTAL_GAIN = 0.05, 3
 
 @dataclass
 class Tuned:
-    plan: Plan  # the features that needed the full counts come last
+    plan: Plan
     params: Hyperparameters
     out_of_fold: OutOfFold
     loss: float  # the mean, out of fold
@@ -64,10 +64,13 @@ class Tuner:
         self.candidates = Candidates(sample, selectable, smoothing or _TABLE_SMOOTHING)
         # The caller counts these in the whole input, before `tune`.
         self.precounted = [feature for feature in plan.features if feature.needs_full_counts]
+        self.groups = tying.tied_groups(self.plan.features)
         self.rows = np.arange(self._n_fitted_rows())
 
     def _n_fitted_rows(self) -> int:
-        n_features = sum(feature.n_stacking_features(self.task) for feature in self.plan.features)
+        n_features = sum(
+            tying.n_weights([self.plan.features[at] for at in group], self.task) for group in self.groups
+        )
         n_features += budgets.expected_table_features(sum(map(len, self.candidates.main_effects.values())))
         texts = () if self.thorough else (name for feature in self.precounted for name in feature.columns)
         text_bytes = sum(map(self.sample.batch.nbytes, texts))
@@ -75,33 +78,39 @@ class Tuner:
 
     def tune(self, full_counts: Sequence[FullCounts]) -> Tuned:
         """`full_counts` are those of the `precounted` features."""
-        sampled = [feature for feature in self.plan.features if not feature.needs_full_counts]
-        held_out = [feature.held_out(self.task, len(self.rows), None) for feature in sampled]
-        for feature, full in zip(self.precounted, full_counts, strict=True):
-            held_out.append(feature.held_out(self.task, len(self.rows), full))
-        sizes, to_params = [len(own.features.ridge) for own in held_out], [own.to_params for own in held_out]
+        given = iter(full_counts)
+        counts = [next(given) if feature.needs_full_counts else None for feature in self.plan.features]
+        offers = [
+            tying.offer(
+                (self.plan.features[at].held_out(self.task, len(self.rows), counts[at]) for at in group),
+                len(group),
+            )
+            for group in self.groups
+        ]
+        sizes, to_params = [len(own.features.ridge) for own in offers], [own.to_params for own in offers]
         offered = StackingFeatures.concatenate(
-            [own.features for own in held_out], len(self.rows), self.sample.n_classes
+            [own.features for own in offers], len(self.rows), self.sample.n_classes
         )
-        del held_out  # its evidence is large, and has been copied
+        del offers  # their evidence is large, and has been copied
 
         model, out_of_fold = self._nested_cross_validation(offered)
         inverse_temperature = fit_inverse_temperature(out_of_fold, self.sample, self.log_prior)
         out_of_fold = out_of_fold.scaled(inverse_temperature)
 
-        *by_feature, of_tables = np.split(
-            model.fit.weights * inverse_temperature, np.cumsum(sizes, dtype=int)
-        )
+        *by_group, of_tables = np.split(model.fit.weights * inverse_temperature, np.cumsum(sizes, dtype=int))
         tables, table_params = self._selected_tables(model, of_tables)
-        own_params = [
-            convert(tuple(weights.tolist())) for convert, weights in zip(to_params, by_feature, strict=True)
-        ]
+        by_place: dict[int, FeatureParams] = {}
+        for group, convert, weights in zip(self.groups, to_params, by_group, strict=True):
+            by_place |= zip(group, convert(weights), strict=True)
+        own_params = [by_place[place] for place in range(len(self.plan.features))]
         bias = dict(
             zip(self.sample.targets.classes, (model.fit.bias * inverse_temperature).tolist(), strict=True)
         )
+        pairs = zip((*tables, *self.plan.features), (*table_params, *own_params), strict=True)
+        ordered = sorted(pairs, key=lambda pair: registered_place(pair[0]))
         return Tuned(
-            replace(self.plan, features=(*tables, *sampled, *self.precounted)),
-            Hyperparameters(features=(*table_params, *own_params), bias=bias),
+            replace(self.plan, features=tuple(feature for feature, _ in ordered)),
+            Hyperparameters(features=tuple(params for _, params in ordered), bias=bias),
             out_of_fold,
             float(out_of_fold.losses(self.sample, self.log_prior).mean()),
         )

@@ -90,7 +90,7 @@ class Values(Reader):
 
     def steps(self) -> list[Step]:
         sql, name, text = self.dialect, self.name, self.text
-        letters = letters_for(self.codes, self.column.normalizer.cased, sql.normalises)
+        letters = letters_for(self.codes, self.column.normalizer, sql.normalises)
         folded = sql.translate(text, "".join(letters.swaps), "".join(letters.swaps.values()))
         # Each run of spaces becomes one. The mark is free for this, since it has just been swapped away.
         mark = sql.text("\t")
@@ -110,7 +110,7 @@ class Values(Reader):
         truths = [
             (f"{self.dialect.is_number(self.cell)} AND {self.cell} = {digit}", f"'{word}'")
             for digit, word in (("0", "false"), ("1", "true"))
-            if word in self.codes and digit not in self.codes
+            if self.column.normalizer.key(word) in self.codes and digit not in self.codes
         ]
         return case(truths, written)
 
@@ -128,26 +128,49 @@ class Values(Reader):
 
     def _unusual(self, doubts: list[str]) -> str:
         sql, text, key = self.dialect, self.text, self.column.normalizer.key
-        words = {word: self.codes.get(key(word), _UNSEEN) for word in ("true", "false")}
+        aliases = ("true", "false", *self.column.normalizer.aliases)
+        words = {word: self.codes.get(key(word), _UNSEEN) for word in aliases}
         words |= {marker: self.codes[""] for marker in sorted(MISSING) if not key(marker)}
         doubted = [(sql.matches(text, pattern), _UNREADABLE) for pattern in doubts]
-        rest = case([*self._decimals(), *doubted], _UNSEEN)
+        rest = case([*self._digits(), *self._decimals(), *doubted], _UNSEEN)
         return self._coded(f"lower({text})", words, self._coded(text, self.codes, rest))
 
-    def _decimals(self) -> list[tuple[str, object]]:
-        """Decimals are compared by value: 1.0 is 1, and 2,50 is 2.5. But 01 and 1E3 are codes."""
-        sql, text = self.dialect, self.text
-        values = []
-        for key, code in self.codes.items():
+    def _numeric_codes(self) -> dict[str, int]:
+        """The code that each number gets, by the number's shortest spelling."""
+        normalizer, found = self.column.normalizer, {}
+        for text in (*self.codes, *normalizer.aliases):
             with suppress(ValueError):
-                if math.isfinite(float(key)) and canonical_str(float(key)) == key:
-                    values.append((sql.number(float(key)), code))
+                if math.isfinite(number := float(text)):
+                    spelt = text.lstrip("0") or "0" if text.isdigit() else canonical_str(number)
+                    if (key := normalizer.key(spelt)) in self.codes:
+                        found[spelt] = self.codes[key]
+        return found
+
+    def _digits(self) -> list[tuple[str, object]]:
+        """Whole numbers are compared without their leading zeros, unless training told those apart."""
+        codes = {spelt.lstrip("0"): code for spelt, code in self._numeric_codes().items() if spelt.isdigit()}
+        if self.column.normalizer.digits is None or not codes:
+            return []
+        only_digits = f"NOT {self.dialect.matches(self.text, '[^0-9]')}"
+        return [(only_digits, self._coded(f"ltrim({self.text}, '0')", codes, _UNSEEN))]
+
+    def _decimals(self) -> list[tuple[str, object]]:
+        """Decimals are compared by value: 1.0 is 1, and 2,50 is 2.5. But 01.0 and 1E3 are codes."""
+        sql, text = self.dialect, self.text
+        exact = {
+            spelt: code
+            for spelt, code in self._numeric_codes().items()
+            if canonical_str(float(spelt)) == spelt
+        }
+        values = [(sql.number(float(spelt)), code) for spelt, code in exact.items()]
         if not values:
             return []
         pointed, unsigned = f"replace({text}, ',', '.')", f"ltrim({text}, '-')"
         forms = [sql.matches(text, form) for form in ("[.][0-9]", "[,][0-9]$", "[,][0-9][0-9]$")]
         forms.append(f"{sql.matches(text, '[0-9][eE][-+]')} AND NOT {sql.matches(text, '[,]')}")
         tests = [sql.is_numeral(pointed), sql.matches(unsigned, "^[0-9]"), chain("OR", forms)]
+        if self.column.normalizer.versions:  # 3.10 is then no number
+            tests.append(f"NOT ({sql.matches(text, '[.].*[1-9].*[0]$')} AND NOT {sql.matches(text, '[eE]')})")
         decimal = chain("AND", [*tests, f"NOT {sql.matches(unsigned, '^[0][0-9]')}"])
         # So long a decimal is a number or a code, depending on how it was stored.
         too_long = [(f"length({text}) >= 25", _UNREADABLE)]

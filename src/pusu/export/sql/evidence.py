@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from pusu.distributions.log_scores import LogScores
-from pusu.errors import PusuError
-from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Quadratic, Scope
+from pusu.errors import PusuError, listing
+from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Quadratic, Scope, TokenTable
 from pusu.export.sql.cells import Numbers, Values
 from pusu.export.sql.dialects import Dialect
 from pusu.export.sql.syntax import Step, case, chain, kept
@@ -50,11 +50,16 @@ class Evidence:
             )
         tables = []
         for term in scorer.describe(Scope.FULL):
-            if not isinstance(term, LookupTable):
-                assert term.formula is not None, "the query refuses a model of text or of a matrix"
-                self._add_formula(term.columns, term.formula)
-            elif term.evidence is not None and term.evidence.nonzero().any():
-                tables.append((term.axes, term.evidence))
+            match term:
+                case LookupTable(evidence=LogScores() as evidence):
+                    tables += [(term.axes, evidence)] if evidence.nonzero().any() else []
+                case Densities(formula=Quadratic() as formula) | TokenTable(formula=Quadratic() as formula):
+                    self._add_formula(term.columns, formula, term.least)
+                case _:
+                    raise PusuError(
+                        f"The evidence of {listing(term.columns)} cannot be written in SQL. "
+                        f"Train with {kind_option(term.columns[0], 'ignore')}, or use `predict`."
+                    )
         # All keys get their codes first: a pair may name a value whose rows have all been unlearned.
         for axis in (axis for axes, _ in tables for axis in axes if isinstance(axis, Levels)):
             self._reader(Values, axis.column).know(axis.keys)
@@ -103,19 +108,19 @@ class Evidence:
         assert isinstance(reader, kind)
         return reader
 
-    def _add_formula(self, columns: tuple[str, ...], formula: Quadratic) -> None:
+    def _add_formula(self, columns: tuple[str, ...], formula: Quadratic, least: float) -> None:
         sql, nothing = self.dialect, np.zeros((len(self.scorer.labels), len(columns)))
         slopes = LogScores(nothing) if formula.slope is None else formula.slope
         given = (formula.constant, formula.centre, formula.scale)
         constants, centres, scales = (nothing if part is None else part for part in given)
         bears = (slopes.nonzero() | (constants != 0) | (scales != 0)).any(axis=0)
-        for at in np.flatnonzero(bears | np.isfinite(formula.least)):  # a bound holds whatever the weight
+        for at in np.flatnonzero(bears | np.isfinite(least)):  # a bound holds whatever the weight
             reader = self._reader(Numbers, columns[at])
             self._inputs |= kept(reader.name)
             self._products.append(_Product(reader.name, slopes[:, at]))
             if largest := float(scales[:, at].max()):
                 reader.high = min(reader.high, _FARTHEST / largest / len(columns) ** 0.5)
-            reader.low = max(reader.low, -reader.high, formula.least)
+            reader.low = max(reader.low, -reader.high, least)
             for terms, constant, centre, scale in zip(
                 self._curves, constants[:, at], centres[:, at], scales[:, at], strict=True
             ):

@@ -6,7 +6,8 @@ from functools import cache
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from pusu.cells.values import MISSING
+from pusu.cells.values import INVISIBLES, MISSING, caseless
+from pusu.schema.categories import CategoryNormalizer
 
 
 class Letters(NamedTuple):
@@ -14,14 +15,18 @@ class Letters(NamedTuple):
     doubts: list[str]  # text that matches one of these patterns might be a key in another form
 
 
-def letters_for(keys: Iterable[str], cased: bool, normalised: bool) -> Letters:
+def letters_for(keys: Iterable[str], normalizer: CategoryNormalizer, normalised: bool) -> Letters:
     """`normalised` says that the engine has already applied NFKC."""
     # Markers, truth values and exponents are read in either case, even in a cased column.
-    fixed = " ".join([*MISSING, "true false 0 1 2 3 4 5 6 7 8 9 + - , ."])
+    cased, fixed = (
+        normalizer.cased,
+        " ".join([*MISSING, *normalizer.aliases, "true false 0 1 2 3 4 5 6 7 8 9 + - , ."]),
+    )
     written = " ".join([*keys, fixed, fixed.upper() * cased])
     alphabet, parts = set(written), _decomposed(written)
     swaps, doubtful = {}, set()
     for letter, (normal, folded) in _changing().items():
+        folded = folded if normalizer.invisibles else caseless(folded)
         after = " " if letter.isspace() else normal if cased else folded
         if after == letter or (normalised and normal != letter):
             continue
@@ -35,6 +40,8 @@ def letters_for(keys: Iterable[str], cased: bool, normalised: bool) -> Letters:
             or needed.strip("0123456789.") == ""
         ):
             doubtful.add(letter)
+    if not normalizer.invisibles:
+        doubtful.update(INVISIBLES + "\u0307" * ("i" in alphabet))
     if not normalised:
         # An accent may be written apart from its letter, and two accents in either order.
         doubtful.update(part for letter in alphabet for part in _decomposed(letter)[1:])

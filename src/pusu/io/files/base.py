@@ -60,7 +60,7 @@ class FileSource(Source):
                 self.note("Read numbers with a decimal comma.")
             stored = dict.fromkeys(self.names, NumberStyle("."))  # as numbers are if they become text
             self._styles = (
-                stored | shown | dict.fromkeys(self.percent_columns, NumberStyle(".", percent=True))
+                stored | shown | dict.fromkeys(self.percent_columns, NumberStyle(".", percent="stored"))
             )
         return self._styles
 
