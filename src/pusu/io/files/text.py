@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import codecs
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +13,12 @@ import pyarrow as pa
 
 from pusu import limits
 from pusu.errors import PusuError
+from pusu.io.files.encoding import codec_named, guess_encoding, is_utf8, shows_encoding
 from pusu.io.files.paths import File
 from pusu.io.source import CHUNK_BYTES
 from pusu.runtime.arrow import one_string
 from pusu.wording import option
 
-# Left to choose among all that it knows, chardet takes Western text for cp850, cp1250 and others.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("gb18030", "big5", "cp932", "euc-jp", "cp949", "cp874"),
-    *("cp1251", "cp1252", "cp1256"),
-)
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 50
 
@@ -41,7 +34,7 @@ class TextFile:
         self.file = file
         self.name = file.name
         self.notes: list[str] = []
-        self._encoding = encoding and _codec(encoding)
+        self._encoding = encoding and codec_named(encoding)
 
     @cached_property
     def head(self) -> list[str]:
@@ -97,6 +90,7 @@ class TextFile:
 
     @contextmanager
     def _decoding(self, first_line: Callable[[], int]) -> Iterator[None]:
+        """Name the line that cannot be decoded, given the one on which the piece being read starts."""
         try:
             yield
         except UnicodeError as error:
@@ -105,37 +99,23 @@ class TextFile:
                 before = error.object[: error.start].decode(self._encoding or "utf-8", "replace")
                 line += count_lines(before.encode())
             raise PusuError(
-                f"{self.name}, line {line:,} is not valid {self._encoding} text. "
-                f"Name the file's encoding with {option('encoding')}, or save it as UTF-8."
+                f"{self.name}, line {line:,} is not valid {self._encoding} text. Retype or remove the line, "
+                f"or if the whole file is in another encoding, name it with {option('encoding')}."
             ) from error
 
     def _transcoded(self, size: int) -> Iterator[tuple[bytes, float, bool]]:
+        """Pieces in UTF-8, each with the share of the file read and whether it is the last."""
         decoder = None
         for piece, progress in self.file.pieces(size):
             last = not piece
-            # ASCII says nothing about the encoding, and the first accent may be far down.
-            if not self._encoding and (not piece.isascii() or b"\0" in piece[:64]):
-                self._encoding = self._detect(piece)
+            if not self._encoding and shows_encoding(piece):
+                self._encoding = "utf-8" if is_utf8(piece) else guess_encoding(self.file)
+                if not self._encoding.startswith("utf-8"):
+                    self.notes.append(f"Read the text as {self._encoding} ({option('encoding')} overrides).")
             if self._encoding not in (None, "utf-8", "utf-8-sig"):
                 decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
                 piece = decoder.decode(piece, last).encode()
             yield piece, progress, last
-
-    def _detect(self, piece: bytes) -> str:
-        import chardet
-
-        if b"\0" not in piece:  # UTF-16 cannot be cut into lines before it is decoded
-            piece = b"\n".join(islice((line for line in piece.splitlines() if not line.isascii()), 2000))
-            piece = re.sub(rb"([\0-\x7f]{200})[\0-\x7f]+", rb"\1 ", piece)  # it reads only the start
-        found = chardet.detect(piece, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-        if found is None:
-            raise PusuError(
-                f"{self.name} is not text, Parquet or an Excel workbook. "
-                f"Save it as CSV, or if it is text, name its encoding with {option('encoding')}."
-            )
-        if not found.startswith("utf-8"):
-            self.notes.append(f"Read the text as {found} ({option('encoding')} overrides).")
-        return _codec(found)
 
 
 def count_lines(data: bytes) -> int:
@@ -156,13 +136,3 @@ def _check_utf8(data: bytes) -> None:
         one_string(data).validate(full=True)
     except pa.ArrowInvalid:
         data.decode()  # slower, but its error says where
-
-
-def _codec(encoding: str) -> str:
-    try:
-        "".encode(encoding)  # unlike lookup, refuses codecs such as "zip"
-        return codecs.lookup(encoding).name
-    except LookupError:
-        raise PusuError(
-            f"There is no encoding {encoding!r}. Give a name such as utf-8, gb18030 or cp1252."
-        ) from None
