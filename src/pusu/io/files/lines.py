@@ -18,7 +18,7 @@ _LABEL = r"(?:^|\s)__label__(?P<label>\S+)"
 
 
 def is_fasttext(line: str) -> bool:
-    return re.search(r"(^| )__label__[^\s,;]+,?(\s|$)", line) is not None
+    return re.search(r"(^|\s)__label__[^\s,;]+,?(\s|$)", line) is not None
 
 
 class PlainLines(FileSource):
