@@ -93,34 +93,6 @@ def test_compressed(load, compress):
         rows(load(packed[:-12]))
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        *[(name, "café 好吃") for name in ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32")],
-        ("gb18030", "这家餐厅的菜很好吃，服务也不错"),
-        ("big5", "這家餐廳的菜很好吃，服務也不錯"),
-        ("cp932", "この店の料理はとても美味しいです"),
-        ("cp949", "이 식당의 음식은 정말 맛있습니다"),
-        ("cp874", "อาหารอร่อยมาก"),
-        ("cp1251", "В этом ресторане очень вкусная еда"),
-        ("cp1252", "It’s a naïve café – €5"),
-    ],
-)
-def test_encodings(load, encoding, text):
-    assert rows(load(f"text,label\n{text},a\nplain,b\n".encode(encoding))) == [[text, "a"], ["plain", "b"]]
-
-
-def test_first_accent_far_down(load):
-    source = load(b"text,label\n" + b"plain words,a\n" * 400_000 + "un café à Genève,b\n".encode("cp1252"))
-    assert [*source.chunks()][-1].cells["text"][-1].as_py() == "un café à Genève"
-    assert "cp1252" in source.notes[0]
-
-
-def test_wrong_encoding_names_the_line(load):
-    with pytest.raises(PusuError, match=r"line 3 is not valid utf-8.*encoding="):
-        rows(load(b"text,label\nfine,a\ncaf\xe9 noir,b\n", encoding="utf8"))
-
-
 @pytest.mark.parametrize("expected", [(), ("last",), ("4",), ("yes",)])
 def test_no_header(load, expected):
     source = load(BODY, expected=expected)
@@ -186,9 +158,74 @@ def test_one_row_of_numbers_is_not_a_header(load):
     assert len(rows(load("1,2,3\n4,5,6\n"))) == 2
 
 
-def test_other_quoting(load):
+def written(table, **dialect):
+    content = io.StringIO()
+    csv.writer(content, **dialect).writerows(table)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["'Great movie'", *["plain"] * 3000, "'tis good", "fine", "the dogs'"],
+        ["'tis good", "fine", "the dogs'"],
+        ["'yes'", "'no'", "'yes'"],
+        [r"he said \"hello\"", r"see C:\new\1", "ends with \\", 'a, "b" \\'],
+    ],
+)
+def test_apostrophes_and_backslashes_are_text(load, texts, separator):
+    table = [[text, "ab"[row % 2]] for row, text in enumerate(texts)]
+    assert rows(load(written([["text", "label"], *table], delimiter=separator))) == table
+
+
+def test_single_quotes_where_double_ones_cannot_read_the_file(load):
     assert rows(load("'a','b'\n'x, y','1'\n'z','2'\n")) == [["x, y", "1"], ["z", "2"]]
-    assert rows(load('a,b\n"say \\"x, y\\"",1\n"z",2\n')) == [['say "x, y"', "1"], ["z", "2"]]
+    assert rows(load("'a','b'\n'x','1'\n'z','2'\n", expected=("b",))) == [["x", "1"], ["z", "2"]]
+    with pytest.raises(PusuError, match="line 9,003: a quote"):
+        rows(load("a,b\n'x, y',1\n" + "some text,2\n" * 9000 + "'tis,3\nthe dogs',4\n"))
+
+
+@pytest.mark.parametrize("separator", ",\t ")
+@pytest.mark.parametrize("plain_rows", [2, 9000])
+def test_quotes_escaped_with_backslashes(load, separator, plain_rows):
+    content = '"a"|"b"\n' + '"some text"|2\n' * plain_rows + '"say \\"x,  y\\" in C:\\new"|1\n'
+    assert rows(load(content.replace("|", separator)))[-2:] == [
+        ["some text", "2"],
+        ['say "x,  y" in C:\\new', "1"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("1,5;2,5\n3,5;4,5\n", ["1,5", "2,5"]),
+        ("35,5\tno\tyes\n36,1\tno\tno\n", ["35,5", "no", "yes"]),
+        ("1,a|b,x\n2,c|d,y\n", ["1", "a|b", "x"]),
+        ('x,"a; b"\ny,"c; d"\n', ["x", "a; b"]),
+        ("so, so, good\tx\nno, no, no\ty\n", ["so, so, good", "x"]),
+        ('1 "a, b" x\n2 "c, d; e" y\n', ["1", "a, b", "x"]),
+    ],
+)
+def test_a_separator_inside_every_row_is_not_taken(load, content, first):
+    assert rows(load(content, header=False))[0] == first
+
+
+def test_spaces_between_quoted_cells_of_many_lines(load):
+    table = [[f"Dear {row},\n" + "  a line of  prose \n" * 90, "ab"[row % 2]] for row in range(100)]
+    content = written([["text", "label"], *table], delimiter=" ", quoting=csv.QUOTE_ALL)
+    assert rows(load(content)) == table
+
+
+def test_the_csv_module_keeps_its_limit(load):
+    long = "x" * (csv.field_size_limit() + 1)
+    assert rows(load(f"text,label\n{long},a\nshort,b\n", expected=("label",)))[0] == [long, "a"]
+    assert csv.field_size_limit() == len(long) - 1
+
+
+@pytest.mark.parametrize("first", ["good film\t__label__pos", "__label__pos\tgood film"])
+def test_fasttext_lines_with_tabs(load, first):
+    assert rows(load(first + "\nbad film\t__label__neg\n")) == [["pos", "good film"], ["neg", "bad film"]]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,35 +19,17 @@ from pyarrow import csv
 from pusu import limits
 from pusu.errors import PusuError, plural
 from pusu.io.files.base import HEAD_BYTES, Chunk, FileSource, text_schema
-from pusu.io.files.dialect import NO_SEPARATOR, Dialect, declared_separator, find_dialect
-from pusu.io.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, footer_notes
+from pusu.io.files.dialect import NO_SEPARATOR, Dialect, Sample
+from pusu.io.files.layout import filled, find_footer, find_layout, footer_notes
 from pusu.io.files.text import Block, TextFile, count_lines
 from pusu.io.source import CHUNK_BYTES, ReadOptions
-from pusu.runtime.arrow import one_string, scalar
+from pusu.runtime.arrow import scalar
 from pusu.wording import option
 
 _COLUMN_BYTES = 2**12  # each column of each block costs Python time, so a wide table gets larger blocks
 _LARGEST_BLOCK = 16 * CHUNK_BYTES
 _TAIL_BYTES = 2**16
 _TAIL_LINES = 50
-
-
-class Sample(NamedTuple):
-    dialect: Dialect
-    rows: list[list[str]]
-    lines: list[int]  # where each row starts, and then where the next one would
-
-
-def take_sample(text: TextFile, options: ReadOptions) -> Sample:
-    declared = declared_separator(text.head[0])
-    first = 2 if declared else 1
-    head = text.head[first - 1 :]
-    dialect = find_dialect(head, options.separator or declared, options.expected)
-    quoting = _quoting(dialect, "".join(head).encode() + b"\n", last=False)
-    records = list(islice(quoting.records([*head, ""]), SAMPLE_ROWS + 1))
-    if records[-1][1] and len(records) <= SAMPLE_ROWS:  # the head ends inside a quoted cell
-        records.append((len(head), []))
-    return Sample(dialect, [row for _, row in records[:-1]], [first + before for before, _ in records])
 
 
 class Delimited(FileSource):
@@ -58,6 +39,7 @@ class Delimited(FileSource):
         layout = find_layout(sample.rows, options, text.name, lambda row: f"line {sample.lines[row]:,}")
         super().__init__(text.name, text_schema(list(layout.columns)), text.notes)
         self.positional = layout.header is None
+        self.declared_kinds, self.declared_target = layout.declared.kinds, layout.declared.target
         self._text, self._layout, self._dialect = text, layout, sample.dialect
         self._first_line = sample.lines[layout.start]
         self._nameless = sorted(set(range(layout.width)) - set(layout.columns.values()))
@@ -81,8 +63,9 @@ class Delimited(FileSource):
         places = [self._layout.columns[name] for name in names] + self._nameless
         dialect, unfinished = self._dialect, b""
         for block, last in self._blocks(block_bytes):
-            data, line = dialect.unpad(unfinished + block.data), block.line - count_lines(unfinished)
-            dialect = _quoting(dialect, data, last)
+            data, line = unfinished + block.data, block.line - count_lines(unfinished)
+            dialect = dialect.fitted(data, last)
+            data = dialect.tidy(data)
             table, unfinished = self._parse(data, line, dialect, places)
             self._check_quotes(data[: len(data) - len(unfinished)], line, dialect, len(table))
             if unfinished and (last or len(unfinished) > limits.CELL_BYTES):
@@ -125,7 +108,9 @@ class Delimited(FileSource):
         start = find_footer(rows, self._layout.width)
         # A line with an odd quote belongs to a cell of several lines, whatever it looks like alone.
         quote = self._dialect.quote.encode()
-        start = max([start, *(after for after, line in enumerate(lines, 1) if line.count(quote) % 2)])
+        start = max(
+            [start, *(after for after, line in enumerate(lines, 1) if quote and line.count(quote) % 2)]
+        )
         for note in footer_notes(rows[start:]):
             self.note(note)
         return data[: len(data) - sum(map(len, lines[start:]))]
@@ -133,9 +118,13 @@ class Delimited(FileSource):
     def _parse(
         self, data: bytes, line: int, dialect: Dialect, places: Sequence[int]
     ) -> tuple[pa.Table, bytes]:
-        """The whole rows, with columns named by place, and the start of a row that ends in a later block."""
-        # A probe with too many cells comes back from Arrow as an invalid row: alone, or at the end of the
-        # row whose open quote it closed.
+        """The whole rows, with columns named by place, and the start of a row that ends in a later block.
+
+        Arrow does not say whether its input ended inside a quoted cell, so a probe is appended: a quote, and
+        then more separators than a row may have. Arrow hands it to `on_invalid` either alone, or at the end
+        of the unfinished row whose quote it closed. The control character \\1 at its start keeps its quote
+        from opening a cell or doubling one before it; with the one at its end, no real row looks like it.
+        """
         width = self._layout.width
         probe = f"\1{dialect.quote}{dialect.separator * width}\1"
         unfinished: list[str] = []
@@ -175,10 +164,8 @@ class Delimited(FileSource):
         """Refuse a stray quote that would swallow the rows after it."""
         if not dialect.quote or dialect.quote.encode() not in data or rows == count_lines(data):
             return
-        pattern = f"^(?P<sound>{dialect.sound_rows()})"
-        if not _matches(data, pattern + "$"):
-            sound = pc.extract_regex(one_string(data), pattern)[0].as_py()["sound"]
-            raise self._open_quote(line + count_lines(sound.encode()))
+        if (sound := dialect.before_stray_quote(data)) is not None:
+            raise self._open_quote(line + count_lines(sound))
 
     def _filler(self, table: pa.Table) -> pa.ChunkedArray | None:
         """Which rows are empty or repeat the header, or None if none does."""
@@ -223,7 +210,7 @@ class Delimited(FileSource):
         records = dialect.records(self._text.lines(line))
         before, cells = next(((n, row) for n, row in records if filled(row) and len(row) != width), (0, []))
         if len(cells) > width:
-            remedy = f"column {width + 1} is extra. Put quotes around a cell that holds {dialect.describe()}"
+            remedy = f"column {width + 1} is extra. Put a cell with {dialect.describe()} in double quotes"
         else:
             absent = next((name for name, at in self._layout.columns.items() if at >= len(cells)), width)
             remedy = f"it ends before column {absent!r}. Complete or remove the line"
@@ -237,16 +224,3 @@ class Delimited(FileSource):
             f"{self.name}, line {line:,}: a quote opens a cell, and does not close at its end or within "
             f"{limits.CELL_BYTES >> 20} MB. Close it, and write a quote inside a quoted cell twice."
         )
-
-
-def _quoting(dialect: Dialect, data: bytes, last: bool) -> Dialect:
-    """The dialect, without quoting if quoting is optional and the quotes in these lines do not pair up."""
-    quote = dialect.quote
-    if not (quote and dialect.quotes_optional and quote.encode() in data):
-        return dialect
-    open_cell = "" if last else f"(?:{quote}(?:[^{quote}]|{quote}{quote})*)?"
-    return dialect if _matches(data, f"^{dialect.sound_rows()}{open_cell}$") else replace(dialect, quote="")
-
-
-def _matches(data: bytes, pattern: str) -> bool:
-    return pc.match_substring_regex(one_string(data).view(pa.binary()), pattern)[0].as_py()

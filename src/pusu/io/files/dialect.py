@@ -1,22 +1,31 @@
-"""How a CSV file separates and quotes its cells."""
+"""How a CSV file separates and quotes its cells: as RFC 4180 says, unless it cannot be read so."""
 
 from __future__ import annotations
 
 import csv
 import re
+import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pusu import limits
+from pusu.cells.numbers import parse_number
 from pusu.errors import PusuError
-from pusu.io.source import normalize_name
+from pusu.io.files.layout import SAMPLE_ROWS, filled, has_row_names, named_row
+from pusu.runtime.arrow import one_string
 
-SEPARATORS = ",;\t|"
+SEPARATORS = "\t;|,"  # the first wins a tie: a comma is the likeliest to be part of a cell
 # Arrow needs a separator even for one column. No text holds this control character.
 NO_SEPARATOR = "\x1e"
 _NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " ", "\\t": "\t"}
-_SAMPLE_CHARACTERS = 12_000
+_JUDGED_ROWS, _JUDGED_CELLS = 5, 100  # enough to break a tie between separators
+_FIELD_LIMIT_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -26,86 +35,123 @@ class Dialect:
     escape: str = ""
     padded: bool = False  # a space follows each separator, even before a quote
 
-    @property
-    def quotes_optional(self) -> bool:
-        """Tab-separated and one-column files are often written with no quoting: a quote is then just text."""
-        return self.separator in ("\t", NO_SEPARATOR)
-
     def describe(self) -> str:
         names = [f"{name}s" for name, separator in _NAMES.items() if separator == self.separator]
         return names[0] if names else repr(self.separator)
 
     def records(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
         """Each row, after the number of lines before it. For samples and errors: Arrow reads the bulk."""
-        csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.CELL_BYTES))
+        spaced = self.separator == " "
         reader = csv.reader(
-            (self.unpad(line.encode()).decode() for line in lines) if self.separator == " " else lines,
-            skipinitialspace=self.padded,
+            (re.sub(r"(?<! ) ++(?![^\r\n])", "", line) for line in lines) if spaced else lines,
+            skipinitialspace=self.padded or spaced,
             delimiter=self.separator,
             quotechar=self.quote or None,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             escapechar=self.escape or None,
         )
         before = 0
-        for row in reader:
+        while (row := _next_row(reader)) is not None:
             yield before, row
             before = reader.line_num
 
-    def unpad(self, data: bytes) -> bytes:
-        """Rows without the spaces that only line them up, which Arrow cannot skip."""
-        quoted = rb'("(?:[^"]++|"")*+"?)'
-        if self.separator == " ":
-            return re.sub(quoted + rb"|(?<![^ \r\n]) +| +(?![^\r\n])", rb"\1", data)
-        if self.padded:
-            return re.sub(rb"(?<![^%b\r\n]) *%b" % (re.escape(self.separator.encode()), quoted), rb"\1", data)
-        return data
+    def tidy(self, data: bytes) -> bytes:
+        """Rows for Arrow, which cannot skip spaces that line cells up, and takes any \\ for an escape."""
+        if self.escape:  # R escapes quotes, but leaves C:\new as it is
+            data = re.sub(rb"""(\\[\\"'])|(\\)""", rb"\1\2\2", data)
+        if self.separator != " " and not self.padded:
+            return data
+        cell_start = f"(?<![^{re.escape(self.separator)}\r\n])"
+        quoted = f"({self._opened()}{self.quote}?)"
+        spare_spaces = r"|(?<![^ \r\n]) +| +(?![^\r\n])" if self.separator == " " else ""
+        return re.sub(f"{cell_start} *{quoted}{spare_spaces}".encode(), rb"\1", data)
 
-    def sound_rows(self) -> str:
-        """A regex for rows whose quotes pair up, so that no stray quote joins one row to the next."""
-        end = rf"\x{ord(self.separator):02x}\r\n"
+    def fitted(self, data: bytes, last: bool) -> Dialect:
+        """This dialect, or if its quotes do not pair up in these lines, one that can read them.
+
+        R and MySQL write a quote inside a cell as \\". Tab-separated and one-column files are often written
+        with no quoting: a quote is then just text.
+        """
+        if not self.quote:
+            return self
+        others = []
+        # RFC 4180 has a quote after a backslash only where it is doubled or ends the cell.
+        if b"\\" in data and _matches(data, rf"\\{self.quote}[^{self.quote}\r\n\x{ord(self.separator):02x}]"):
+            others.append(replace(self, escape="\\"))
+        if self.separator in ("\t", NO_SEPARATOR) and self.quote.encode() in data:
+            others.append(replace(self, quote="", escape="", padded=False))
+        if not others:
+            return self
+        return next((dialect for dialect in (self, *others) if dialect.pairs_quotes(data, last)), self)
+
+    def pairs_quotes(self, data: bytes, last: bool) -> bool:
+        """Whether each quote that opens a cell closes at its end. Unless `last`, one may close later."""
+        if not self.quote:
+            return True
+        open_cell = "" if last else f"(?: *{self._opened()})?"
+        return _matches(data, f"^{self._rows(sloppy=False)}{open_cell}$")
+
+    def before_stray_quote(self, data: bytes) -> bytes | None:
+        """What comes before a quote that would join one row to the next, or None if none would."""
+        pattern = f"^(?P<sound>{self._rows(sloppy=True)})"
+        if _matches(data, pattern + "$"):
+            return None
+        return pc.extract_regex(one_string(data), pattern)[0].as_py()["sound"].encode()
+
+    def _opened(self, one_line: bool = False) -> str:
+        """A regex for a quoted cell without its closing quote. Apostrophes are too common to join lines."""
         quote, escape = self.quote, re.escape(self.escape)
-        pair = quote * 2 + (rf"|{escape}[\s\S]" if escape else "")
-        cells = [rf"{quote}(?:[^{quote}{escape}]|{pair})*{quote} *", rf"[^{quote}{end}][^{end}]*", ""]
-        if not self.quotes_optional:  # sloppy, but within a line
-            cells.append(rf"{quote}(?:[^{quote}{escape}\r\n]|{pair})*{quote}[^{quote}{end}][^{end}]*")
+        line_ends = r"\r\n" if one_line or quote == "'" else ""
+        escaped = rf"|{escape}[\s\S]" if escape else ""
+        return rf"{quote}(?:[^{quote}{escape}{line_ends}]|{quote}{quote}{escaped})*"
+
+    def _rows(self, sloppy: bool) -> str:
+        """A regex for whole rows. A sloppy cell goes on after its closing quote, but stays on one line."""
+        quote, end = self.quote, rf"\x{ord(self.separator):02x}\r\n"
+        unquoted = rf"[^{quote}{end}][^{end}]*"
+        cells = [f"{' *' * self.padded}{self._opened()}{quote} *", unquoted, ""]
+        if sloppy:
+            cells.append(f"{self._opened(one_line=True)}{quote}{unquoted}")
         return rf"(?:(?:{'|'.join(cells)})[{end}])*"
 
 
-def declared_separator(line: str) -> str | None:
+class Sample(NamedTuple):
+    """The first rows of a file, as one dialect reads them."""
+
+    dialect: Dialect
+    rows: list[list[str]]
+    lines: list[int]  # where each row starts, and then where the next one would
+
+    def is_unlike_prose(self) -> bool:
+        """Whether rows have R's row names, or spaces inside quotes as well as between cells."""
+        quoted_spaces = self.dialect.separator == " " and any(" " in "".join(row) for row in self.rows)
+        return quoted_spaces or has_row_names(self.rows[0], self.rows[1:])
+
+
+def take_sample(head: Sequence[str], separator: str | None, expected: Sequence[str]) -> Sample:
+    """Read a file's first lines with the separator that is given or declared, or else with the likeliest."""
+    declared = _declared_separator(head[0])
+    first = 2 if declared else 1
+    head, text = head[first - 1 :], "".join(head[first - 1 :])
+
+    def read_with(separator: str) -> Sample:
+        return _read_best_quoting(head, first, separator, expected)
+
+    if separator := separator or declared:
+        return read_with(_checked(separator))
+    if _may_be_spaced(text) and _is_regular((spaced := read_with(" ")).rows):
+        return spaced
+    samples = [read_with(separator) for separator in SEPARATORS if separator in text]
+    tables = [sample for sample in samples if _splits_most(sample.rows) or _is_named(sample, expected)]
+    if len(tables) > 1:
+        return max(tables, key=lambda t: (_is_named(t, expected), _regular_share(t.rows), -_miscuts(t.rows)))
+    return tables[0] if tables else read_with(NO_SEPARATOR)
+
+
+def _declared_separator(line: str) -> str | None:
     """The separator in the line "sep=;" that some programs write first for Excel."""
     match = re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*\s*', line, re.I)
     return match[1] if match else None
-
-
-def find_dialect(lines: Sequence[str], separator: str | None, expected: Sequence[str]) -> Dialect:
-    separator = _checked(separator) if separator else _beside_names(lines, expected)
-    sample = _sample(lines)
-    # Prose is full of spaces, so they are a candidate only where they cut every line alike.
-    if not separator and not set(sample) & set(SEPARATORS):
-        widths = {len(line.split()) for line in lines} - {0}
-        separator = " " if len(widths) == 1 and widths != {1} else None
-    if separator and not re.search(r"(?m)(^|{0})'|\\[\x22{0}]".format(re.escape(separator)), sample):
-        dialect = Dialect(separator)  # nothing is left to detect, and CleverCSV is slow to import
-    else:
-        dialect = _detect(sample, separator)
-    gap = dialect.separator + " "
-    padded = f'{gap}"' in sample and lines[0].count(gap) == lines[0].count(dialect.separator) > 0
-    return replace(dialect, padded=padded)
-
-
-def _detect(sample: str, separator: str | None) -> Dialect:
-    import clevercsv
-
-    found = clevercsv.Detector().detect(sample, delimiters=separator or SEPARATORS)
-    if found is None:  # a tie, usually between quote characters that make no difference
-        lines = sample.splitlines()
-        return Dialect(separator or max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines)))
-    # A sample with no quotes says nothing of the rest of the file, where double quotes are the rule.
-    return Dialect(
-        separator or found.delimiter or NO_SEPARATOR,
-        "'" if found.quotechar == "'" else '"',
-        "\\" if found.escapechar == "\\" else "",
-    )
 
 
 def _checked(separator: str) -> str:
@@ -115,24 +161,90 @@ def _checked(separator: str) -> str:
     return separator
 
 
-def _beside_names(lines: Sequence[str], expected: Sequence[str]) -> str | None:
-    """The separator, if the first line holds just one kind, and it sets off a name that is expected."""
-    names = {normalize_name(name) for name in expected if not name.isdecimal()}
-    found = [separator for separator in SEPARATORS if lines and separator in lines[0]]
-    if len(found) == 1 and any(
-        normalize_name(cell.strip('"\r\n')) in names for cell in lines[0].split(found[0])
-    ):
-        return found[0]
-    return None
+def _read_best_quoting(head: Sequence[str], first: int, separator: str, expected: Sequence[str]) -> Sample:
+    """Double quotes, unless no cell has them and single ones mend ragged rows or uncover the names."""
+    text = "".join(head)
+
+    def opens_cell(quote: str) -> bool:
+        return text.startswith(quote) or any(mark + quote in text for mark in (*"\r\n", separator, gap))
+
+    def read_with(quote: str) -> Sample:
+        padded = gap + quote in text and head[0].count(gap) == head[0].count(separator) > 0
+        return _read(head, first, Dialect(separator, quote, padded=padded))
+
+    def merit(sample: Sample) -> tuple[bool, int]:
+        return _is_named(sample, expected), _regular_count(sample.rows)
+
+    gap = separator + " "
+    double = read_with('"')
+    if separator == NO_SEPARATOR or not opens_cell("'") or opens_cell('"'):
+        return double
+    single, data = read_with("'"), text.encode() + b"\n"
+    paired = single.dialect.quote and single.dialect.pairs_quotes(data, last=True)
+    return single if paired and merit(single) > merit(double) else double
 
 
-def _sample(lines: Sequence[str]) -> str:
-    """The first lines, if possible up to a place that is not inside a quoted cell."""
-    count = max(sum(size <= _SAMPLE_CHARACTERS for size in accumulate(map(len, lines))), 5)
-    quotes = accumulate(line.count('"') for line in lines)
-    ends = [end for end, seen in enumerate(quotes, 1) if seen % 2 == 0]
-    end = next((end for end in ends if end >= count), count)
-    sample = "".join(lines[:end])[: 10 * _SAMPLE_CHARACTERS].replace("\0", "")  # CleverCSV refuses NUL
-    # It favours the dialect that gives most rows, which would be one that splits long cells into their lines.
-    cell = rf'(?<![^{SEPARATORS}\r\n])"(?:[^"]++|"")*+"(?![^{SEPARATORS}\r\n])'
-    return re.sub(cell, lambda match: re.sub(r"[\r\n]", " ", match[0]), sample)
+def _read(head: Sequence[str], first: int, dialect: Dialect) -> Sample:
+    dialect = dialect.fitted("".join(head).encode() + b"\n", last=False)
+    records = list(islice(dialect.records([*head, ""]), SAMPLE_ROWS + 1))
+    # The last record only marks where the others end, unless the head ends inside a quoted cell. The part of
+    # a row that it then holds may lack cells, so it is kept only where there is little else to go by.
+    if records[-1][1] and len(records) <= 2:
+        records.append((len(head), []))
+    return Sample(dialect, [row for _, row in records[:-1]], [first + before for before, _ in records])
+
+
+def _may_be_spaced(text: str) -> bool:
+    """Spaces are a candidate where they part quoted names, or where no other separator is outside quotes."""
+    if re.match(r'"[^"\r\n]*"( +"[^"\r\n]*")+ *[\r\n]', text):
+        return True
+    unquoted = re.sub(r'"(?:[^"\\]++|\\.)*+"', "", text)
+    return not any(separator in unquoted for separator in SEPARATORS)
+
+
+def _is_regular(rows: Sequence[Sequence[str]]) -> bool:
+    """Prose is full of spaces, so they must cut every line alike."""
+    rows = [row for row in rows if row]
+    return bool(rows) and (_regular_share(rows) == 1 or has_row_names(rows[0], rows[1:]))
+
+
+def _splits_most(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether most rows have several cells, or most of the later ones do, below a long title."""
+    split = [len(row) > 1 for row in rows if filled(row)]
+    return any(2 * sum(part) > len(part) for part in (split, split[len(split) // 2 :]))
+
+
+def _is_named(sample: Sample, expected: Sequence[str]) -> bool:
+    top = [row for row in sample.rows[:1] if len(row) > 1]
+    return named_row(top, expected) is not None
+
+
+def _regular_count(rows: Sequence[Sequence[str]]) -> int:
+    """How many rows have the usual number of cells, if that is more than one."""
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def _regular_share(rows: Sequence[Sequence[str]]) -> float:
+    return _regular_count(rows) / sum(map(bool, rows))
+
+
+def _miscuts(rows: Sequence[Sequence[str]]) -> int:
+    """How many cells suggest a wrong separator: they hold half of a quoted cell, or another separator."""
+    cells = [
+        cell for row in rows[:_JUDGED_ROWS] for cell in row[:_JUDGED_CELLS] if parse_number(cell) is None
+    ]
+    return sum(cell.count('"') % 2 or not set(cell).isdisjoint(SEPARATORS) for cell in cells)
+
+
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    """The csv module's limit on a cell's size is process-wide, so it is lifted for one row only."""
+    with _FIELD_LIMIT_LOCK:
+        usual = csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.CELL_BYTES))
+        try:
+            return next(reader, None)
+        finally:
+            csv.field_size_limit(usual)
+
+
+def _matches(data: bytes, pattern: str) -> bool:
+    return pc.match_substring_regex(one_string(data).view(pa.binary()), pattern)[0].as_py()

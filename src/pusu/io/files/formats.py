@@ -10,8 +10,8 @@ from pathlib import Path
 from pusu.errors import PusuError, plural
 from pusu.io.files.base import FileSource
 from pusu.io.files.combined import Combined
-from pusu.io.files.delimited import Delimited, Sample, take_sample
-from pusu.io.files.dialect import SEPARATORS
+from pusu.io.files.delimited import Delimited
+from pusu.io.files.dialect import SEPARATORS, Sample, take_sample
 from pusu.io.files.documents import Documents
 from pusu.io.files.layout import named_row
 from pusu.io.files.lines import FastText, PlainLines, is_fasttext
@@ -83,7 +83,7 @@ def _open_text(file: File, options: ReadOptions) -> FileSource:
         return JsonLines(text)
     if is_fasttext(opening.splitlines()[0]) and not options.separator:
         return FastText(text)
-    sample = take_sample(text, options)
+    sample = take_sample(text.head, options.separator, options.expected)
     if options.lines and file.ending not in _CSV and not _is_table(sample, options):
         return PlainLines(text)
     return Delimited(text, sample, options)
@@ -96,7 +96,7 @@ def _is_table(sample: Sample, options: ReadOptions) -> bool:
     widths = [len(row) for row in sample.rows if row] or [1]
     columns = sample.dialect.separator in SEPARATORS and 2 * widths.count(widths[0]) > len(widths)
     if named_row(sample.rows[:1], options.expected) is not None:
-        return columns or widths[0] == 1
+        return columns or widths[0] == 1 or sample.is_unlike_prose()
     if not (columns and min(widths) == max(widths) > 1):
         return False
     # Prose has a space after its commas, and a header has none. A table that lacks the column is then

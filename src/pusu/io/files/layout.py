@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median_high
 
 from pusu.cells.numbers import parse_number
@@ -14,6 +14,7 @@ from pusu.cells.table import positions
 from pusu.cells.values import MISSING
 from pusu.errors import PusuError, shorten
 from pusu.io.files.base import check_names, check_width
+from pusu.io.files.headers import Declared, declared_by, without_flags
 from pusu.io.source import ReadOptions, normalize_name
 from pusu.wording import option
 
@@ -21,9 +22,13 @@ Row = Sequence[str]
 
 SAMPLE_ROWS = 200
 _TITLE_ROWS = 40
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|итого|всего|[合总總小][计計]|합계)\s*[:：]?", re.I
-)
+_ROW_NAMES = "row.names"  # as R calls them when it reads them as a column
+_TOTAL_WORD = r"\b((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|итого|всего)\b|[合总總小][计計]|합계"
+_TOTAL = re.compile(rf"({_TOTAL_WORD})\s*[:：]?", re.I)
+_SENTENCE = re.compile(
+    r"\S+ +\S+ +\S|[\u3040-\u9fff]{6}"
+)  # three words, or six Chinese or Japanese characters
+_DATE_OR_TIME = re.compile(r"\d+([-/.:T年月日 ]+\d+)+日?")
 _REMARK = re.compile(
     r"```|[#*©]|\(\d+ rows?|(sources?|notes?|注|备注|(数据)?来源)\s*[:：]|(exported|generated) ", re.I
 )
@@ -48,6 +53,7 @@ class Layout:
     start: int  # the first row of data
     spill: range  # nameless places that continue the text of the last column
     notes: list[str]
+    declared: Declared = field(default_factory=Declared)
 
 
 def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Callable[[int], str]) -> Layout:
@@ -59,30 +65,30 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Cal
     named = named_row(rows, options.expected)
     top = _below_title(rows, used) if named is None else named
     body = [rows[index] for index in used if index > top]
+    declared = None if options.header is False else _declared(rows, top, body)
     has_header = options.header
     if has_header is None:
-        has_header = named is not None or _is_header(rows[top], body, options.expected)
+        has_header = bool(declared) or named is not None or _is_header(rows[top], body, options.expected)
     if not has_header:
         top = _first_record(rows, used, top)
-        body = [rows[index] for index in used if index >= top]
 
     notes = []
     if top > used[0]:
         span = place(used[0]) if top == used[1] else f"everything before {place(top)}"
         notes.append(f"Skipped {span}, above the table: {_quote(rows[used[0]])}.")
-    if (
-        has_header
-        and named is None
-        and not options.header
-        and (options.expected or any(map(_is_number, rows[top])))
-    ):
+    first = declared.names if declared else rows[top]
+    guessed = has_header and named is None and not options.header and not declared
+    if guessed and (options.expected or any(map(_is_number, first))):
         notes.append(f"Took {place(top)} for the header ({option('header', False)} overrides).")
-    start = top + has_header
-    if has_header and body and _is_units(body[0], body[1:]):
+    start = top + (declared.rows if declared else has_header)
+    body = [rows[index] for index in used if index >= start]
+    if declared:
+        notes += declared.notes
+    elif has_header and body and _is_units(body[0], body[1:]):
         start = next(index for index in used if index > top) + 1
         notes.append(f"Skipped {place(start - 1)}, which holds units: {_quote(body.pop(0))}.")
 
-    width = _width(rows[top], body)
+    width = _width(first, body)
     if not has_header:
         notes.append(f"Found no header, so columns are named 1, 2, … ({option('header', True)} overrides).")
         places = [at for at in range(width) if any(_column(body, at))]
@@ -92,14 +98,28 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Cal
             width, {key: at for at, key in enumerate(positions(margin))}, None, start, range(0), notes
         )
 
-    header = [cell.strip() for cell in rows[top][:width]] + [""] * (width - len(rows[top]))
+    header = [cell.strip() for cell in first[:width]] + [""] * (width - len(first))
     spill = _spill(header, body)
     labels = [cell or f"column {at + 1}" for at, cell in enumerate(header)]
     check_names(labels, f"{name}, {place(top)}")
     places = [at for at in range(width) if header[at] or (at not in spill and any(_column(body, at)))]
     if nameless := [labels[at] for at in places if not header[at]]:
         notes.append(f"A column with no name in the header is called by its place: {nameless[0]!r}.")
-    return Layout(width, {labels[at]: at for at in places}, header, start, spill, notes)
+    columns = {labels[at]: at for at in places}
+    return Layout(width, columns, header, start, spill, notes, declared or Declared())
+
+
+def has_row_names(top: Row, body: Sequence[Row]) -> bool:
+    """Whether each row starts with a name that the header has no cell for, as R's write.table has it."""
+    body = [row for row in body if row]
+    if len(top) < 2 or len(body) < 2 or any(len(row) != len(top) + 1 for row in body):
+        return False
+    are_names = filled(top) == len(top) and not any(map(_is_number, top))
+    are_distinct = len(set(_column(body, 0))) == len(body)
+    # The extra cell may instead come of a separator that ends each row, or of a comma in prose.
+    is_by_accident = not _column(body, len(top)) or all(any(c.startswith(" ") for c in row) for row in body)
+    is_title = _header_votes(body[0], body[1:]) > 0
+    return are_names and are_distinct and not is_by_accident and not is_title
 
 
 def named_row(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
@@ -112,7 +132,11 @@ def named_row(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
         # A value can equal a name, but then a row as full stands above it, or it recurs in its column.
         if size > widest or gap:
             below = [other for other in rows[index + 1 :] if other != row]
-            hits = [at for at, cell in enumerate(row) if normalize_name(cell) in names]
+            hits = [
+                at
+                for at, cell in enumerate(row)
+                if {normalize_name(cell), normalize_name(without_flags(cell))} & names
+            ]
             hits = hits if len(hits) > 1 else [at for at in hits if row[at] not in _column(below, at)[:20]]
             if len(hits) > most or (hits and len(hits) == most and size > widest):
                 best, most = index, len(hits)
@@ -125,7 +149,7 @@ def find_footer(rows: Sequence[Row], width: int) -> int:
     end = len(rows)
     for index in range(len(rows) - 1, 0, -1):
         row = rows[index]
-        if filled(row) and not (_is_total(row, rows[:index]) or _is_remark(row, rows[index - 1], width)):
+        if filled(row) and not (_is_total(row, rows[:index]) or _is_remark(row, rows[:index], width)):
             break
         end = index
     return end
@@ -137,6 +161,16 @@ def footer_notes(rows: Sequence[Row]) -> list[str]:
 
 def filled(row: Row) -> int:
     return sum(map(bool, map(str.strip, row)))
+
+
+def _declared(rows: Sequence[Row], top: int, body: Sequence[Row]) -> Declared | None:
+    """What the header says, if it is in the form of a program that pusu knows."""
+    if has_row_names(rows[top], body):
+        note = (
+            f"The header is one cell short, as R writes it, so each row starts with its name: {_ROW_NAMES!r}."
+        )
+        return Declared([_ROW_NAMES, *rows[top]], kinds={_ROW_NAMES: "ignore"}, notes=[note])
+    return declared_by(rows[top:])
 
 
 def _below_title(rows: Sequence[Row], used: list[int]) -> int:
@@ -166,16 +200,19 @@ def _is_header(top: Row, body: Sequence[Row], expected: Sequence[str]) -> bool:
     numbered_by_pandas = len(top) > 2 and list(top) == [str(at) for at in range(len(top))]
     if numbered_by_pandas:
         return True
-    body = [row for row in body if row != top]  # joined files repeat their header
-    years_may_be_names = len(set(top)) == len(top) and sum(map(_is_year, top)) > 1
-    votes = sum(
-        _header_vote(cell.strip(), _column(body, at), years_may_be_names)
-        for at, cell in enumerate(top[:_VOTING_COLUMNS])
-    )
-    if votes != 0:
+    if votes := _header_votes(top, body):
         return votes > 0
     by_position = bool(expected) and all(_is_position(name, len(top)) for name in expected)
     return not by_position
+
+
+def _header_votes(top: Row, body: Sequence[Row]) -> int:
+    body = [row for row in body if row != top]  # joined files repeat their header
+    years_may_be_names = len(set(top)) == len(top) and sum(map(_is_year, top)) > 1
+    return sum(
+        _header_vote(cell.strip(), _column(body, at), years_may_be_names)
+        for at, cell in enumerate(top[:_VOTING_COLUMNS])
+    )
 
 
 def _header_vote(cell: str, below: Sequence[str], years_may_be_names: bool) -> int:
@@ -221,23 +258,35 @@ def _is_units(row: Row, body: Sequence[Row]) -> bool:
 
 
 def _is_total(row: Row, above: Sequence[Row]) -> bool:
-    (first, word), *rest = [(at, cell.strip()) for at, cell in enumerate(row) if cell.strip()]
-    if not _TOTAL.fullmatch(word) or word in _column(above, first):
+    """Whether a row is a caption such as "Total" and then numbers, and cannot be a record with that text."""
+    (first, caption), *rest = [(at, cell.strip()) for at, cell in enumerate(row) if cell.strip()]
+    captions = _column(above, first)
+    if not re.search(_TOTAL_WORD, caption, re.I) or caption in captions:
         return False
-    if not rest or any(parse_number(cell) is None for _, cell in rest):
+    if any(parse_number(cell) is None for _, cell in rest):
         return False
-    # A full row may be a record whose text is "total", unless a number in it tops its column.
-    return filled(row) < max(map(filled, above)) or any(
-        all((parse_number(cell) or 0) > (parse_number(other) or 0) for other in _column(above, at))
-        for at, cell in rest
-    )
+    if _are_figures(captions):  # no record has words there
+        return len(row) > 1
+    sums = [(parse_number(cell) or 0, _numbers(above, at)) for at, cell in rest]
+    # A column of 0 and 1 holds classes, which add up by chance.
+    amounts = [(total, numbers) for total, numbers in sums if not set(numbers) <= {0, 1}]
+    adds_up = any(math.isclose(total, sum(numbers)) for total, numbers in amounts)
+    has_gaps = filled(row) < max(map(filled, above))
+    if not _TOTAL.fullmatch(caption):  # "Total sales", but also "Total Recall"
+        return adds_up and has_gaps
+    return bool(rest) and (adds_up or has_gaps or any(total > max(numbers) for total, numbers in amounts))
 
 
-def _is_remark(row: Row, previous: Row, width: int) -> bool:
+def _is_remark(row: Row, above: Sequence[Row], width: int) -> bool:
+    """Whether a row is one cell of text that is set apart, is marked as a remark, or is below figures."""
     text = "".join(row).strip()
-    if width == 1 or filled(row) > 1 or _is_number(text) or (width == 2 and len(row) == 2):
+    if width == 1 or filled(row) > 1 or _is_number(text):
         return False
-    return not filled(previous) or bool(_REMARK.match(text))
+    if row[0].strip() and _SENTENCE.search(text) and _are_figures(_column(above, 0)):
+        return True
+    is_hashtag = text.startswith("#") and _is_prose(_column(above, 0))
+    may_be_unlabelled_text = len(row) == width and (width == 2 or is_hashtag)
+    return not may_be_unlabelled_text and (not filled(above[-1]) or bool(_REMARK.match(text)))
 
 
 def _width(top: Row, body: Sequence[Row]) -> int:
@@ -250,9 +299,23 @@ def _width(top: Row, body: Sequence[Row]) -> int:
 def _spill(header: Row, body: Sequence[Row]) -> range:
     """A spreadsheet that opens a badly quoted text spreads it over the nameless columns to its right."""
     end = max(at for at, cell in enumerate(["-", *header]) if cell)
-    texts = _column(body, end - 1)
-    is_prose = sum(len(text.split()) > 3 or len(text) > 30 for text in texts) > len(texts) / 2
-    return range(end, len(header)) if is_prose and len(_column(body, end)) <= len(body) / 2 else range(0)
+    is_sparse = len(_column(body, end)) <= len(body) / 2
+    return range(end, len(header)) if is_sparse and _is_prose(_column(body, end - 1)) else range(0)
+
+
+def _is_prose(texts: Sequence[str]) -> bool:
+    return sum(len(text.split()) > 3 or len(text) > 30 for text in texts) > len(texts) / 2
+
+
+def _are_figures(cells: Sequence[str]) -> bool:
+    """Whether a column holds numbers or dates, down to any totals and remarks at its end."""
+    is_figure = [_is_number(cell) or bool(_DATE_OR_TIME.fullmatch(cell)) for cell in cells]
+    count = sum(is_figure)
+    return count > max(len(cells) / 2, 1) and all(is_figure[:count])
+
+
+def _numbers(rows: Sequence[Row], at: int) -> list[float]:
+    return [parse_number(cell) or 0 for cell in _column(rows, at) if _is_number(cell)]
 
 
 def _column(rows: Sequence[Row], at: int) -> list[str]:
