@@ -86,3 +86,15 @@ def test_a_worker_killed_midway_loses_nothing(client, frame, tmp_path):
         frame,
     )
     assert (tmp_path / "died").exists()
+
+
+@pytest.mark.parametrize("pattern", ["", "*/*.csv"])
+def test_workers_read_a_partitioned_folder(client, frame, tmp_path, pattern):
+    for plan, rows in frame.groupby("plan"):
+        for folder in (tmp_path / f"plan={plan}", tmp_path / "_temporary" / f"plan={plan}"):
+            folder.mkdir(parents=True)
+            (folder / "part-00000.csv").touch()
+            (folder / "_committed_1").write_text('{"added": []}')
+            rows.drop(columns="plan").to_csv(folder / "part-00001.csv", index=False)
+    model = pusu.train(tmp_path / pattern, "label", plain=True, cluster=client)
+    assert_same(model, pusu.train(frame, "label", plain=True), frame)

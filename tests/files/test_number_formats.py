@@ -20,6 +20,11 @@ def load(path, **options):
     return source, pa.concat_tables(chunk.cells for chunk in source.chunks()).to_pydict()
 
 
+def formats_of(path, sheet, wanted):
+    with open(path, "rb") as book:
+        return read_number_formats(book, sheet, wanted)
+
+
 def fill(sheet, columns, top=1, left=1):
     """Write columns of values, or of (value, format code), under their names."""
     for column, (name, cells) in enumerate(columns.items(), left):
@@ -113,13 +118,13 @@ def test_any_code_can_be_asked_for(save, monkeypatch):
     monkeypatch.setattr(number_formats, "_BLOCK_BYTES", 7)  # every tag spans blocks
     monkeypatch.delattr(number_formats, "_parse_xlsx_cells")
     path = save({"zip": [(501, "00000"), 2], "rate": [(0.25, "0%"), (3, "0.00")]})
-    formats = read_number_formats(path, "Sheet", lambda code: code != "General")
+    formats = formats_of(path, "Sheet", lambda code: code != "General")
     assert formats == {0: {1: "00000"}, 1: {1: "0%", 2: "0.00"}}
 
 
 def test_cells_are_not_read_if_no_style_is_wanted(rates):
     rewrite(rates, SHEET, lambda xml: "not XML")
-    assert read_number_formats(rates, "Sheet", lambda code: code == "00000") == {}
+    assert formats_of(rates, "Sheet", lambda code: code == "00000") == {}
 
 
 @pytest.mark.parametrize(
@@ -234,4 +239,4 @@ def test_open_document(tmp_path):
     source, cells = load(path, sheet="Data")
     assert source.percent_columns == {"a", "d"}
     assert (cells["a"], cells["b"], cells["c"]) == ([0.25, 0.25, 1.5], ["25%", "25%", "3"], [5, 5, 3])
-    assert read_number_formats(path, "Data", lambda code: code == "00000") == {4: {1: "00000", 2: "00000"}}
+    assert formats_of(path, "Data", lambda code: code == "00000") == {4: {1: "00000", 2: "00000"}}

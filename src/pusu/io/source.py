@@ -25,6 +25,7 @@ class ReadOptions:
         header: whether the first row names the columns.
         expected: set by pusu: names that it will look for, which help to find the header and the sheet.
         lines: set by pusu: it needs one text and no label, so a plain file may hold a text on each line.
+        matrix_width: set by pusu once there is a model: the width of its sparse matrix, or 0 for none.
     """
 
     encoding: str | None = None
@@ -33,6 +34,7 @@ class ReadOptions:
     header: bool | None = None
     expected: tuple[str, ...] = ()
     lines: bool = False
+    matrix_width: int | None = None
 
 
 class Source(ABC):

@@ -29,7 +29,8 @@ def read_options(
     """The user's options, with what the schema tells the reader to look for."""
     target = target if isinstance(target, str) else schema.target
     names = [column.name for column in schema.used] + ([target] if target else [])
-    return replace(given or ReadOptions(), expected=tuple(names), lines=schema.one_text and not labelled)
+    lines, width = schema.one_text and not labelled, schema.used[0].width if schema.reads_matrix else 0
+    return replace(given or ReadOptions(), expected=tuple(names), lines=lines, matrix_width=width)
 
 
 def named_or_given(value: object, source: Source, role: str) -> Extra:

@@ -5,14 +5,17 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError
-from pusu.io.files.paths import expand, files_under
+from pusu.io.files.base import EmptyFileError
+from pusu.io.files.libsvm import Libsvm
+from pusu.io.files.parts import Part, find_parts
+from pusu.io.files.paths import expand
 from pusu.io.memory import InMemory, is_dask, open_data, paths_in
 from pusu.io.rows import Rows
 from pusu.io.source import ReadOptions, Source
@@ -20,14 +23,19 @@ from pusu.runtime.sums import Sum, add_up
 from pusu.runtime.threads import ordered_map
 from pusu.schema.names import match_columns
 from pusu.training.runners import require_rows
+from pusu.wording import option
 
 _BRANCHES = 4
 _ROWS_PER_PART = 2**40  # gives each row of each part its own number
 
 
+def _open(part: Any, options: ReadOptions) -> Source:
+    return part.open(options) if isinstance(part, Part) else open_data(part, options, texts=False)
+
+
 def _rows_of(part: Any, options: ReadOptions, rows: Rows, names: list[str]) -> Rows:
     """The first part's `rows` for another part, whose columns may be spelt or ordered otherwise."""
-    source = open_data(part, options, texts=False)
+    source = _open(part, options)
     extras = [name for name in (rows.labels, rows.weights) if isinstance(name, str)]
     found = match_columns([*rows.names.values(), *extras], source.names, [names] if source.positional else ())
     labels, weights = (found[name] if isinstance(name, str) else None for name in (rows.labels, rows.weights))
@@ -37,7 +45,11 @@ def _rows_of(part: Any, options: ReadOptions, rows: Rows, names: list[str]) -> R
 def _measure_part(
     open_rows: Callable[[Any], Rows], measure: Callable[[RawBatch], Any], part: Any, number: int
 ) -> Any:
-    batches = (replace(batch, start=batch.start + number * _ROWS_PER_PART) for batch in open_rows(part))
+    try:
+        rows = open_rows(part)
+    except EmptyFileError:
+        return None
+    batches = (replace(batch, start=batch.start + number * _ROWS_PER_PART) for batch in rows)
     return add_up(ordered_map(measure, batches))
 
 
@@ -54,7 +66,7 @@ def _add(*results: Any) -> Any:
 @dataclass
 class Cluster:
     source: Source  # the first part, for its columns
-    parts: Sequence[Any]  # paths, or a dataframe's partitions
+    parts: Sequence[Any]  # each a `Part` of the files, or a dataframe's partitions
     options: ReadOptions
     client: Any = None  # None is whichever scheduler Dask would use
 
@@ -89,6 +101,24 @@ class Cluster:
         return self._compute(delayed(partial(_locate, self._opener(rows)))(self.parts[part], row))
 
 
+def _file_parts(data: Any, options: ReadOptions) -> tuple[list[Part], Source]:
+    """The parts, and the first of them that is not empty, opened."""
+    paths = paths_in(data, texts=False)
+    if not paths or not all(os.path.isfile(path) or os.path.isdir(path) for path in expand(paths)):
+        raise PusuError("A cluster reads files that every worker can open, or a Dask dataframe.")
+    parts = find_parts(paths, options)
+    for part in parts:
+        with suppress(EmptyFileError):
+            first = part.open(options)
+            if isinstance(first, Libsvm) and len(parts) > 1 and options.matrix_width is None:
+                raise PusuError(
+                    "The columns of libsvm files depend on all of them, so workers cannot read them apart. "
+                    f"Train without {option('cluster')}."
+                )
+            return parts, first
+    raise PusuError("The data has no rows.")
+
+
 @contextmanager
 def on_dask(data: Any, options: ReadOptions, address: Any) -> Iterator[Cluster]:
     """`address` is a scheduler's, a Dask client, or None."""
@@ -97,18 +127,9 @@ def on_dask(data: Any, options: ReadOptions, address: Any) -> Iterator[Cluster]:
     except ImportError as error:
         raise PusuError("This needs Dask. Install it with: pip install 'pusu[dask]'") from error
     if is_dask(data):
-        parts, first = data.to_delayed(), data._meta
+        parts, source = data.to_delayed(), _open(data._meta, options)
     else:
-        paths = expand(paths_in(data, texts=False) or [])
-        parts = [
-            os.path.abspath(file)
-            for path in paths
-            for file in (files_under(path) if os.path.isdir(path) else [path])
-        ]
-        if not parts or not all(map(os.path.isfile, parts)):
-            raise PusuError("A cluster reads files that every worker can open, or a Dask dataframe.")
-        first = parts[0]
-    source = open_data(first, options, texts=False)
+        parts, source = _file_parts(data, options)
     source.slow = True  # so that a sample does not keep whole partitions alive
     if not isinstance(address, str):
         yield Cluster(source, parts, options, address)

@@ -15,7 +15,7 @@ from pusu.io.source import Source
 from pusu.model.plan import Plan
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
-from pusu.schema.columns import Label, infer_label_type
+from pusu.schema.columns import IGNORE, Label, infer_label_type
 from pusu.schema.infer import ENOUGH_ROWS, KindInference
 from pusu.schema.match import named_or_given
 from pusu.schema.names import require_column
@@ -28,7 +28,8 @@ _MOST_CLASSES_PER_ROW = 0.6
 def training_rows(source: Source, target: object, weight: object) -> Rows:
     if target is None:
         target = source.declared_target
-    if target is None and sorted(source.names) == ["label", TEXT]:
+    evidence = (name for name in source.names if source.declared_kinds.get(name) != IGNORE)
+    if target is None and sorted(evidence) == ["label", TEXT]:
         target = "label"
     if target is None:
         raise PusuError(

@@ -20,6 +20,10 @@ from pusu.io.source import Source
 HEAD_ROWS, HEAD_BYTES = 5000, 2**19
 
 
+class EmptyFileError(PusuError):
+    """A file holds nothing, not even a header. Among other files, it is skipped."""
+
+
 class Chunk(NamedTuple):
     cells: pa.Table
     locate: Callable[[int], str]  # where a row of this chunk is: "sales.csv, line 12"

@@ -15,16 +15,20 @@ from pusu.wording import option
 
 
 class Combined(FileSource):
-    """Columns take the names and order that they have in the first file."""
+    """Columns take the names and order that they have in the first file.
+
+    One that its file declares to be no evidence may be lacking in others: pandas saves an index only for some
+    frames.
+    """
 
     def __init__(self, parts: Sequence[FileSource]) -> None:
         first = parts[0]
         self._parts = [(part, _match(first, part)) for part in parts]
-        fields = [
-            (name, common_type(part.schema.field(own[name]).type for part, own in self._parts))
-            for name in first.names
-        ]
-        super().__init__(first.name, pa.schema(fields), [])
+        types: dict[str, list[pa.DataType]] = {}
+        for part, own in self._parts:
+            for name, theirs in own.items():
+                types.setdefault(name, []).append(part.schema.field(theirs).type)
+        super().__init__(first.name, pa.schema((name, common_type(own)) for name, own in types.items()), [])
         self.positional = first.positional
         self.typed = all(part.typed for part in parts)
         for part, own in reversed(self._parts):  # so that the first file to declare a thing decides
@@ -37,10 +41,15 @@ class Combined(FileSource):
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
         names = self.wanted(columns)
+        types = [self.schema.field(name).type for name in names]
         for done, (part, own) in enumerate(self._parts):
-            styles = {name: part.styles().get(own[name], NO_STYLE) for name in names}
-            for chunk in part.chunks([own[name] for name in names]):
-                cells = [cast(chunk.cells[own[name]], self.schema.field(name).type) for name in names]
+            present = {name: own[name] for name in names if name in own}
+            styles = {name: part.styles().get(theirs, NO_STYLE) for name, theirs in present.items()}
+            for chunk in part.chunks(list(present.values())):
+                cells = [
+                    cast(chunk.cells[own[name]], kind) if name in own else pa.nulls(len(chunk.cells), kind)
+                    for name, kind in zip(names, types, strict=True)
+                ]
                 progress = (done + chunk.progress) / len(self._parts)
                 yield Chunk(pa.Table.from_arrays(cells, names), chunk.locate, progress, styles)
         self._gather_notes()
@@ -62,15 +71,16 @@ def _others(count: int) -> str:
 
 
 def _match(first: FileSource, part: FileSource) -> dict[str, str]:
-    """For each of the first file's columns, its name in another file."""
+    """For each of a file's columns, under the first file's name for it, its own name."""
     spare = {normalize_name(name): name for name in set(part.names) - set(first.names)}
     present = set(part.names)
     own = {name: name if name in present else spare.pop(normalize_name(name), None) for name in first.names}
     lacking = [(part, name, first) for name, found in own.items() if found is None]
     used = set(own.values())
     lacking += [(first, name, part) for name in part.names if name not in used]
-    if lacking:
-        without, name, having = lacking[0]
+    for without, name, having in lacking:
+        if having.declared_kinds.get(name) == "ignore":
+            continue
         remedy = (
             f"Give {option('header', True)} or {option('header', False)}"
             if first.positional != part.positional
@@ -80,4 +90,5 @@ def _match(first: FileSource, part: FileSource) -> dict[str, str]:
             f"{without.name} has no column {shorten(name)}, which {having.name} has. "
             f"{remedy}: files read together need the same columns."
         )
-    return {name: found for name, found in own.items() if found is not None}
+    extra = {name: name for name in part.names if name not in used}
+    return {name: found for name, found in own.items() if found is not None} | extra

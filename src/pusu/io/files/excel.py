@@ -15,7 +15,15 @@ import python_calamine as calamine
 from pusu.errors import PusuError, listing, suggest
 from pusu.io.files.base import Chunk, FileSource
 from pusu.io.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, footer_notes, named_row
-from pusu.io.files.number_formats import CellFormats, UnreadableFormatsError, is_percent, read_number_formats
+from pusu.io.files.number_formats import (
+    CellFormats,
+    UnreadableFormatsError,
+    is_percent,
+    is_zero_padded,
+    read_number_formats,
+    zero_padded,
+)
+from pusu.io.files.panics import Panic, quiet_panics
 from pusu.io.files.paths import File
 from pusu.io.source import CHUNK_BYTES, ReadOptions, normalize_name
 from pusu.runtime.arrow import array, as_text, common_type, type_of
@@ -31,6 +39,8 @@ class Workbook(FileSource):
     A cell that shows 25% holds 0.25. `percent_columns` names the columns that have only such cells, apart
     from empty ones; they are numeric, with the values as stored. Where a column has other numbers or text
     too, it is not named, and its percentages become text, "25%", as in a CSV file.
+
+    A cell that shows 01234 holds 1234. It is a code, such as a ZIP code, and becomes the text that it shows.
     """
 
     percent_columns: frozenset[str]
@@ -42,6 +52,7 @@ class Workbook(FileSource):
         formats, format_notes = _number_formats(file, sheet.name)
         notes += format_notes
         _fill_merged(sheet, rows, formats)
+        _pad_with_zeros(rows, formats)
         margin = sheet.start[1] if sheet.start else 0
         rows = [row[margin:] for row in rows] if margin else rows
         layout = find_layout(_texts(rows[:SAMPLE_ROWS]), options, name, lambda row: f"row {row + 1:,}")
@@ -93,7 +104,7 @@ class Workbook(FileSource):
 
 def _open_sheet(file: File, options: ReadOptions) -> tuple[calamine.CalamineSheet, list[str]]:
     try:
-        with file.reading(), open(file.path, "rb") as stream:
+        with file.reading(), file.open() as stream:
             if zipfile.is_zipfile(stream):
                 _check_archive(zipfile.ZipFile(stream), file.name)
             stream.seek(0)
@@ -101,7 +112,7 @@ def _open_sheet(file: File, options: ReadOptions) -> tuple[calamine.CalamineShee
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise PusuError(
             f"Cannot read {file.name} as a workbook ({error}). "
-            "Unpack an archive; save a workbook again, with no password or stray cells, as .xlsx or CSV."
+            "Save it again, with no password or stray cells, as .xlsx or CSV."
         ) from error
 
 
@@ -151,16 +162,24 @@ def _rows(sheet: calamine.CalamineSheet, name: str, most: int | None = None) -> 
         raise PusuError(
             f"{name} spans more than {_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
         )
-    return cast(list[list[object]], sheet.to_python(skip_empty_area=False, nrows=most, empty_as_none=True))
+    try:
+        with quiet_panics():
+            rows = sheet.to_python(skip_empty_area=False, nrows=most, empty_as_none=True)
+    except (Panic, OverflowError) as error:
+        raise PusuError(
+            f"{name} has a cell that is formatted as a date or a time, but holds a number too large for one. "
+            "Correct or empty it: Excel shows it as ####."
+        ) from error
+    return cast(list[list[object]], rows)
 
 
 def _number_formats(file: File, sheet: str) -> tuple[CellFormats, list[str]]:
     """The formats that change what a number means, and a note if they cannot be read."""
     try:
-        with file.reading():
-            return read_number_formats(file.path, sheet, wanted=is_percent), []
+        with file.reading(), file.open() as book:
+            return read_number_formats(book, sheet, lambda code: is_percent(code) or is_zero_padded(code)), []
     except UnreadableFormatsError:
-        return {}, ["Could not read the number formats, so a cell that shows 25% is read as 0.25."]
+        return {}, ["Could not read the number formats, so 25% is read as 0.25, and 007 as 7."]
 
 
 def _fill_merged(sheet: calamine.CalamineSheet, rows: list[list[object]], formats: CellFormats) -> None:
@@ -172,6 +191,16 @@ def _fill_merged(sheet: calamine.CalamineSheet, rows: list[list[object]], format
                 for row in range(top + 1, min(bottom + 1, len(rows))):
                     rows[row][left] = rows[top][left]
                     codes[row] = codes.get(top, "General")
+
+
+def _pad_with_zeros(rows: list[list[object]], formats: CellFormats) -> None:
+    for column, codes in formats.items():
+        padded = set(filter(is_zero_padded, set(codes.values())))
+        for row, code in codes.items() if padded else ():
+            if code in padded and row < len(rows) and column < len(rows[row]):
+                number = _value(rows[row][column])
+                if type(number) is int and number >= 0:
+                    rows[row][column] = zero_padded(number, code)
 
 
 def _find_percentages(cells: Sequence[object], rows: Sequence[int], codes: dict[int, str]) -> list[int]:

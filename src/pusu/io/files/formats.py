@@ -1,70 +1,39 @@
-"""Which reader a path needs. Content decides before the name, since pipes have none and names mislead."""
+"""Which reader a file needs. Content decides before the name, since pipes have none and names mislead."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable
+from statistics import mode
 
-from pusu.errors import PusuError, plural
-from pusu.io.files.base import FileSource
-from pusu.io.files.combined import Combined
+from pusu.io.files.arff import Arff, is_arff
+from pusu.io.files.base import EmptyFileError, FileSource
 from pusu.io.files.delimited import Delimited
 from pusu.io.files.dialect import SEPARATORS, Sample, take_sample
-from pusu.io.files.documents import Documents
 from pusu.io.files.layout import named_row
+from pusu.io.files.libsvm import Libsvm, is_libsvm
 from pusu.io.files.lines import FastText, PlainLines, is_fasttext
-from pusu.io.files.paths import File, ending, expand, files_under
+from pusu.io.files.paths import File
 from pusu.io.files.records import JsonArray, JsonLines
 from pusu.io.files.text import TextFile
-from pusu.io.source import ReadOptions, Source
+from pusu.io.source import ReadOptions
 
 _CSV = {".csv", ".tsv", ".tab"}
 _JSON = {".json", ".jsonl", ".ndjson"}
-_TABLES = _CSV | _JSON | {".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+TABLE_ENDINGS = _CSV | _JSON | {".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_PARQUET_START = b"PAR1\x15"
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Prose may have as many commas in some of its lines by chance, and a table may have a title.
+_TABLE_ROW_SHARE = 0.8
 
 
-def open_files(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> Source:
-    """Open files, patterns, folders and pipes ("-" is standard input) as one table."""
-    parts = []
-    for path in expand(paths):
-        parts += _open_folder(path, options) if os.path.isdir(path) else [_open_file(File(path), options)]
-    if not parts:
-        raise PusuError("There is no file to read. Give at least one.")
-    return parts[0] if len(parts) == 1 else Combined(parts)
-
-
-def _open_folder(folder: str, options: ReadOptions) -> list[FileSource]:
-    paths = files_under(folder)
-    if not paths:
-        raise PusuError(
-            f"The folder {folder} has no files. Give data files, or a subfolder of texts per class."
-        )
-    folders = {path: Path(path).relative_to(folder).parts[:-1] for path in paths}
-    tables = [path for path in paths if ending(path) in _TABLES]
-    texts = [path for path in paths if folders[path] and ending(path) not in _TABLES]
-    parts: list[FileSource]
-    if len(texts) > len(tables):
-        used, parts = texts, [Documents(folder, texts, options.encoding, labelled=True)]
-    elif options.lines and not tables:
-        used, parts = paths, [Documents(folder, paths, options.encoding, labelled=False)]
-    else:
-        used = tables or paths
-        parts = [_open_file(File(path), options, folders[path]) for path in used]
-    if skipped := sorted(set(paths) - set(used)):
-        for part in parts:
-            part.note(f"Left out {plural(len(skipped), 'other file')} in the folder, such as {skipped[0]}.")
-    return parts
-
-
-def _open_file(file: File, options: ReadOptions, folders: Sequence[str] = ()) -> FileSource:
+def open_file(file: File, options: ReadOptions) -> FileSource:
     start = file.start()
-    if start.startswith(b"PAR1\x15"):
+    if start.startswith(_PARQUET_START):
         from pusu.io.files.parquet import Parquet
 
-        return Parquet(file, folders)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return Parquet(file)
+    if start.startswith(_WORKBOOK_STARTS):
         from pusu.io.files.excel import Workbook
 
         return Workbook(file, options)
@@ -76,17 +45,59 @@ def _open_text(file: File, options: ReadOptions) -> FileSource:
     # A JSON array is often one line, far longer than a row may be.
     opening = text.opening()
     if not opening:
-        raise PusuError(f"{file.name} is empty. Give a file with rows of data.")
-    if re.match(r"\[\s*\{\s*\"", opening) or (file.ending in _JSON and opening.startswith("[")):
-        return JsonArray(text)
-    if re.match(r"\{\s*\"", opening) or file.ending in _JSON:
-        return JsonLines(text)
-    if is_fasttext(opening.splitlines()[0]) and not options.separator:
-        return FastText(text)
+        raise EmptyFileError(f"{file.name} is empty. Give a file with rows of data.")
+    if reader := _marked_format(file, opening, options):
+        return reader(text)
     sample = take_sample(text.head, options.separator, options.expected)
     if options.lines and file.ending not in _CSV and not _is_table(sample, options):
         return PlainLines(text)
     return Delimited(text, sample, options)
+
+
+def _marked_format(file: File, opening: str, options: ReadOptions) -> Callable[[TextFile], FileSource] | None:
+    """The reader of a text format that its first characters give away, as they do not give away CSV."""
+    if re.match(r"\[\s*\{\s*\"", opening) or (file.ending in _JSON and opening.startswith("[")):
+        return JsonArray
+    if re.match(r"\{\s*\"", opening) or file.ending in _JSON:
+        return JsonLines
+    if is_arff(opening):
+        return Arff
+    if is_fasttext(opening.splitlines()[0]) and not options.separator:
+        return FastText
+    if is_libsvm(opening) and not (options.separator or options.lines or file.ending in _CSV):
+        return lambda text: Libsvm([text], options)
+    return None
+
+
+def prose_lines(file: File, options: ReadOptions) -> list[str] | None:
+    """The first lines of a file, but for blank ones, or None if it holds columns or is of another format."""
+    if options.separator or options.header is not None:
+        return None
+    if file.start().startswith((_PARQUET_START, *_WORKBOOK_STARTS)):
+        return None
+    text = TextFile(file, options.encoding)
+    if not (opening := text.opening()):
+        return []
+    if _marked_format(file, opening, options) or _has_columns(
+        take_sample(text.head, options.separator, options.expected)
+    ):
+        return None
+    lines = [line.strip() for line in text.head if line.strip()]
+    return lines if any(map(str.isalpha, "".join(lines))) else None
+
+
+def _has_columns(sample: Sample) -> bool:
+    """Whether nearly all lines split alike: at separators with no space after them, or around numbers."""
+    rows = [row for row in sample.rows if row]
+    width = mode(map(len, rows)) if rows else 1
+    alike = [row for row in rows if len(row) == width]
+    if width == 1 or len(alike) < _TABLE_ROW_SHARE * len(rows):
+        return False
+    spaced = sample.dialect.padded or any(cell.startswith(" ") for row in alike for cell in row)
+    if sample.dialect.separator == "\t" or (sample.dialect.separator in SEPARATORS and not spaced):
+        return True
+    columns = zip(*(alike[1:] or alike), strict=True)  # the first row may be a header
+    return any(all(re.fullmatch(r" *-?\d[\d.]*", cell) for cell in column) for column in columns)
 
 
 def _is_table(sample: Sample, options: ReadOptions) -> bool:

@@ -13,6 +13,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import product, takewhile
 from typing import IO
 from xml.etree import ElementTree
@@ -27,21 +28,23 @@ CodeFilter = Callable[[str], bool]
 # Parts of a code in which a character has no special meaning: "quoted", \escaped, a space as wide as (_)
 # or a fill of (*) the next character, and a [colour, condition or currency].
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
+_PLACEHOLDERS = {"0": "0", "#": ""}  # what each shows when the number has no digit for it
 
 
 class UnreadableFormatsError(Exception):
     """The parts of a workbook that declare its formats are missing or damaged."""
 
 
-def read_number_formats(path: str, sheet: str, wanted: CodeFilter) -> CellFormats:
+def read_number_formats(book: IO[bytes], sheet: str, wanted: CodeFilter) -> CellFormats:
     """The code of each number in a sheet whose code is `wanted`. Other cells with such a code may be there.
 
     An .xlsb workbook gives none.
     """
     try:
-        if not is_zipfile(path):
-            return _read_xls(path, sheet, wanted)
-        with ZipFile(path) as archive:
+        if not is_zipfile(book):
+            book.seek(0)
+            return _read_xls(book.read(), sheet, wanted)
+        with ZipFile(book) as archive:
             if "content.xml" in archive.namelist():
                 return _read_ods(archive, sheet, wanted)
             return _read_xlsx(archive, sheet, wanted)
@@ -56,6 +59,43 @@ def is_percent(code: str) -> bool:
     """
     positive_section = _LITERAL.sub("", code).partition(";")[0]
     return "%" in positive_section
+
+
+def is_zero_padded(code: str) -> bool:
+    """Whether a format shows whole numbers with leading zeros, as `00000` and `000-00-0000` do."""
+    return _padded_pieces(code) is not None
+
+
+def zero_padded(number: int, code: str) -> str:
+    """A number that is not negative, as such a format shows it: 501 in `00000` is "00501".
+
+    Digits fill the placeholders from the right, and the first placeholder takes all that are left.
+    """
+    pieces = list(_padded_pieces(code) or ())
+    places = [at for at, piece in enumerate(pieces) if piece in _PLACEHOLDERS]
+    digits = str(number)
+    for at in reversed(places):
+        cut = 0 if at == places[0] else -1
+        digits, pieces[at] = digits[:cut], digits[cut:] or _PLACEHOLDERS[pieces[at]]
+    return "".join(map(_shown, pieces))
+
+
+@cache
+def _padded_pieces(code: str) -> tuple[str, ...] | None:
+    """The placeholders and literals of a format's first section, or None if it does not pad with zeros."""
+    pieces = tuple(takewhile(lambda piece: piece != ";", re.findall(f"{_LITERAL.pattern}|.", code)))
+    # Any other sign or letter makes it a decimal, a date or the like; a condition chooses another section.
+    plain = all(
+        piece in "0#-+() " if len(piece) == 1 else not re.match(r"\[[<=>]", piece) for piece in pieces
+    )
+    return pieces if plain and pieces.count("0") > 1 else None
+
+
+def _shown(piece: str) -> str:
+    """What a piece of a code puts in the cell. Colours, fills and spacing put nothing."""
+    if piece.startswith(("[", "_", "*")):
+        return ""
+    return piece[1:-1] if piece.startswith('"') else piece.removeprefix("\\")
 
 
 # Office Open XML (.xlsx, .xlsm): a cell's `s` is an index into the styles, each of which has a format's id.
@@ -243,14 +283,27 @@ def _ods_code(style: Element, data_styles: dict[str, Element]) -> str:
     for part in style:
         tag, attributes = _local_name(part.tag), _attributes(part)
         if tag == "number":
-            integers = "0" * min(int(attributes.get("min-integer-digits", 0)), _MOST_DIGITS)
+            integers = _ods_integers(part)
             decimals = "0" * min(int(attributes.get("decimal-places", 0)), _MOST_DIGITS)
             code += f"{integers or '#'}.{decimals}".rstrip(".")
         elif tag == "text" and part.text:
-            code += "".join("\\" + character for character in part.text)
+            code += _escaped(part.text)
     if _local_name(style.tag) == "percentage-style":
         return code.replace("\\%", "%") if "%" in code else code + "%"
     return code or "General"
+
+
+def _ods_integers(number: Element) -> str:
+    """The zeros before the decimal point, with any text among them, which is placed from the right."""
+    zeros = ["0"] * min(int(_attributes(number).get("min-integer-digits", 0)), _MOST_DIGITS)
+    for text in number.iterfind("{*}embedded-text"):
+        if 0 < (position := int(_attributes(text)["position"])) <= len(zeros):
+            zeros[-position] = _escaped(text.text or "") + zeros[-position]
+    return "".join(zeros)
+
+
+def _escaped(text: str) -> str:
+    return "".join("\\" + character for character in text)
 
 
 @dataclass
@@ -304,13 +357,15 @@ def _following(previous: range, repeats: str | None) -> range:
 # Excel 97-2003 (.xls), which xlrd reads.
 
 
-def _read_xls(path: str, sheet: str, wanted: CodeFilter) -> CellFormats:
+def _read_xls(content: bytes, sheet: str, wanted: CodeFilter) -> CellFormats:
     import xlrd
 
     formats: CellFormats = defaultdict(dict)
     try:
         # xlrd would print its warnings to standard output, where predictions go.
-        with xlrd.open_workbook(path, io.StringIO(), formatting_info=True, on_demand=True) as book:
+        with xlrd.open_workbook(
+            file_contents=content, logfile=io.StringIO(), formatting_info=True, on_demand=True
+        ) as book:
             all_codes = [book.format_map[style.format_key].format_str or "General" for style in book.xf_list]
             # Every workbook has a named Percent style. A cell that uses one has a cell style derived from it.
             codes = {
