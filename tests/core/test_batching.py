@@ -164,3 +164,28 @@ def test_only_columns_of_numbers_have_a_say_in_the_decimal_separator(tmp_path, o
     model = pusu.train({"x": [1.25, 1.5, 1200.5, 1300.5]}, ["small", "small", "big", "big"])
     path = write_csv(tmp_path / "rows.csv", [("x", "address"), ("1.250", "Main Street"), ("1.125", other)])
     assert model.predict(path).tolist() == ["small", "small"]
+
+
+def test_a_missing_marker_does_not_change_what_a_workbooks_percentages_mean(percentages, tmp_path):
+    values, labels = [0.1, 0.15, 0.3, 0.35], list("aabb")
+    clean = write_sheet(tmp_path / "clean.xlsx", values, "0%")
+    marked = write_sheet(tmp_path / "marked.xlsx", [*values, "n/a"], "0%")
+    for model in (percentages, pusu.train(clean, labels), pusu.train({"rate": values}, labels)):
+        assert model.predict_proba(marked)[:4] == pytest.approx(model.predict_proba(clean))
+    assert pusu.train(marked, [*labels, "a"]).predict({"rate": values}).tolist() == labels
+
+
+def test_a_workbook_and_a_csv_of_percentages_train_as_one(tmp_path):
+    sheet = write_sheet(tmp_path / "a.xlsx", [0.1, 0.6, 0.2], "0%")
+    text = write_csv(tmp_path / "b.csv", [["rate"], ["15%"], ["70%"], ["80%"]])
+    twin = {"rate": [0.1, 0.6, 0.2, 0.15, 0.7, 0.8]}
+    expected = pusu.train(twin, list("abaabb")).predict_proba(twin)
+    assert pusu.train([sheet, text], list("abaabb")).predict_proba([sheet, text]) == pytest.approx(expected)
+
+
+def test_stored_numbers_beside_a_word_keep_their_decimal_point(tmp_path):
+    rows = [["rate"], ["1,5"], ["2,5"], ["1.100,5"], ["1.300"]]
+    model = pusu.train(write_csv(tmp_path / "german.csv", rows, ";"), ["low", "low", "high", "high"])
+    (tmp_path / "rows.jsonl").write_text('{"rate": 1.234}\n{"rate": "n/a"}\n')
+    for path in (write_sheet(tmp_path / "rows.xlsx", [1.234, "n/a"], "General"), tmp_path / "rows.jsonl"):
+        assert model.predict(path)[0] == "low"

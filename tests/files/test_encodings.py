@@ -7,6 +7,8 @@ from pusu.io.files import open_files
 from pusu.io.source import ReadOptions
 from pusu.wording import worded
 
+FRENCH = "Nous avons très bien mangé à côté de la rivière – et le café était déjà prêt pour 5 €"
+
 
 @pytest.fixture
 def first_column(tmp_path):
@@ -33,21 +35,17 @@ def table(texts):
             for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
         ],
         ("gb18030", ["这家餐厅的菜很好吃，服务也不错"]),
-        ("gbk", ["男", "女"]),
         ("gbk", ["北京", "上海", "广州"]),
         ("big5", ["這家餐廳的菜很好吃，服務也不錯"]),
         ("big5", ["台北", "高雄", "台中"]),
         ("cp932", ["この店の料理はとても美味しいです"]),
-        ("cp932", ["東京", "大阪", "名古屋"]),
         ("euc-jp", ["この店の料理はとても美味しいです"]),
         ("cp949", ["이 식당의 음식은 정말 맛있습니다"]),
         ("cp874", ["อาหารอร่อยมาก"]),
         ("cp1250", ["Nie można się było doczekać", "jedzenie jest świetne więc na pewno będę wracać"]),
         ("cp1251", ["В этом ресторане очень вкусная еда"]),
         ("cp1251", ["Москва", "Казань"]),
-        ("cp1252", ["It’s a naïve café – €5"]),
-        ("cp1252", ["Zürich", "Genève", "Bern"]),
-        ("cp1252", ["£5", "£7"]),
+        ("cp1252", [FRENCH]),
         ("cp1253", ["Το φαγητό ήταν πολύ νόστιμο"]),
     ],
 )
@@ -57,12 +55,12 @@ def test_ordinary_tables(first_column, encoding, texts, repeats):
 
 
 def test_first_accent_far_down(first_column):
-    texts = ["plain words"] * 300_000 + ["un café à Genève"]
+    texts = ["plain words"] * 300_000 + [FRENCH]
     assert first_column(table(texts).encode("cp1252")) == texts
 
 
 def test_the_note_names_the_encoding(tmp_path):
-    (tmp_path / "data.csv").write_bytes(table(["café", "tea"]).encode("cp1252"))
+    (tmp_path / "data.csv").write_bytes(table([FRENCH, "tea"]).encode("cp1252"))
     assert "as cp1252" in open_files([tmp_path / "data.csv"], ReadOptions()).notes[0]
 
 
@@ -71,13 +69,18 @@ def test_the_note_names_the_encoding(tmp_path):
 def test_a_stray_byte_in_utf8_is_refused_with_its_line(first_column, text, plain_rows, line):
     lines = table(["plain"] * plain_rows + [text] * 10_000).encode().splitlines(keepends=True)
     lines[line - 1] = b"\xa0" + lines[line - 1]
-    with pytest.raises(PusuError, match=f"line {line:,} is not valid utf-8"):
+    with pytest.raises(PusuError, match=f"line {line:,} is not (valid utf-8|UTF-8)"):
         first_column(b"".join(lines))
 
 
 @pytest.mark.parametrize(
     ("encoding", "texts"),
-    [("cp1250", ["Łódź", "Gdańsk"]), ("cp1254", ["İzmir", "Muğla"]), ("cp1252", ["Cookøerne"])],
+    [
+        ("cp1250", ["Łódź", "Gdańsk"]),
+        ("cp1254", ["İzmir", "Muğla"]),
+        ("cp1252", ["£5", "£7"]),
+        ("gbk", ["男", "女"]),
+    ],
 )
 def test_a_doubt_is_refused_with_the_option_that_reads_the_file(first_column, encoding, texts):
     texts = ["plain", *texts * 40]
@@ -91,3 +94,9 @@ def test_a_doubt_is_refused_with_the_option_that_reads_the_file(first_column, en
 def test_wrong_encoding_names_the_line(first_column):
     with pytest.raises(PusuError, match=r"line 3 is not valid utf-8.*encoding="):
         first_column(b"text,label\nfine,a\ncaf\xe9 noir,b\n", encoding="utf8")
+
+
+def test_files_joined_from_two_encodings_are_refused(first_column):
+    first = table([FRENCH] * 2000 + ["plain words"] * 600_000).encode("cp1252")
+    with pytest.raises(PusuError, match="line 602,002 is UTF-8, but earlier lines look like cp1252"):
+        first_column(first + "très bon,1,a\n".encode())

@@ -15,6 +15,10 @@ from pusu.io.source import ReadOptions
 SHEET = "xl/worksheets/sheet1.xml"
 
 
+def stored_percentages(source):
+    return {name for name, style in source.styles().items() if style.percent == "stored"}
+
+
 def load(path, **options):
     source = open_files([path], ReadOptions(**options))
     return source, pa.concat_tables(chunk.cells for chunk in source.chunks()).to_pydict()
@@ -87,7 +91,7 @@ def test_only_a_column_of_nothing_but_percentages_keeps_its_numbers(save, corner
         "empty": [(None, "0%")] * 3,
     }
     source, cells = load(save(columns, **corner))
-    assert source.percent_columns == {"rate"}
+    assert stored_percentages(source) == {"rate"}
     assert cells == {
         "id": ["a", "b", "c"],
         "rate": [0.25, None, 1.2],
@@ -102,7 +106,7 @@ def test_only_a_column_of_nothing_but_percentages_keeps_its_numbers(save, corner
 def test_skipped_rows_do_not_count_and_merged_cells_do(save):
     columns = {"id": ["a", None, "b", "c", "Total"], "rate": [(0.25, "0%"), None, (0.5, "0%"), None, 1.25]}
     source, cells = load(save(columns, merge="B4:B5"))
-    assert (source.percent_columns, cells["rate"]) == ({"rate"}, [0.25, 0.5, 0.5])
+    assert (stored_percentages(source), cells["rate"]) == ({"rate"}, [0.25, 0.5, 0.5])
 
 
 def test_the_formats_are_the_chosen_sheets(tmp_path):
@@ -110,8 +114,8 @@ def test_the_formats_are_the_chosen_sheets(tmp_path):
     fill(book.active, {"a": [(0.5, "0%")], "b": [0.5]})
     fill(book.create_sheet("R&D", 0), {"a": [0.5], "b": [(0.5, "0%")]})
     book.save(tmp_path / "book.xlsx")
-    assert load(tmp_path / "book.xlsx", sheet="Sheet")[0].percent_columns == {"a"}
-    assert load(tmp_path / "book.xlsx", sheet="R&D")[0].percent_columns == {"b"}
+    assert stored_percentages(load(tmp_path / "book.xlsx", sheet="Sheet")[0]) == {"a"}
+    assert stored_percentages(load(tmp_path / "book.xlsx", sheet="R&D")[0]) == {"b"}
 
 
 def test_any_code_can_be_asked_for(save, monkeypatch):
@@ -139,25 +143,25 @@ def test_cells_are_not_read_if_no_style_is_wanted(rates):
 )
 def test_other_spellings_of_a_sheet(rates, change):
     rewrite(rates, SHEET, change)
-    assert load(rates)[0].percent_columns == {"rate"}
+    assert stored_percentages(load(rates)[0]) == {"rate"}
 
 
 def test_the_default_style_may_be_a_percentage(rates):
     rewrite(rates, "xl/styles.xml", lambda xml: xml.replace('<xf numFmtId="0"', '<xf numFmtId="9"'))
-    assert load(rates)[0].percent_columns == {"n", "rate"}
+    assert stored_percentages(load(rates)[0]) == {"n", "rate"}
 
 
 def test_damaged_styles_give_a_note(rates):
     rewrite(rates, "xl/styles.xml", lambda xml: xml.replace("<fonts", "<fonts a=b "))
     source, cells = load(rates)
-    assert (source.percent_columns, cells["rate"]) == (frozenset(), [0.25, 1.2])
+    assert (stored_percentages(source), cells["rate"]) == (set(), [0.25, 1.2])
     assert "Could not read the number formats" in " ".join(source.notes)
 
 
 def test_excel_97():
     """LibreOffice saved this file. Its formats are 0% and 0.0%, 0"%", and 0% above General."""
     source, cells = load(Path(__file__).with_name("percentages.xls"), sheet="Data")
-    assert source.percent_columns == {"rate"}
+    assert stored_percentages(source) == {"rate"}
     assert cells == {"rate": [0.25, 1.2], "labelled": [25, 7], "mixed": ["7%", "3"]}
 
 
@@ -237,6 +241,6 @@ def test_open_document(tmp_path):
         )
         archive.writestr("content.xml", re.sub(r">\s+<", "><", content))
     source, cells = load(path, sheet="Data")
-    assert source.percent_columns == {"a", "d"}
+    assert stored_percentages(source) == {"a", "d"}
     assert (cells["a"], cells["b"], cells["c"]) == ([0.25, 0.25, 1.5], ["25%", "25%", "3"], [5, 5, 3])
     assert formats_of(path, "Data", lambda code: code == "00000") == {4: {1: "00000", 2: "00000"}}

@@ -54,6 +54,7 @@ class NumberStyle(NamedTuple):
 
 
 NO_STYLE = NumberStyle()  # of cells in memory, and of single rows
+STORED = NumberStyle(".")  # of numbers that a file stores as such, even once they become text beside words
 
 
 class NumberFormat(Struct, frozen=True, forbid_unknown_fields=True):

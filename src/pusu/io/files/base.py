@@ -11,7 +11,7 @@ import pyarrow as pa
 from pusu import limits
 from pusu.cells.arrow import table_of_arrow
 from pusu.cells.batch import RawBatch
-from pusu.cells.numbers import NumberStyle
+from pusu.cells.numbers import STORED, NumberStyle
 from pusu.cells.styles import number_styles
 from pusu.errors import PusuError, shorten
 from pusu.io.source import Source
@@ -35,7 +35,7 @@ class FileSource(Source):
     """A Source whose column types are known before it is read. Each format implements `chunks`."""
 
     notes: list[str]
-    percent_columns: frozenset[str] = frozenset()  # those that the file declares to be percentages
+    declared_styles: Mapping[str, NumberStyle] = {}  # where the file stores numbers, and does not write them
     _styles: dict[str, NumberStyle] | None = None
 
     def __init__(self, name: str, schema: pa.Schema, notes: list[str]) -> None:
@@ -62,10 +62,7 @@ class FileSource(Source):
             shown = {} if head is None else number_styles(table_of_arrow(head), texts)
             if any(style.elsewhere == "," for style in shown.values()):
                 self.note("Read numbers with a decimal comma.")
-            stored = dict.fromkeys(self.names, NumberStyle("."))  # as numbers are if they become text
-            self._styles = (
-                stored | shown | dict.fromkeys(self.percent_columns, NumberStyle(".", percent="stored"))
-            )
+            self._styles = {**dict.fromkeys(self.names, STORED), **shown, **self.declared_styles}
         return self._styles
 
     def head_chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:

@@ -12,6 +12,7 @@ from typing import cast
 import pyarrow as pa
 import python_calamine as calamine
 
+from pusu.cells.numbers import STORED, NumberStyle
 from pusu.errors import PusuError, listing, suggest
 from pusu.io.files.base import Chunk, FileSource
 from pusu.io.files.layout import SAMPLE_ROWS, filled, find_footer, find_layout, footer_notes, named_row
@@ -36,14 +37,11 @@ _SHEET_CELLS = 50_000_000
 class Workbook(FileSource):
     """One sheet of a workbook, as a table.
 
-    A cell that shows 25% holds 0.25. `percent_columns` names the columns that have only such cells, apart
-    from empty ones; they are numeric, with the values as stored. Where a column has other numbers or text
-    too, it is not named, and its percentages become text, "25%", as in a CSV file.
+    A cell that shows 25% holds 0.25. A column of only such cells, and empty ones, stays as it is stored.
+    Among other numbers or text, they become text, "25%". The column's style says which happened.
 
     A cell that shows 01234 holds 1234. It is a code, such as a ZIP code, and becomes the text that it shows.
     """
-
-    percent_columns: frozenset[str]
 
     def __init__(self, file: File, options: ReadOptions) -> None:
         sheet, notes = _open_sheet(file, options)
@@ -74,21 +72,25 @@ class Workbook(FileSource):
                 names[at] = f"column {at + 1}" if layout.header else str(at + 1)
         places = sorted(names)
 
-        percent_columns = set()
+        styles: dict[str, NumberStyle] = {}
         for at in places:
             percentages = _find_percentages(cells[at], self._rows, formats.get(margin + at, {}))
             if percentages and len(percentages) == len(cells[at]) - cells[at].count(None):
-                percent_columns.add(names[at])
-            else:
+                styles[names[at]] = STORED._replace(percent="stored")
+            elif percentages:
+                styles[names[at]] = STORED._replace(percent="spelt")
                 for position in percentages:
                     cells[at][position] = _percent_text(cells[at][position])
-        self.percent_columns = frozenset(percent_columns)
+            elif any(type(cell) is float and not cell.is_integer() for cell in cells[at]):
+                styles[names[at]] = STORED
+        self.declared_styles = styles
 
         self._table = pa.Table.from_arrays(
             [_column(cells[at]) for at in places], [names[at] for at in places]
         )
         super().__init__(name, self._table.schema, notes)
         self.positional = layout.header is None
+        self.declared_kinds, self.declared_target = layout.declared.kinds, layout.declared.target
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
         table = self._table.select(self.wanted(columns))

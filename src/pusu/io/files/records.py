@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
+from pusu.cells.numbers import STORED, NumberStyle
 from pusu.errors import PusuError, shorten
 from pusu.io.files.base import Chunk, FileSource, check_width
 from pusu.io.files.text import Block, TextFile
@@ -24,6 +25,7 @@ _BLOCK_CELLS = 50_000_000
 _SHAPE = 'Write one object on each line, such as {"text": "…", "label": "…"}, or one array of objects.'
 
 Record = dict[str, Any]
+Types = dict[str, set[pa.DataType]]  # of each key's values
 
 
 class JsonLines(FileSource):
@@ -31,8 +33,9 @@ class JsonLines(FileSource):
 
     def __init__(self, text: TextFile) -> None:
         self.name, self._text = text.name, text
-        fields = (field for block in text.blocks() for field in self._fields(block))
+        fields = _distinct((field for block in text.blocks() for field in self._fields(block)), text.name)
         super().__init__(text.name, _schema(fields, text.name), text.notes)
+        self.declared_styles = _styles(fields)
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
         schema = pa.schema(map(self.schema.field, self.wanted(columns)))
@@ -44,7 +47,7 @@ class JsonLines(FileSource):
     def _fields(self, block: Block) -> Iterable[tuple[str, pa.DataType]]:
         sample = self._records(block._replace(data=block.data[: block.data.find(b"\n", 2**14) + 1 or None]))
         # Left to infer types, Arrow would turn dates into timestamps and long identifiers into floats.
-        schema = _schema(_fields(sample), self.name) if any(sample) else None
+        schema = _schema(_distinct(_fields(sample), self.name), self.name) if any(sample) else None
         if schema and (table := _parse(block.data, schema, unexpected="error")):
             empty = {key for key in schema.names if table[key].null_count == len(table)}
             return [(field.name, pa.null() if field.name in empty else field.type) for field in schema]
@@ -77,7 +80,9 @@ class JsonArray(FileSource):
         values = _load(whole, text.name, 1)
         self._records = [_record(value, self._locate(0, row)) for row, value in enumerate(values)]
         self._step = max(len(values) * CHUNK_BYTES // len(whole), 1)
-        super().__init__(text.name, _schema(_fields(self._records), text.name), text.notes)
+        fields = _distinct(_fields(self._records), text.name)
+        super().__init__(text.name, _schema(fields, text.name), text.notes)
+        self.declared_styles = _styles(fields)
 
     def chunks(self, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
         schema = pa.schema(map(self.schema.field, self.wanted(columns)))
@@ -118,11 +123,19 @@ def _fields(records: list[Record]) -> list[tuple[str, pa.DataType]]:
     return [(key, type_of(value)) for (key, _, _), value in examples.items()]
 
 
-def _schema(fields: Iterable[tuple[str, pa.DataType]], name: str) -> pa.Schema:
-    types = defaultdict(set)
+def _distinct(fields: Iterable[tuple[str, pa.DataType]], name: str) -> Types:
+    types: Types = defaultdict(set)
     for key, kind in fields:
         types[key].add(kind)
         check_width(len(types), name)
+    return types
+
+
+def _styles(types: Types) -> dict[str, NumberStyle]:
+    return {key: STORED for key, kinds in types.items() if pa.float64() in kinds}
+
+
+def _schema(types: Types, name: str) -> pa.Schema:
     if not types:
         raise PusuError(f"{name} holds no records. {_SHAPE}")
     try:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pusu import limits
 from pusu.errors import PusuError
-from pusu.io.files.encoding import codec_named, guess_encoding, is_utf8, shows_encoding
+from pusu.io.files.encoding import UnknownEncodingError, codec_named, encoding_of
 from pusu.io.files.paths import File
 from pusu.io.source import CHUNK_BYTES
 from pusu.runtime.arrow import one_string
@@ -34,7 +34,7 @@ class TextFile:
         self.file = file
         self.name = file.name
         self.notes: list[str] = []
-        self._encoding = encoding and codec_named(encoding)
+        self._encoding, self._detects = encoding and codec_named(encoding), not encoding
 
     @cached_property
     def head(self) -> list[str]:
@@ -98,6 +98,8 @@ class TextFile:
             if isinstance(error, UnicodeDecodeError):
                 before = error.object[: error.start].decode(self._encoding or "utf-8", "replace")
                 line += count_lines(before.encode())
+            if isinstance(error, UnknownEncodingError):
+                raise PusuError(f"{self.name}, line {line:,} {error.reason}") from None
             raise PusuError(
                 f"{self.name}, line {line:,} is not valid {self._encoding} text. Retype or remove the line, "
                 f"or if the whole file is in another encoding, name it with {option('encoding')}."
@@ -108,10 +110,10 @@ class TextFile:
         decoder = None
         for piece, progress in self.file.pieces(size):
             last = not piece
-            if not self._encoding and shows_encoding(piece):
-                self._encoding = "utf-8" if is_utf8(piece) else guess_encoding(self.file)
-                if not self._encoding.startswith("utf-8"):
-                    self.notes.append(f"Read the text as {self._encoding} ({option('encoding')} overrides).")
+            if self._detects and (found := encoding_of(piece, self._encoding)) != self._encoding:
+                self._encoding = found
+                if found != "utf-8":
+                    self.notes.append(f"Read the text as {found} ({option('encoding')} overrides).")
             if self._encoding not in (None, "utf-8", "utf-8-sig"):
                 decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
                 piece = decoder.decode(piece, last).encode()
