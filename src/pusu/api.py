@@ -136,7 +136,8 @@ class Model:
     ) -> Evaluation:
         """Accuracy, log loss, ROC AUC, calibration and the confusion matrix on labelled rows.
 
-        Give rows that the model has not learned, or the figures flatter it. It sets `notes`.
+        Give rows that the model has not learned, or the figures flatter it. A label that the model lacks
+        counts as wrong, and it is an error if it lacks them all. It sets `notes`.
 
         Args:
             data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an

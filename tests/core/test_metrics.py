@@ -1,6 +1,8 @@
 """An evaluation's figures agree with scikit-learn's."""
 
+import json
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -51,6 +53,47 @@ def test_the_metrics_agree_with_scikit_learn(classes, bins, monkeypatch):
 def test_a_label_that_the_model_lacks_counts_as_wrong():
     result = pusu.train(["x", "y"], ["a", "b"]).evaluate(["x", "y", "y"], ["a", "B", "c"])
     assert (result.classes, result.confusion.tolist()) == (["a", "b", "c"], [[1, 0, 0], [0, 1, 0], [0, 1, 0]])
+
+
+def test_labels_that_all_differ_from_the_classes_are_an_error(command, tmp_path):
+    (tmp_path / "colours.csv").write_text("colour,ripe\n" + "red,yes\ngreen,no\n" * 2)
+    (tmp_path / "dotted.csv").write_text("colour,ripe\nred,yes.\ngreen,no.\n")
+    cause = "No label matches a class of the model: the data has 'no.', 'yes.', and the model has 'no', 'yes'"
+    model = pusu.train(tmp_path / "colours.csv", "ripe")
+    with pytest.raises(pusu.PusuError, match=cause):
+        model.evaluate(tmp_path / "dotted.csv")
+    model.save(tmp_path / "model")
+    for verb in ("evaluate", "report"):
+        assert cause in command(verb, "model", "dotted.csv", status=2).stderr
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_weights_keep_their_fractions_in_the_matrix():
+    model = pusu.train(["x", "y"], ["a", "b"])
+    result = model.evaluate(["x", "y", "x"], ["a", "a", "b"], weight=[1, 0.5, 2])
+    assert result.as_dict()["confusion"] == result.confusion.tolist() == [[1, 0.5], [2, 0]]
+    assert result.commonest_confusions() == [("b", "a", 2), ("a", "b", 0.5)]
+
+
+@pytest.mark.large
+def test_very_many_classes_need_no_whole_matrix():
+    classes = 10_000
+    labels = np.arange(2 * classes) // 2
+    model = pusu.train((labels + np.tile([-0.1, 0.1], classes))[:, None], labels, plain=True)
+    rows, truth = np.array([[0.0], [7], [7], [9999]]), [0, 3, 3, 9999]
+    model.evaluate(rows, truth)._repr_html_()  # so that imports are not measured
+    tracemalloc.start()
+    result = model.evaluate(rows, truth)
+    figures, page = json.loads(json.dumps(result.as_dict())), result._repr_html_()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < classes**2 / 2  # bytes, of which the matrix needs eight for each cell
+    assert (figures["accuracy"], figures["confusion"]) == (0.5, None) and "Commonest confusions" in page
+    assert figures["confusion_cells"] == [
+        {"true": 0, "predicted": 0, "rows": 1},
+        {"true": 3, "predicted": 7, "rows": 2},
+        {"true": 9999, "predicted": 9999, "rows": 1},
+    ]
 
 
 def test_roc_auc_with_many_classes_is_close():

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
-from functools import reduce
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property, reduce
 from operator import iadd
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +14,29 @@ from pusu.analysis.ranking import Ranking
 from pusu.cells.batch import RawBatch
 from pusu.cells.values import canonical_str
 from pusu.distributions.posterior import log_losses
-from pusu.errors import PusuError
+from pusu.errors import PusuError, listing
 from pusu.model.scorer import Scorer
 from pusu.schema.columns import Label
-from pusu.schema.labels import read_targets
+from pusu.schema.labels import Classes, read_targets
+from pusu.wording import option
 
 _CONFIDENCE_BINS = 10
 _MISTAKES, _SHOWN_COLUMNS, _SHOWN_CHARACTERS = 20, 30, 300
 _CURVE_POINTS = 200
+# As JSON, the matrix of this many classes is 10 MB, nearly all of it zeros.
+_MOST_CLASSES_IN_JSON_MATRIX = 1000
+_LABELS_IN_ERROR = 5
+
+
+class ConfusionCells(NamedTuple):
+    """The cells of a confusion matrix that are not zero, row by row. Each array is (cells,).
+
+    There are no more of them than rows of data, whereas the whole matrix has classes² cells.
+    """
+
+    true: np.ndarray  # a place among the classes
+    predicted: np.ndarray  # likewise
+    rows: np.ndarray  # integers, unless weights make fractions
 
 
 class Mistake(NamedTuple):
@@ -63,30 +78,41 @@ class Evaluation:
     unlabelled: int
     classes: list[Label] = field(repr=False)  # the model's, then any that only these rows have
     per_class: list[ClassScores] = field(repr=False)
-    confusion: np.ndarray = field(repr=False)  # (true, predicted)
+    confusion_cells: ConfusionCells = field(repr=False)
     reliability: list[tuple[float, float, float]] = field(repr=False)  # confidence, accuracy, rows
     curves: list[Curve] = field(repr=False)
     mistakes: list[Mistake] = field(repr=False)  # the most confident first
 
-    def commonest_confusions(self, most: int = 15) -> list[tuple[Label, Label, float]]:
-        """The true class, the predicted one, and the rows."""
-        wrong = [cell for cell in zip(*self.confusion.nonzero(), strict=True) if cell[0] != cell[1]]
-        wrong.sort(key=lambda cell: -self.confusion[cell])
-        return [
-            (self.classes[down], self.classes[across], self.confusion[down, across])
-            for down, across in wrong[:most]
-        ]
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """The whole matrix, as (true, predicted). It is made only when it is asked for."""
+        true, predicted, rows = self.confusion_cells
+        matrix = np.zeros((len(self.classes), len(self.classes)), rows.dtype)
+        matrix[true, predicted] = rows
+        return matrix
 
-    def as_dict(self) -> dict[str, Any]:
-        figures = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("curves", "mistakes", "reliability")
-        }
-        return figures | {
-            "per_class": list(map(asdict, self.per_class)),
-            "confusion": self.confusion.tolist(),
-        }
+    def commonest_confusions(self, most: int = 15) -> list[tuple[Label, Label, float]]:
+        """The true class, the predicted one, and the rows, for the commonest kinds of mistake.
+
+        Args:
+            most: how many to give.
+        """
+        true, predicted, rows = self.confusion_cells
+        wrong = np.flatnonzero(true != predicted)
+        return self._named_cells(wrong[np.argsort(-rows[wrong], kind="stable")[:most]])
+
+    def as_dict(self) -> dict[str, object]:
+        """The figures as JSON values. With over 1,000 classes, `confusion_cells` stands in for the matrix."""
+        figures = {own.name: getattr(self, own.name) for own in fields(self) if own.repr}
+        figures |= {"classes": self.classes, "per_class": list(map(asdict, self.per_class))}
+        if len(self.classes) <= _MOST_CLASSES_IN_JSON_MATRIX:
+            return figures | {"confusion": self.confusion.tolist()}
+        cells = [dict(zip(ConfusionCells._fields, cell, strict=True)) for cell in self._named_cells()]
+        return figures | {"confusion": None, "confusion_cells": cells}
+
+    def _named_cells(self, chosen: np.ndarray | slice = slice(None)) -> list[tuple[Label, Label, float]]:
+        cells = zip(*(part[chosen].tolist() for part in self.confusion_cells), strict=True)
+        return [(self.classes[true], self.classes[predicted], rows) for true, predicted, rows in cells]
 
 
 @dataclass
@@ -95,7 +121,7 @@ class Outcomes:
 
     rows: int
     unlabelled: int
-    labels: dict[str, Label]
+    labels: Classes
     answers: Counter[tuple[str, int]]  # by the true class's key and the predicted class's place
     loss: float
     bins: np.ndarray  # weight, confidence and right answers in each bin of confidence
@@ -168,36 +194,64 @@ def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
 
 
 def evaluation(scorer: Scorer, total: Outcomes) -> Evaluation:
-    if not total.rows:
-        raise PusuError("No row has a label, so there is nothing to evaluate.")
-    classes = scorer.counts.classes | {
-        key: label for key, label in total.labels.items() if key not in scorer.counts.classes
-    }
-    places, labels = {key: place for place, key in enumerate(classes)}, list(classes.values())
-    confusion = np.zeros((len(labels), len(labels)))
-    for (key, predicted), amount in total.answers.items():
-        confusion[places[key], predicted] = amount
-    right, actual, answered = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    rates = [
-        (right / np.where(whole, whole, 1)).tolist() for whole in (answered, actual, (answered + actual) / 2)
-    ]
+    """The figures, in time and memory that grow with the rows and the classes, and not with classes²."""
+    known = scorer.counts.classes
+    _require_known_label(known, total.labels)
+    classes = known | {key: label for key, label in total.labels.items() if key not in known}
+    labels = list(classes.values())
+    cells = _confusion_cells(total.answers, classes)
+    per_class = _class_scores(cells, labels)
     curves = [_curve(labels[label], *counts) for label, *counts in total.ranking.curves()]
-    weight = float(actual.sum())
+    weight = float(cells.rows.sum())
+    _, confidence, right = total.bins
     return Evaluation(
-        total.rows,
-        float(right.sum()) / weight,
-        float(actual.max()) / weight,
-        total.loss / weight,
-        sum(curve.auc for curve in curves) / len(curves) if curves else None,
-        float(np.abs(total.bins[1] - total.bins[2]).sum()) / weight,
-        total.unlabelled,
-        labels,
-        [ClassScores(*scores) for scores in zip(labels, actual.tolist(), *rates, strict=True)],
-        confusion if (confusion % 1).any() else confusion.astype(np.int64),
-        [(sure / rows, correct / rows, rows) for rows, sure, correct in total.bins.T.tolist() if rows],
-        curves,
-        total.mistakes,
+        rows=total.rows,
+        accuracy=float(cells.rows[cells.true == cells.predicted].sum()) / weight,
+        baseline_accuracy=max(own.rows for own in per_class) / weight,
+        log_loss=total.loss / weight,
+        roc_auc=sum(curve.auc for curve in curves) / len(curves) if curves else None,
+        calibration_error=float(np.abs(confidence - right).sum()) / weight,
+        unlabelled=total.unlabelled,
+        classes=labels,
+        per_class=per_class,
+        confusion_cells=cells,
+        reliability=[
+            (sure / rows, correct / rows, rows) for rows, sure, correct in total.bins.T.tolist() if rows
+        ],
+        curves=curves,
+        mistakes=total.mistakes,
     )
+
+
+def _require_known_label(known: Classes, found: Classes) -> None:
+    """With no label in common, an accuracy of 0% would measure the spelling and not the model."""
+    if not found:
+        raise PusuError("No row has a label, so there is nothing to evaluate.")
+    if known.keys().isdisjoint(found):
+        raise PusuError(
+            "No label matches a class of the model: "
+            f"the data has {listing(found.values(), _LABELS_IN_ERROR)}, "
+            f"and the model has {listing(known.values(), _LABELS_IN_ERROR)}. "
+            f"Spell the labels as in training, or name their column with {option('target')}."
+        )
+
+
+def _confusion_cells(answers: Counter[tuple[str, int]], classes: Classes) -> ConfusionCells:
+    places = {key: place for place, key in enumerate(classes)}
+    cells = sorted((places[key], predicted, rows) for (key, predicted), rows in answers.items())
+    true, predicted, rows = map(np.array, zip(*cells, strict=True))
+    return ConfusionCells(true, predicted, rows if (rows % 1).any() else rows.astype(np.int64))
+
+
+def _class_scores(cells: ConfusionCells, labels: list[Label]) -> list[ClassScores]:
+    """Precision, recall and F1, from the matrix's diagonal and margins. A share of no rows is zero."""
+    right = np.bincount(cells.true, cells.rows * (cells.true == cells.predicted), len(labels))
+    actual = np.bincount(cells.true, cells.rows, len(labels))
+    answered = np.bincount(cells.predicted, cells.rows, len(labels))
+    precision, recall, f1 = (
+        (right / np.where(whole, whole, 1)).tolist() for whole in (answered, actual, (answered + actual) / 2)
+    )
+    return list(map(ClassScores, labels, actual.tolist(), precision, recall, f1))
 
 
 def _curve(label: Label, true: np.ndarray, false: np.ndarray) -> Curve:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -12,7 +12,11 @@ from pusu.errors import plural
 from pusu.render.terminal import amount, bar, heading, table, text
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from pusu.analysis.evaluation import Evaluation
+    from pusu.analysis.summary import Json
+    from pusu.schema.columns import Label
 
 _MOST_ROWS = 40
 _MOST_ACROSS = 10  # classes that fit side by side
@@ -24,7 +28,7 @@ def _more(total: int, noun: str, shown: int = _MOST_ROWS) -> Iterator[Renderable
         yield text(f"… and {plural(total - shown, 'more ' + noun)}; --json lists all.", "dim")
 
 
-def overview_view(model: dict[str, Any]) -> Iterator[RenderableType]:
+def overview_view(model: Json) -> Iterator[RenderableType]:
     smoothing = "" if model["smoothing"] is None else f", smoothing {model['smoothing']:g}"
     yield text(
         f"{model['mode'].capitalize()} model of {plural(model['rows'], 'row')}{smoothing}\n", "bold"
@@ -66,7 +70,7 @@ def overview_view(model: dict[str, Any]) -> Iterator[RenderableType]:
         ).append(stale, "yellow")
 
 
-def _column_row(model: dict[str, Any], name: str) -> list[Text]:
+def _column_row(model: Json, name: str) -> list[Text]:
     kind, reason, weight = model["columns"][name], model["reasons"][name], model["weights"].get(name)
     if bins := model["bins"].get(name):
         reason += f", in {'up to ' if len(bins) > 1 else ''}{plural(bins[-1], 'bin')}"
@@ -78,7 +82,7 @@ def _column_row(model: dict[str, Any], name: str) -> list[Text]:
     ]
 
 
-def summary_view(model: dict[str, Any]) -> Iterator[RenderableType]:
+def summary_view(model: Json) -> Iterator[RenderableType]:
     yield from overview_view(model)
     classes = model["classes"]
     for name, own in list(model["tables"].items())[:_MOST_ROWS]:
@@ -135,7 +139,7 @@ def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
     ]
     yield table(["class", "rows", "precision", "recall", "F1"], rows[:200], range(1, 5))
     yield from _more(len(rows), "class", 200)
-    labels, counts = result.classes, result.confusion
+    labels = result.classes
     if len(labels) <= _MOST_ACROSS:
         yield heading("Confusion matrix: true class down, predicted class across")
         cells = [
@@ -143,19 +147,19 @@ def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
                 label,
                 *(
                     Text(amount(count), "green" if across == down else "" if count else "dim")
-                    for across, count in enumerate(counts[down])
+                    for across, count in enumerate(result.confusion[down])
                 ),
             ]
             for down, label in enumerate(labels)
         ]
         yield table(["", *labels], cells, range(1, len(labels) + 1))
     else:
-        yield heading("Commonest confusions (--json has the whole matrix)")
+        yield heading("Commonest confusions (--json has them all)")
         wrong = [(true, predicted, amount(rows)) for true, predicted, rows in result.commonest_confusions()]
         yield table(["true", "predicted", "rows"], wrong, (2,))
 
 
-def predictions_view(rows: Any, inputs: int) -> RenderableType:
+def predictions_view(rows: pa.Table, inputs: int) -> RenderableType:
     """An Arrow table whose first `inputs` columns are the user's. Those that do not fit are left out."""
     names = rows.column_names
     shares = [name for name in names[inputs:] if name.startswith("p_")]
@@ -175,7 +179,7 @@ def predictions_view(rows: Any, inputs: int) -> RenderableType:
     return table(shown, cells, [place for place, name in enumerate(shown) if name in shares])
 
 
-def verdict_view(label: object, probabilities: dict[Any, float]) -> RenderableType:
+def verdict_view(label: object, probabilities: dict[Label, float]) -> RenderableType:
     likeliest = sorted(probabilities.items(), key=lambda item: -item[1])[:_MOST_ACROSS]
     rows = [
         (text(own, "bold green" if own == label else ""), f"{share:.4f}", bar(share, 30))
