@@ -6,6 +6,7 @@ It works on buffers, since `pa.array` and `to_numpy` import pandas, which takes 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 
@@ -97,6 +98,16 @@ def one_string(data: bytes) -> pa.Array:
     """Bytes as a single string, unchecked and not copied, for Arrow's fast validation and regexes."""
     offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
     return pa.Array.from_buffers(pa.string(), 1, [None, offsets, pa.py_buffer(data)])
+
+
+def characters_in(column: pa.Array, characters: Iterable[str]) -> list[str]:
+    """Which of these ASCII or control characters a `string` array holds. Far quicker than a regex."""
+    if not len(column) or (data := column.buffers()[2]) is None:
+        return []
+    offsets = buffer_of(column, np.int32, extra=1)
+    content = data[int(offsets[0]) : int(offsets[-1])].to_pybytes()
+    wide = set(re.findall(rb"\xc2[\x80-\x9f]", content)) if b"\xc2" in content else set()
+    return [one for one in characters if (ord(one) in content if one.isascii() else one.encode() in wide)]
 
 
 def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:

@@ -22,6 +22,7 @@ from pusu.io.files.base import HEAD_BYTES, Chunk, FileSource, text_schema
 from pusu.io.files.dialect import NO_SEPARATOR, Dialect, Sample
 from pusu.io.files.layout import filled, find_footer, find_layout, footer_notes
 from pusu.io.files.text import Block, TextFile, count_lines
+from pusu.io.formulas import is_guarded, unguard_table
 from pusu.io.source import CHUNK_BYTES, ReadOptions
 from pusu.runtime.arrow import scalar
 from pusu.wording import option
@@ -158,6 +159,7 @@ class Delimited(FileSource):
             )
         except pa.ArrowInvalid as error:
             raise self._ragged(line, dialect) from error
+        table = unguard_table(table) if is_guarded(self._layout.header) else table
         return table, "".join(unfinished).encode()
 
     def _check_quotes(self, data: bytes, line: int, dialect: Dialect, rows: int) -> None:

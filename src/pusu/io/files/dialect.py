@@ -18,6 +18,7 @@ from pusu import limits
 from pusu.cells.numbers import parse_number
 from pusu.errors import PusuError
 from pusu.io.files.layout import SAMPLE_ROWS, filled, has_row_names, named_row
+from pusu.io.formulas import unguard_header
 from pusu.runtime.arrow import one_string
 
 SEPARATORS = "\t;|,"  # the first wins a tie: a comma is the likeliest to be part of a cell
@@ -191,7 +192,9 @@ def _read(head: Sequence[str], first: int, dialect: Dialect) -> Sample:
     # a row that it then holds may lack cells, so it is kept only where there is little else to go by.
     if records[-1][1] and len(records) <= 2:
         records.append((len(head), []))
-    return Sample(dialect, [row for _, row in records[:-1]], [first + before for before, _ in records])
+    return Sample(
+        dialect, [unguard_header(row) for _, row in records[:-1]], [first + before for before, _ in records]
+    )
 
 
 def _may_be_spaced(text: str) -> bool:
