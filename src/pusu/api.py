@@ -17,6 +17,7 @@ from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError, SkippedRows, UnseenValues, plural
 from pusu.evidence.protocol import Coverage
 from pusu.io.memory import is_dask, open_data
+from pusu.io.privacy import PUBLIC, Privacy
 from pusu.io.python_rows import TEXT
 from pusu.io.rows import Rows
 from pusu.io.source import ReadOptions
@@ -41,9 +42,15 @@ class Model:
     """A classifier. Make one with `train` or `load`. Threads may share it."""
 
     def __init__(
-        self, plan: Plan, counts: Counts, params: Hyperparameters, notes: Sequence[str] = ()
+        self,
+        plan: Plan,
+        counts: Counts,
+        params: Hyperparameters,
+        notes: Sequence[str] = (),
+        privacy: Privacy = PUBLIC,
     ) -> None:
         self.plan, self.counts, self.params = plan, counts, params
+        self._privacy = privacy  # of every file that it came from
         self.notes: list[str] = list(
             map(Worded, notes)
         )  # what the last reading of labelled data assumed or noticed
@@ -186,7 +193,7 @@ class Model:
             weight: the rows' weights, or their column. By default training's, where the data has it.
             progress: called with what is being done, and the share of it that is finished.
         """
-        return self._add(self._count(data, target, weight, progress))
+        return self._add(*self._count(data, target, weight, progress))
 
     def unlearn(
         self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
@@ -200,7 +207,7 @@ class Model:
             weight: the rows' weights, or their column. By default training's, where the data has it.
             progress: called with what is being done, and the share of it that is finished.
         """
-        taken = self._count(data, target, weight, progress)
+        taken, _ = self._count(data, target, weight, progress)
         with self._lock:
             rest = self.counts - taken
             if not rest.classes:
@@ -214,26 +221,33 @@ class Model:
             return NotImplemented
         self.plan.require_same(other.plan)
         with self._lock:
-            merged = Model(self.plan.showing(other.plan), self.counts.copy(), self.params)
+            merged = Model(
+                self.plan.showing(other.plan), self.counts.copy(), self.params, privacy=self._privacy
+            )
         with other._lock:
-            return merged._add(other.counts)
+            return merged._add(other.counts, other._privacy)
 
     def __radd__(self, other: object) -> Model:
         """So that `sum` works."""
-        return Model(self.plan, self.counts.copy(), self.params) if other == 0 else NotImplemented
+        if other != 0:
+            return NotImplemented
+        return Model(self.plan, self.counts.copy(), self.params, privacy=self._privacy)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file of data, which is as sensitive as the training rows.
 
+        The file is no more readable than those that the model was trained on, learned or was loaded from.
+
         Args:
-            path: where to. A file that is there is replaced in one step.
+            path: where to. A model or an empty file that is there is replaced in one step. Any other file
+                is refused.
         """
         with self._lock:
-            write_model(path, Parts(self.plan, self.counts, self.params))
+            write_model(path, Parts(self.plan, self.counts, self.params), self._privacy)
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
-            return _unpickled, (to_bytes(Parts(self.plan, self.counts, self.params)),)
+            return _unpickled, (to_bytes(Parts(self.plan, self.counts, self.params)), self._privacy)
 
     def __repr__(self) -> str:
         sizes = map(plural, (self.rows, len(self.classes), len(self.plan.used)), ("row", "class", "column"))
@@ -276,16 +290,18 @@ class Model:
             yield runner, labelled_rows(self.plan, runner.source, target, weight)
             self.notes = list(map(Worded, runner.source.notes))
 
-    def _count(self, data: Any, target: Any, weight: Any, progress: Progress) -> Counts:
+    def _count(self, data: Any, target: Any, weight: Any, progress: Progress) -> tuple[Counts, Privacy]:
         with self._labelled(data, target, weight, progress) as (runner, rows):
+            privacy = Privacy.of(runner.source.origins)
             counts = count(runner, rows, self.plan, self.plan.features)
         if not counts.classes and counts.unlabelled:
             raise PusuError("No row has a label, so nothing was changed.")
         self.notes += _warned(counts.unlabelled)
-        return counts
+        return counts, privacy
 
-    def _add(self, counts: Counts) -> Model:
+    def _add(self, counts: Counts, privacy: Privacy) -> Model:
         with self._lock:
+            self._privacy |= privacy
             was_pruned = self.counts.pruned
             self.counts += counts
             self.notes += [PRUNED] if self.counts.pruned and not was_pruned else []
@@ -358,7 +374,8 @@ def train(
         with _runner(data, target, reading, other.plan.one_text, cluster, progress) as runner:
             trained = train_like(runner, target, weight, options, other.plan, other.params)
     notes = [*runner.source.notes, *_warned(trained.counts.unlabelled), *trained.notes]
-    return Model(trained.plan, trained.counts, trained.params, notes)
+    privacy = Privacy.of(runner.source.origins) | (other._privacy if other else PUBLIC)
+    return Model(trained.plan, trained.counts, trained.params, notes, privacy)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -367,11 +384,11 @@ def load(path: str | os.PathLike[str]) -> Model:
     Args:
         path: the model's file.
     """
-    return Model(*read_model(path))
+    return Model(*read_model(path), privacy=Privacy.of([os.path.abspath(path)]))
 
 
-def _unpickled(data: bytes) -> Model:
-    return Model(*from_bytes(data))
+def _unpickled(data: bytes, privacy: Privacy = PUBLIC) -> Model:
+    return Model(*from_bytes(data), privacy=privacy)
 
 
 def _warned(unlabelled: int) -> list[str]:

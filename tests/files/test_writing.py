@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pusu.errors import PusuError
-from pusu.io import writers
+from pusu.io import spreadsheet
 from pusu.io.writers import write_tables
 
 TABLE = pa.table(
@@ -97,10 +97,28 @@ def test_excel(tmp_path):
 def test_excel_limits(tmp_path, monkeypatch):
     with pytest.raises(PusuError, match=r"Row 1, column 1 .* 32,767"):
         write_tables([pa.table({"a": ["x" * 40_000]})], tmp_path / "out.xlsx")
-    monkeypatch.setattr(writers, "_EXCEL_ROWS", 3)
+    monkeypatch.setattr(spreadsheet, "_MOST_ROWS", 3)
     with pytest.raises(PusuError, match="at most 3 rows"):
         write_tables([TABLE], tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_emoji_takes_two_places_in_an_excel_cell(tmp_path):
+    fits = "😀" * 16_383 + "x"
+    write_tables([pa.table({"a": [fits]})], tmp_path / "out.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["A2"].value == fits
+    for text in (fits + "x", "😀" * 20_000, f"<r>{fits}</r>"):
+        with pytest.raises(PusuError, match=r"Row 1, column 1 .* an emoji counts as two"):
+            write_tables([pa.table({"a": [text]})], tmp_path / "out.xlsx")
+    with pytest.raises(PusuError, match="The header, column 1"):
+        write_tables([pa.table({fits + "x": [1]})], tmp_path / "out.xlsx")
+
+
+def test_a_full_sheet_has_room():
+    spreadsheet.require_room_in_sheet(16_384, [1_048_574, 1])
+    for columns, sizes in [(16_385, [1]), (1, [1_048_575, 1])]:
+        with pytest.raises(PusuError, match="an Excel sheet holds at most"):
+            spreadsheet.require_room_in_sheet(columns, sizes)
 
 
 def test_formulas_stay_text(tmp_path):
@@ -130,10 +148,11 @@ def test_failure_leaves_the_old_file(tmp_path, name):
         yield TABLE
         raise PusuError("broken row")
 
-    (tmp_path / name).write_text("old")
+    write_tables([TABLE.slice(1)], tmp_path / name)
+    old = (tmp_path / name).read_bytes()
     with pytest.raises(PusuError, match="broken row"):
         write_tables(failing(), tmp_path / name)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
 
 
 def test_unknown_ending_is_refused_before_any_work(tmp_path):

@@ -108,7 +108,7 @@ def test_it_follows_the_model_file_and_outlives_a_broken_one(serve, command, tmp
         (tmp_path / "more.csv").write_text("text,label\ninvoice is due,work\nthe invoice,work\n")
         command("learn", "m.pusu", "more.csv")
         assert verdict({"text": "invoice"}) == "work"
-        path.write_bytes(b"broken")
+        path.write_bytes(path.read_bytes()[:-1])
         assert verdict({"text": "invoice"}) == "work"
         assert client.get("/health").json()["status"] == "stale"
 

@@ -8,18 +8,31 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from pusu.cli.streams import OutputError
 from pusu.errors import PusuError, SkippedRows, listing, printable, suggest
 from pusu.wording import worded
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.progress import Progress, TaskID
+
     from pusu.api import Model
+    from pusu.io.atomic import FileKind
     from pusu.io.source import Source
 
-ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
+Reading = tuple[str | None, str | None, str | None, bool | None]  # encoding, separator, sheet and header
+
+
+def from_home(path: str | None) -> str | None:
+    """A path with any leading ~ expanded, which the shells of Windows leave to the program."""
+    return path and os.path.expanduser(path)
+
+
+ModelFile = Annotated[str, Argument(metavar="MODEL", callback=from_home, help="A model file.")]
 Data = Annotated[
     list[str], Argument(metavar="DATA...", help="Files, patterns or folders; - is standard input.")
 ]
@@ -50,7 +63,7 @@ def say(*notes: str) -> None:
         print(printable(worded(note, "cli")), file=sys.stderr)
 
 
-def show(parts: Iterable[Any]) -> None:
+def show(parts: Iterable[RenderableType]) -> None:
     from rich.console import Console
 
     console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 160)
@@ -64,10 +77,17 @@ def print_json(value: object) -> None:
     print(printable(json.dumps(value, ensure_ascii=False, indent=2)))
 
 
+def print_after_saving(model_file: str, *lines: str) -> None:
+    """Sum up a change. Failing to is no error, since repeating the command would count the rows twice."""
+    try:
+        print(*lines, sep="\n", flush=True)
+    except OutputError as error:
+        say(f"Saved {model_file}. {error}")
+
+
 def open_for(
-    model: Model, data: Sequence[str], reading: tuple[Any, ...], labelled: bool, target: str | None = None
+    model: Model, data: Sequence[str], reading: Reading, labelled: bool, target: str | None = None
 ) -> Source:
-    """`reading` is the encoding, separator, sheet and header options."""
     from pusu.io.files import open_files
     from pusu.io.source import ReadOptions
     from pusu.schema.match import read_options
@@ -114,22 +134,17 @@ def typed_row(model: Model, text: str | None, cells: Sequence[str] | None) -> di
     return row | dict.fromkeys(absent, "")
 
 
-def protect_data(output: str) -> None:
-    """A model saved under a data file's name is a slip, and would destroy the data."""
-    if output.lower().endswith((".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".xlsx")) and os.path.isfile(
-        output
-    ):
-        raise PusuError(
-            f"{output} looks like data, and a model would replace it. Give -o a name such as model.pusu."
-        )
+def check_output(output: str, kind: FileKind, inputs: Sequence[str] = ()) -> None:
+    """Before any work, refuse an output that would destroy an input or a file of another kind."""
+    from pusu.io.atomic import require_replaceable
+
+    if inputs and os.path.isfile(output):
+        _require_not_input(output, inputs)
+    require_replaceable(output, kind)
 
 
-def protect_inputs(output: str | None, inputs: Sequence[str] | None) -> None:
-    """Refuse to write over a file that is being read, under whatever name."""
-    if output is not None and not os.path.isdir(os.path.dirname(output) or "."):
-        raise PusuError(f"Cannot write {output}: there is no such folder.")
-    if output is None or not inputs or not os.path.exists(output):
-        return
+def _require_not_input(output: str, inputs: Sequence[str]) -> None:
+    """Compares the files themselves, since one may have several names."""
     from pusu.io.files.paths import expand, files_under
 
     written = os.stat(output)
@@ -159,7 +174,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Shown on a terminal once work has taken a second. Skipped rows are left to the model's notes."""
     warnings.simplefilter("ignore", SkippedRows)
     started = time.monotonic()
-    shown: list[tuple[Any, Any]] = []
+    shown: list[tuple[Progress, TaskID]] = []
     with ExitStack() as stack:
 
         def advance(doing: str, share: float) -> None:

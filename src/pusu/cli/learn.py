@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -12,6 +12,7 @@ from pusu.errors import PusuError, listing, plural, suggest
 
 if TYPE_CHECKING:
     from pusu.api import Model
+    from pusu.io.source import Source
 
 Label = Annotated[
     str | None, Option(metavar="CLASS", help="The class of every row given, in place of a column of labels.")
@@ -49,13 +50,19 @@ def learn(
         classes, before, terms = model.classes, model.rows, _terms(model)
         notes = model.learn(rows, labels, weight=weight, progress=progress).notes
         result = model.evaluate(rows, labels, weight=weight, progress=progress)
+        mode = os.stat(model_file).st_mode
         model.save(model_file)
+        if os.stat(model_file).st_mode != mode:
+            notes = [*notes, f"Fewer users can now read {model_file}, since the new rows were private."]
     common.say(*notes)
     added = [plural(model.rows - before, "row"), plural(max(0, _terms(model) - terms), "new term")]
     if fresh := [label for label in model.classes if label not in classes]:
         added.append(f"the new {'class' if len(fresh) == 1 else 'classes'} {listing(fresh)}")
-    print(f"Learned {', '.join(added)}. The model has {plural(model.rows, 'row')}.")
-    print(f"It now gets {round(result.accuracy * result.rows):,} of {result.rows:,} of them right.")
+    common.print_after_saving(
+        model_file,
+        f"Learned {', '.join(added)}. The model has {plural(model.rows, 'row')}.",
+        f"It now gets {round(result.accuracy * result.rows):,} of {result.rows:,} of them right.",
+    )
     if is_stale(model.scorer):
         common.say(
             f"The model has outgrown the {plural(model.params.rows, 'row')} that it was tuned on. "
@@ -84,9 +91,10 @@ def unlearn(
         before, terms = model.rows, _terms(model)
         model.unlearn(rows, labels, weight=weight, progress=progress).save(model_file)
     common.say(*model.notes)
-    print(
+    common.print_after_saving(
+        model_file,
         f"Took out {plural(before - model.rows, 'row')} and {plural(terms - _terms(model), 'term')}. "
-        f"The model has {plural(model.rows, 'row')}."
+        f"The model has {plural(model.rows, 'row')}.",
     )
 
 
@@ -103,8 +111,8 @@ def _open(
     cells: list[str] | None,
     label: str | None,
     target: str | None,
-    reading: tuple[Any, ...],
-) -> tuple[Model, Any, Any]:
+    reading: common.Reading,
+) -> tuple[Model, Source | list[dict[str, str]], list[str | None] | str | None]:
     """The model, the rows, and their labels or the labels' column."""
     from pusu.api import load
     from pusu.schema.match import unlabelled_rows

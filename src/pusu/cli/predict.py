@@ -1,10 +1,19 @@
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from pusu.cli import common
+from pusu.errors import PusuError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from pusu.schema.columns import Label
+    from pusu.training.runners import Progress
 
 _ROWS_ON_SCREEN = 30
 
@@ -16,7 +25,17 @@ def predict(
     cells: common.Cells = None,
     output: Annotated[
         str | None,
-        Option("--output", "-o", metavar="OUT", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file."),
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            callback=common.from_home,
+            help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.",
+        ),
+    ] = None,
+    format_name: Annotated[
+        Literal["csv", "jsonl"] | None,
+        Option("--format", help="For standard output, or an OUT whose ending names no format."),
     ] = None,
     min_confidence: Annotated[
         float | None, Option(metavar="P", help="Leave rows undecided below this probability.")
@@ -32,7 +51,8 @@ def predict(
 
     from pusu.analysis.predictions import Unknowns, predicted
     from pusu.api import load
-    from pusu.io.writers import write_tables
+    from pusu.io.privacy import Privacy
+    from pusu.io.writers import choose_format, write_tables
     from pusu.runtime.threads import ordered_map
     from pusu.schema.match import unlabelled_rows
     from pusu.training.runners import reported
@@ -40,19 +60,21 @@ def predict(
     common.require_one_input(data, text, cells)
     output = None if output == "-" else output
     model = load(model_file)
-    common.protect_inputs(output, [model_file, *(data or ())])
+    table_format = choose_format(output, format_name)
+    if output is not None:
+        common.check_output(output, table_format.kind, [model_file, *(data or ())])
     source = (
         common.open_for(model, data, (encoding, separator, sheet, header), False)
         if data
         else [common.typed_row(model, text, cells)]
     )
-    rows, scorer, unknowns = (
-        replace(unlabelled_rows(model.plan, source), whole=True),
-        model.scorer,
-        Unknowns(),
-    )
+    rows = replace(unlabelled_rows(model.plan, source), whole=True)
+    scorer, names, unknowns = model.scorer, rows.source.names, Unknowns()
+    # Only a format with a limit counts the rows, and one column is enough for that.
+    batch_sizes = (batch.size for batch in rows.source.batches(names[-1:]))
+    table_format.require_room(len(names) + 1 + len(scorer.labels) + reasons, batch_sizes)
 
-    def tables(progress: Any) -> Iterator[Any]:
+    def tables(progress: Progress) -> Iterator[pa.Table]:
         nonlocal unknowns
         pieces = (piece for batch in reported(rows, progress, "Scoring") for piece in scorer.pieces(batch))
         for table, own in ordered_map(
@@ -61,17 +83,18 @@ def predict(
             unknowns += own
             yield table
         if not unknowns.rows:
-            raise common.PusuError("The data has no rows.")
+            raise PusuError("The data has no rows.")
 
     with common.progress_bar() as progress:
-        if output is None and sys.stdout.isatty():
-            _on_screen(next(tables(progress)), len(rows.source.names), scorer.labels)
+        if output is None and format_name is None and sys.stdout.isatty():
+            _on_screen(next(tables(progress)), len(names), scorer.labels)
         else:
-            write_tables(tables(progress), output)
+            privacy = Privacy.of([model_file, *rows.source.origins] if output else ())
+            write_tables(tables(progress), output, table_format, privacy)
     common.say(*rows.source.notes, *unknowns.notes(), *([f"Saved {output}."] if output else []))
 
 
-def _on_screen(table: Any, inputs: int, labels: list[Any]) -> None:
+def _on_screen(table: pa.Table, inputs: int, labels: list[Label]) -> None:
     from pusu.render.views import predictions_view, verdict_view
 
     if table.num_rows == 1 and table.num_columns == inputs + 1 + len(labels):

@@ -10,7 +10,14 @@ def report(
     model_file: common.ModelFile,
     data: common.Data,
     output: Annotated[
-        str, Option("--output", "-o", metavar="OUT", help="The HTML file; - is standard output.")
+        str,
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            callback=common.from_home,
+            help="The HTML file; - is standard output.",
+        ),
     ] = "report.html",
     target: common.Target = None,
     weight: common.Weight = None,
@@ -22,15 +29,17 @@ def report(
     """Write a model's results on labelled rows as one HTML file."""
     from pusu.api import load
     from pusu.io.atomic import replacing
+    from pusu.io.privacy import Privacy
+    from pusu.render.report import REPORT_FILE
+    from pusu.render.report import report as written
 
     model = load(model_file)
-    common.protect_inputs(None if output == "-" else output, [model_file, *data])
+    if output != "-":
+        common.check_output(output, REPORT_FILE, [model_file, *data])
     source = common.open_for(model, data, (encoding, separator, sheet, header), True, target)
     with common.progress_bar() as progress:
         result = model.evaluate(source, target, weight=weight, progress=progress)
     common.say(*model.notes)
-
-    from pusu.render.report import report as written
 
     # A report is passed on, so it names files without their folders.
     names = ["standard input" if path == "-" else os.path.basename(os.path.abspath(path)) for path in data]
@@ -39,6 +48,6 @@ def report(
     if output == "-":
         print(html)
         return
-    with replacing(output) as draft:
+    with replacing(output, REPORT_FILE, Privacy.of([model_file, *source.origins])) as draft:
         draft.write_text(html, encoding="utf-8")
     common.say(f"Saved {output}.")

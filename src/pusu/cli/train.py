@@ -1,7 +1,8 @@
 import itertools
 import os
+import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -17,7 +18,8 @@ def train(
         str | None, Option(metavar="COL", help="The labels' column: a name, a position, or last.")
     ] = None,
     output: Annotated[
-        str | None, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
+        str | None,
+        Option("--output", "-o", metavar="MODEL", callback=common.from_home, help="Where to save the model."),
     ] = None,
     plain: Annotated[bool, Option("--plain", help="Textbook Naive Bayes, with no tuning.")] = False,
     column: Annotated[
@@ -45,7 +47,10 @@ def train(
     max_false_positive_rate: Annotated[
         float | None, Option(metavar="RATE", help="That limit, such as 0.001.")
     ] = None,
-    like: Annotated[str | None, Option(metavar="MODEL", help="Reuse this model's plan and tuning.")] = None,
+    like: Annotated[
+        str | None,
+        Option(metavar="MODEL", callback=common.from_home, help="Reuse this model's plan and tuning."),
+    ] = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
     ] = None,
@@ -58,10 +63,10 @@ def train(
     """Turn labelled rows into a classifier."""
     from pusu import api
     from pusu.analysis.summary import overview
+    from pusu.model.format import MODEL_FILE
 
     output = output or _free_name(data[0])
-    common.protect_inputs(output, data)
-    common.protect_data(output)
+    common.check_output(output, MODEL_FILE, data)
     with common.progress_bar() as progress:
         model = api.train(
             data,
@@ -98,12 +103,12 @@ def train(
 
 def _free_name(data: str) -> str:
     """Named after the data, and never that of an existing model, which may have been taught since."""
-    stem = Path(data).name.split(".")[0].strip("*-_") or "model"
+    stem = re.sub(r"[*?]", "", Path(data).name.split(".")[0]).strip("-_") or "model"
     names = (f"{stem}-{number}.pusu" if number > 1 else f"{stem}.pusu" for number in itertools.count(1))
     return next(name for name in names if not os.path.lexists(name))
 
 
-def _prior(text: str | None) -> Any:
+def _prior(text: str | None) -> str | dict[str, float] | list[float] | None:
     if text is None or text.isalpha():
         return text
     parts = [part.rpartition("=") for part in text.split(",")]

@@ -40,6 +40,7 @@ class ReadOptions:
 class Source(ABC):
     names: list[str]
     notes: Sequence[str] = ()  # what the reader assumed, as short sentences
+    origins: Sequence[str] = ()  # the files, folders and pipes that it was opened from
     positional = False  # there was no header, so the names are "1", "2", ...
     slow = True  # a chunk takes long enough to read that the next should be read meanwhile
     texts = False  # a bare list of texts or of token lists

@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,7 +17,8 @@ from msgspec.structs import replace
 
 from pusu import limits
 from pusu.errors import PusuError
-from pusu.io.atomic import replacing
+from pusu.io.atomic import FileKind, replacing
+from pusu.io.privacy import Privacy
 from pusu.model.counts import Counts
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
@@ -48,14 +49,23 @@ class Parts(NamedTuple):
     params: Hyperparameters
 
 
-def write_model(path: str | os.PathLike[str], parts: Parts) -> None:
+def _begins_as_model(file: BinaryIO) -> bool:
+    """True also of a model that is damaged further on, or cut short inside its signature."""
+    signature = file.read(_LENGTH_BYTES + len(_SIGNATURE))[_LENGTH_BYTES:]
+    return bool(signature) and _SIGNATURE.startswith(signature)
+
+
+MODEL_FILE = FileKind("a pusu model", _begins_as_model)
+
+
+def write_model(path: str | os.PathLike[str], parts: Parts, privacy: Privacy) -> None:
     data = to_bytes(parts)
     if len(data) > limits.MODEL_FILE_BYTES:
         raise PusuError(
             f"The model is over the limit of {limits.MODEL_FILE_BYTES >> 30} GiB. "
             f"Train with {option('max_words')}."
         )
-    with replacing(path) as draft:
+    with replacing(path, MODEL_FILE, privacy) as draft:
         draft.write_bytes(data)
 
 

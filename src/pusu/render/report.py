@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import re
+from typing import BinaryIO
+
 from pusu.analysis.evaluation import Evaluation
 from pusu.analysis.profiles import CAP, profiles
 from pusu.analysis.summary import summary
+from pusu.io.atomic import FileKind
 from pusu.model.scorer import Scorer
 from pusu.render import plots
 from pusu.render.html import page
 
 _MOST_PLOTS = 24
+# How templates/base.html has begun in every release.
+_OPENING = re.compile(r"<!doctype html>.*<title>[^<]* · pusu</title>".encode(), re.DOTALL)
+_OPENING_BYTES = 4096  # it is under 400, and the model's name
+
+
+def _begins_as_report(file: BinaryIO) -> bool:
+    return _OPENING.match(file.read(_OPENING_BYTES)) is not None
+
+
+REPORT_FILE = FileKind("a pusu report", _begins_as_report)
 
 
 def report(scorer: Scorer, result: Evaluation, name: str, data: str) -> str:

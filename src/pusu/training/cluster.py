@@ -115,6 +115,7 @@ def _file_parts(data: Any, options: ReadOptions) -> tuple[list[Part], Source]:
                     "The columns of libsvm files depend on all of them, so workers cannot read them apart. "
                     f"Train without {option('cluster')}."
                 )
+            first.origins = expand(paths)
             return parts, first
     raise PusuError("The data has no rows.")
 

@@ -33,7 +33,9 @@ _SPARK_PART = re.compile(r"part-(\w-)?\d{5}.*")
 
 def open_files(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> FileSource:
     """Open files, patterns, folders, archives and pipes ("-" is standard input) as one table."""
-    return _joined(find_parts(paths, options), options)
+    source = _joined(find_parts(paths, options), options)
+    source.origins = expand(paths)
+    return source
 
 
 def find_parts(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> list[Part]:
