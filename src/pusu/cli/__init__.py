@@ -1,16 +1,18 @@
 """The `pusu` command: one file for each verb. Each imports what is heavy only when it runs."""
 
 import gc
-import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from pusu import PusuError, __version__
 from pusu.cli import evaluate, explain, export, inspect, learn, merge, predict, report, serve, train
 from pusu.cli.common import say
-from pusu.errors import printable
+from pusu.cli.signals import unwinding_on_signals
+from pusu.cli.streams import prepare_streams
+
+_FAILED, _MISTAKE = 1, 2  # exit statuses
 
 # Rich's help would take longer to import than all the rest.
 app = typer.Typer(
@@ -55,6 +57,36 @@ def _verbs(
 
 
 def main() -> None:
+    _speed_up_short_runs()
+    prepare_streams()
+    with unwinding_on_signals():
+        _run_verb()
+
+
+def _run_verb() -> None:
+    """Run the command, and turn each failure that is not a bug into a message and a status."""
+    try:
+        try:
+            # On Windows, Typer would expand wildcards and variables in every argument, even in --text.
+            app(prog_name="pusu", windows_expand_args=False)
+        finally:
+            sys.stdout.flush()
+    except PusuError as error:
+        _fail(error.message.template, _MISTAKE)
+    except OSError as error:
+        _fail(str(error), _MISTAKE)
+    except MemoryError:
+        _fail("out of memory. Leave some columns out, or limit the vocabulary with --max-words.", _FAILED)
+    finally:
+        gc.freeze()  # spares the last collection, of all that Numba has loaded
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    say(f"Error: {message}")
+    sys.exit(status)
+
+
+def _speed_up_short_runs() -> None:
     # Imports make many objects and little garbage; collecting less often saves a tenth of a short run.
     gc.set_threshold(100_000)
     # Numba would load SciPy's linear algebra, which no kernel uses and which takes a fifth of a second.
@@ -63,36 +95,3 @@ def main() -> None:
         sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
     # While one thread loads Numba, the reader waits this long for the lock after every call into Arrow.
     sys.setswitchinterval(2e-4)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        try:
-            app(prog_name="pusu")
-        finally:
-            sys.stdout.flush()
-    except PusuError as error:
-        say(f"Error: {error.message.template}")
-        sys.exit(2)
-    except BrokenPipeError:
-        _stop_writing()
-    except SystemExit as stop:
-        # Typer turns a closed pipe into a failure, but `| head` is none.
-        if not isinstance(stop.__context__, BrokenPipeError):
-            raise
-    except MemoryError:
-        print(
-            "Error: out of memory. Leave some columns out, or limit the vocabulary with --max-words.",
-            file=sys.stderr,
-        )
-        sys.exit(1)
-    except OSError as error:
-        print(printable(f"Error: {error}"), file=sys.stderr)
-        _stop_writing()
-        sys.exit(2)
-    finally:
-        gc.freeze()  # spares the last collection, of all that Numba has loaded
-
-
-def _stop_writing() -> None:
-    """Python would otherwise flush again at exit, and complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
