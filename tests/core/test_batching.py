@@ -184,8 +184,8 @@ def test_a_workbook_and_a_csv_of_percentages_train_as_one(tmp_path):
 
 
 def test_stored_numbers_beside_a_word_keep_their_decimal_point(tmp_path):
-    rows = [["rate"], ["1,5"], ["2,5"], ["1.100,5"], ["1.300"]]
-    model = pusu.train(write_csv(tmp_path / "german.csv", rows, ";"), ["low", "low", "high", "high"])
+    rows = [["rate", "y"], ["1,5", "low"], ["2,5", "low"], ["1.100,5", "high"], ["1.300", "high"]]
+    model = pusu.train(write_csv(tmp_path / "german.csv", rows, ";"), "y")
     (tmp_path / "rows.jsonl").write_text('{"rate": 1.234}\n{"rate": "n/a"}\n')
     for path in (write_sheet(tmp_path / "rows.xlsx", [1.234, "n/a"], "General"), tmp_path / "rows.jsonl"):
         assert model.predict(path)[0] == "low"

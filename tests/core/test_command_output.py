@@ -130,7 +130,7 @@ def test_closed_standard_error_loses_only_the_remarks(command):
 def test_a_signal_leaves_no_copy_of_a_pipe(start, tmp_path, number):
     defaults = "import signal as s; s.signal(s.SIGHUP, s.SIG_DFL); s.signal(s.SIGINT, s.default_int_handler)"
     process = start("train", "-", "--target", "label", stdin=subprocess.PIPE, prelude=defaults)
-    wait_until(lambda: list(tmp_path.glob("tmp/*/*")))
+    process.stdin.write(b"message,label\n" * 100_000)  # more than a pipe holds, so the copying has begun
     process.send_signal(number)
     assert ending(process) == ("", 128 + number)
     assert not list(tmp_path.glob("tmp/*"))

@@ -11,6 +11,7 @@ from pusu.cli import evaluate, explain, export, inspect, learn, merge, predict, 
 from pusu.cli.common import say
 from pusu.cli.signals import unwinding_on_signals
 from pusu.cli.streams import prepare_streams
+from pusu.runtime.blas import bar_blas
 
 _FAILED, _MISTAKE = 1, 2  # exit statuses
 
@@ -89,9 +90,8 @@ def _fail(message: str, status: int) -> NoReturn:
 def _speed_up_short_runs() -> None:
     # Imports make many objects and little garbage; collecting less often saves a tenth of a short run.
     gc.set_threshold(100_000)
-    # Numba would load SciPy's linear algebra, which no kernel uses and which takes a fifth of a second.
     # The server and Dask may need SciPy, and run for long enough not to mind.
     if not any(word.startswith(("serve", "--cluster")) for word in sys.argv[1:]):
-        sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
+        bar_blas()
     # While one thread loads Numba, the reader waits this long for the lock after every call into Arrow.
     sys.setswitchinterval(2e-4)

@@ -87,6 +87,11 @@ def _readings(data: bytes) -> list[_Reading]:
         data, ignore_threshold=True, include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False
     )
     confidences = {guess["encoding"]: guess["confidence"] for guess in guesses}
+    if not any(confidences):
+        return []
+    for common in _ALWAYS_SHOWN:  # chardet passes over Chinese where there is little of it
+        if "\ufffd" not in data.decode(common, "replace")[:-1]:
+            confidences.setdefault(common, 0)
     readings: dict[str, _Reading] = {}
     for encoding in filter(confidences.__contains__, _ENCODINGS):
         text = data.decode(encoding, "replace")

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import io
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -27,6 +26,7 @@ from pusu.io.files.base import Chunk, FileSource
 from pusu.io.files.text import Block, TextFile
 from pusu.io.source import ReadOptions
 from pusu.runtime.arrow import from_numpy, strings
+from pusu.runtime.blas import allow_blas
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -42,7 +42,6 @@ _FEW_INDICES, _WELL_FILLED = 1000, 0.25
 _HIGHEST_INDEX = 2**25  # counting takes memory for every index up to the highest
 _CHUNK_CELLS = 2**22  # short lines may stand for many columns
 _PROBED_LINES = 20
-_BLAS = "scipy.linalg.cython_blas"  # the command bars this import to start sooner, but scikit-learn needs it
 _NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 _LINE = re.compile(rf"{_NUMBER}(?:,{_NUMBER})*+(?:\s+qid:\d+)?(?:\s+\d+:{_NUMBER})*+", re.ASCII)
 
@@ -188,8 +187,7 @@ class _WrittenRows(SparseCells):
 
 def _parse(data: bytes) -> tuple[csr_array, np.ndarray]:
     """Comments and each line's `qid`, which groups rows for ranking, are skipped."""
-    if sys.modules.get(_BLAS, sys) is None:
-        sys.modules.pop(_BLAS, None)
+    allow_blas()
     from scipy.sparse import csr_array
     from sklearn.datasets import load_svmlight_file
 
