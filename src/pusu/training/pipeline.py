@@ -18,6 +18,7 @@ from pusu.model.counts import PRUNED, Counts, labelled_rows_of
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.model.scorer import Scorer
+from pusu.schema.fingerprints import fingerprints
 from pusu.schema.infer import ENOUGH_ROWS
 from pusu.schema.match import labelled_rows
 from pusu.training.options import Options, class_key
@@ -28,7 +29,7 @@ from pusu.tuning import budgets
 from pusu.tuning.calibration import OutOfFold
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.estimate import FalseAlarmLimit, cross_validate_plain, estimate_performance
-from pusu.tuning.fingerprints import Copies, fingerprints
+from pusu.tuning.fingerprints import Copies
 from pusu.tuning.leaks import find_leaks, plain_suspects
 from pusu.tuning.sample import deduplicate
 from pusu.tuning.tuner import Tuner, improves_on

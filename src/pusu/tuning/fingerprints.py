@@ -1,64 +1,10 @@
-"""64-bit hashes of rows, equal where the label and every counted cell mean the same, in any batch."""
+"""Copies of the sampled rows in the whole input, found by their fingerprints."""
 
 from __future__ import annotations
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
-
-from pusu.kernels.lookup import hash_spans
-from pusu.runtime.arrays import splitmix64
-from pusu.schema.batch import Batch
-from pusu.schema.columns import ColumnSpec, Schema
-from pusu.schema.labels import Targets
-from pusu.schema.typed import Texts
-
-_FNV_PRIME = np.uint64(0x100000001B3)
-
-
-def fingerprints(schema: Schema, batch: Batch, targets: Targets) -> np.ndarray:
-    prints = _hash_keys([*targets.classes, ""])[targets.codes]
-    if numeric := tuple(column.name for column in schema.used if column.reads == "numbers"):
-        odd_factors = splitmix64(np.arange(len(numeric))) | np.uint64(1)
-        prints += _hash_numbers(batch.number_table(numeric)) @ odd_factors
-    for column in schema.used:
-        if column.reads != "numbers":
-            prints = prints * _FNV_PRIME + hash_cells(batch, column)
-    return prints
-
-
-def hash_cells(batch: Batch, column: ColumnSpec) -> np.ndarray:
-    if column.reads == "numbers":
-        return _hash_numbers(batch.numbers(column.name))
-    if column.reads == "values":
-        categories = batch.categories(column.name)
-        return _hash_keys(categories.keys).take(categories.codes)
-    if column.reads == "matrix":
-        direction = splitmix64(np.arange(column.width)) / 2**64
-        return splitmix64((batch.counts((column.name,)).values @ direction).view(np.uint64))
-    return _hash_texts(batch.texts(column.name))
-
-
-def _hash_numbers(numbers: np.ndarray) -> np.ndarray:
-    # NaN and zero each have several patterns of bits.
-    return splitmix64(np.where(np.isnan(numbers), np.inf, numbers + 0.0).view(np.uint64))
-
-
-def _hash_keys(keys: list[str]) -> np.ndarray:
-    return splitmix64(np.array([zlib.crc32(key.encode(errors="replace")) for key in keys]))
-
-
-def _hash_texts(texts: Texts) -> np.ndarray:
-    strings, indptr = texts.strings, texts.indptr
-    hashes = splitmix64(
-        hash_spans.for_workload(int(strings.offsets[-1]) // 4)(strings.padded(), strings.offsets)
-    )
-    if indptr is None:
-        return hashes
-    places = np.arange(len(hashes)) - np.repeat(indptr[:-1], np.diff(indptr))
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes * splitmix64(places))])
-    return splitmix64(running[indptr[1:]] - running[indptr[:-1]])
 
 
 @dataclass

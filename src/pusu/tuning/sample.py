@@ -8,8 +8,8 @@ from pusu.evidence.held_out import FOLDS, DedupedSample
 from pusu.runtime.arrays import splitmix64
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
+from pusu.schema.fingerprints import fingerprints, hash_cells
 from pusu.schema.labels import Targets
-from pusu.tuning.fingerprints import fingerprints, hash_cells
 
 # Equal rows are copies, unless independent columns would give a row like them this often by chance.
 _EXPECTED_BY_CHANCE = 0.05
