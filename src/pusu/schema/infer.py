@@ -17,27 +17,13 @@ from pusu.errors import PusuError, plural
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
 from pusu.schema.columns import BAGS, IGNORE, ColumnSpec, Reads
+from pusu.schema.identifiers import ENOUGH_ROWS, Candidate
 from pusu.schema.sniffer import NumberSniffer
 from pusu.schema.words import UNSPACED
 
-# Checks for "nearly unique" need this many rows.
-ENOUGH_ROWS = 50
-# An identifier has at least this many different values for each row.
-_NEARLY_UNIQUE = 0.9
-_UNIQUE_AT_FIRST = 40  # and this many in its first ENOUGH_ROWS
-# A first column of rising numbers may be a row number with gaps: its range is up to this many times the rows.
-_WIDEST_GAPS = 5
-# Any other row number's range exceeds the rows by at most this factor.
-_FEW_GAPS = 1.1
-# n random draws from a range of n²/20 would repeat about ten times, so having no repeat there is no chance.
-_REPEATS_BY_CHANCE = 20
-_LEAST_SERIAL_NUMBER = 1e5
 _EARLIEST_DATE, _LATEST_DATE = 19000101, 21001231
 _DATE_SHARE, _LONGEST_DATE = 0.8, 90  # of a column's different cells, and in characters
 
-_ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|no|nr|rownumber|rownames)\W*$|^(?:index|idx)$|^unnamed|编号|序号)|[a-z](?:Id|ID)$"
-)
 _TEXT_NAME = re.compile(
     r"(?i)text|message|review|comment|title|subject|body|content|description|query|sentence|tweet|评论|内容|标题|文本"
 )
@@ -162,7 +148,7 @@ class KindInference:
             return self._constant(column, int(np.count_nonzero(~np.isnan(values))))
         if whole and low >= _EARLIEST_DATE and high <= _LATEST_DATE and _DATE_NAME.search(column.name):
             return _ignored(column.name, "dates or times")
-        if whole and high - low >= ENOUGH_ROWS - 1 and self._identifies(column.name, values):
+        if whole and self._identifies(column.name, values):
             return _ignored(column.name, "an identifier")
         written = column.format
         if (
@@ -180,22 +166,16 @@ class KindInference:
         return first.form != "numbers" and any("%" in str(cell) for cell in first.to_list())
 
     def _identifies(self, name: str, values: np.ndarray) -> bool:
-        known = values[~np.isnan(values)]
-        if len(self.names) == 1 or len(known) < ENOUGH_ROWS:
-            return False
-        # Most columns fail on their first rows, which is quicker to see.
-        if len(set(known[:ENOUGH_ROWS].tolist())) < _UNIQUE_AT_FIRST or (known % 1).any():
-            return False
-        different, first, span = len(np.unique(known)), name == self.names[0], np.ptp(known)
-        if different < _NEARLY_UNIQUE * len(known):
-            return False
-        # A file with no header often starts with a long serial number.
-        serial = first and name == "1" and self.sample.table[name].form == "strings"
-        if _ID_NAME.search(name) or (serial and np.median(known) >= _LEAST_SERIAL_NUMBER):
-            return True
-        dense = span < _FEW_GAPS * min(self.total, len(known) ** 2 / _REPEATS_BY_CHANCE)
-        rising = first and (np.diff(known) > 0).all() and span < _WIDEST_GAPS * self.total
-        return bool(different == len(known) and (dense or rising))
+        candidate = self._candidate(name)
+        return candidate is not None and candidate.numbers_identify(
+            values, written=candidate.first and self.sample.table[name].form == "strings"
+        )
+
+    def _candidate(self, name: str) -> Candidate | None:
+        """A table's only column is never left out as an identifier."""
+        if len(self.names) == 1:
+            return None
+        return Candidate(name, name == self.names[0], self.sample.size, self.total)
 
     def _constant(self, column: ColumnSpec, known: int) -> ColumnSpec:
         # Rows outside the sample may differ; and in tuned mode, being missing is a value too.
@@ -205,8 +185,8 @@ class KindInference:
 
     def _judge_category(self, name: str) -> ColumnSpec:
         tallied = self.sample.table[name].distinct().tallied()
-        known = self.sample.size - sum(rows for cell, rows in tallied if cell is None or cell == "")
-        if known >= ENOUGH_ROWS and len(tallied) >= _NEARLY_UNIQUE * known and len(self.names) > 1:
+        filled = [(cell, rows) for cell, rows in tallied if cell is not None and cell != ""]
+        if (candidate := self._candidate(name)) and candidate.values_identify(filled):
             return _ignored(name, "an identifier: nearly every value is different")
         column = ColumnSpec(name, "categorical", "values", normalizer=infer_normalizer(tallied))
         keys = Counter[str]()

@@ -16,7 +16,8 @@ from pusu.model.plan import Plan
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
 from pusu.schema.columns import IGNORE, Label, infer_label_type
-from pusu.schema.infer import ENOUGH_ROWS, KindInference
+from pusu.schema.identifiers import ENOUGH_ROWS
+from pusu.schema.infer import KindInference
 from pusu.schema.match import named_or_given
 from pusu.schema.names import require_column
 from pusu.wording import option
