@@ -321,6 +321,7 @@ def train(
     columns: Mapping[Any, str] | str | None = None,
     smoothing: float | None = None,
     prior: str | Mapping[Any, float] | Sequence[float] | None = None,
+    variance: str | None = None,
     weight: Any = None,
     like: Model | str | os.PathLike[str] | None = None,
     min_count: float | None = None,
@@ -343,6 +344,7 @@ def train(
         smoothing: what is added to every count: 1 in plain mode, and tuned otherwise. 0 implies `plain`.
         prior: "smoothed" (the default), "frequency", "tokens", "uniform", a dict of numbers by label, or
             numbers in the order of the classes.
+        variance: of a gaussian column: "population" (the default) divides by n, and "sample" by n - 1.
         weight: the rows' weights, or their column. A row of weight 0 is absent.
         like: a model, or its path, whose plan and tuning to reuse, so that the two can be added.
         min_count: delete a text's terms that were counted fewer times. The model can then not unlearn.
@@ -358,7 +360,16 @@ def train(
     from pusu.training.pipeline import train_afresh, train_like
 
     options = Options(
-        plain, columns, smoothing, prior, min_count, max_words, positive, max_false_positive_rate, estimate
+        plain,
+        columns,
+        smoothing,
+        prior,
+        min_count,
+        max_words,
+        positive,
+        max_false_positive_rate,
+        estimate,
+        variance=variance,
     )
     other = like if isinstance(like, Model | None) else load(like)
     if other is None:

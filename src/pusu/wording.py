@@ -59,7 +59,13 @@ def option(name: str, value: str | bool | None = None) -> str:
 
 def kind_option(column: str, kind: str) -> str:
     """The option that gives a column a kind."""
-    return by_interface(f"--column {shell_quoted(f'{column}={kind}')}", f"columns={{{column!r}: {kind!r}}}")
+    return kinds_option({column: kind})
+
+
+def kinds_option(kinds: dict[str, str]) -> str:
+    """The same for several columns."""
+    flags = (f"--column {shell_quoted(f'{column}={kind}')}" for column, kind in kinds.items())
+    return by_interface(" ".join(flags), f"columns={kinds!r}")
 
 
 def shell_quoted(word: str) -> str:

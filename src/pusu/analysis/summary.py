@@ -48,6 +48,7 @@ def overview(scorer: Scorer) -> Json:
         "target": plan.target,
         "mode": "tuned" if plan.tuned else "plain",
         "smoothing": None if plan.tuned else params.smoothing,
+        "variance": plan.variance,
         "columns": {column.name: column.kind for column in plan.columns},
         "reasons": {column.name: column.reason for column in plan.columns},
         **_choices(scorer, scorer.describe(Scope.OUTLINE)),

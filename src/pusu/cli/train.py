@@ -38,6 +38,9 @@ def train(
             metavar="P", help="smoothed, frequency, tokens, uniform, or numbers such as ham=0.9,spam=0.1."
         ),
     ] = None,
+    variance: Annotated[
+        str | None, Option(metavar="V", help="population divides by n, and is the default; sample by n - 1.")
+    ] = None,
     weight: common.Weight = None,
     min_count: Annotated[float | None, Option(metavar="N", help="Drop words seen fewer times.")] = None,
     max_words: Annotated[int | None, Option(metavar="N", help="Keep only the commonest words.")] = None,
@@ -77,6 +80,7 @@ def train(
             ),
             smoothing=smoothing,
             prior=_prior(prior),
+            variance=variance,
             weight=weight,
             like=like,
             min_count=min_count,

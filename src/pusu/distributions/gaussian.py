@@ -50,22 +50,23 @@ class Normal:
 
 
 def class_parameters(
-    moments: Moments, pool: Moments, gaps: np.ndarray, floor: np.ndarray | float = 0.0
+    moments: Moments, pool: Moments, gaps: np.ndarray, floor: np.ndarray | float = 0.0, sample: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Maximum-likelihood means and variances, as (classes, columns), with variances of at least `floor`.
+    """Means and population or `sample` variances, as (classes, columns), with variances of at least `floor`.
 
     In the `gaps`, where a class has no value, it takes those of `pool`, the whole column.
     """
-    variance = np.where(gaps, pool.variance, np.maximum(moments.variance, floor))
+    own, whole = (part.sample_variance if sample else part.variance for part in (moments, pool))
+    variance = np.where(gaps, whole, np.maximum(own, floor))
     return np.where(gaps, pool.mean, moments.mean), variance
 
 
-def estimate(moments: Moments, weights: ArrayLike | None = None) -> Normal:
+def estimate(moments: Moments, weights: ArrayLike | None = None, sample: bool = False) -> Normal:
     """Densities with variances floored at a share of their column's. A constant column gets no weight."""
     pool = moments.pooled()
     floor = VARIANCE_FLOOR * pool.variance
     varies = ((pool.m2 > pool.error) & (floor > 0))[0]
-    mean, variance = class_parameters(moments, pool, moments.weight == 0, floor)
+    mean, variance = class_parameters(moments, pool, moments.weight == 0, floor, sample)
     asked = 1.0 if weights is None else np.asarray(weights, dtype=np.float64)
     return Normal(mean, np.where(varies, variance, 1.0), varies * asked)
 

@@ -43,7 +43,8 @@ class FittedGaussian(FittedDensities):
         self, columns: tuple[str, ...], moments: Moments, params: FeatureParams, context: Context
     ) -> None:
         super().__init__(columns, params, context)
-        self._rows, self._normal = moments.weight, gaussian.estimate(moments, self.weights)
+        self._rows = moments.weight
+        self._normal = gaussian.estimate(moments, self.weights, sample=context.schema.variance == "sample")
 
     def read(self, batch: Batch) -> Numbers:
         return batch.number_table(self.columns)

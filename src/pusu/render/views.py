@@ -30,8 +30,9 @@ def _more(total: int, noun: str, shown: int = _MOST_ROWS) -> Iterator[Renderable
 
 def overview_view(model: Json) -> Iterator[RenderableType]:
     smoothing = "" if model["smoothing"] is None else f", smoothing {model['smoothing']:g}"
+    variance = ", sample variance" if model["variance"] == "sample" else ""
     yield text(
-        f"{model['mode'].capitalize()} model of {plural(model['rows'], 'row')}{smoothing}\n", "bold"
+        f"{model['mode'].capitalize()} model of {plural(model['rows'], 'row')}{smoothing}{variance}\n", "bold"
     ).append("\n")
     classes = list(zip(model["classes"], model["class_rows"], model["priors"], strict=True))
     rows = [

@@ -20,6 +20,7 @@ BAGS = ("multinomial", "bernoulli", "complement")
 
 Label = str | int | float | bool
 LabelType = Literal["str", "int", "float", "bool"]
+Variance = Literal["population", "sample"]
 Reads = Literal["numbers", "values", "text", "tokens", "matrix", "nothing"]
 
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
@@ -51,6 +52,7 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     labels: CategoryNormalizer = CategoryNormalizer()
     label_type: LabelType = "str"
     layout: tuple[str, ...] = ()  # every column of training's data, in order
+    variance: Variance = "population"  # of every normal density; it changes no count
 
     @cached_property
     def used(self) -> list[ColumnSpec]:

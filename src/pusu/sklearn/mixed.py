@@ -29,6 +29,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         columns: kinds by name, or one kind for all. The rest are inferred.
         smoothing: what is added to every count.
         prior: a name such as "uniform", a dict by label, or numbers in the order of the classes.
+        variance: of a gaussian column: "population" divides by n, and "sample" by n - 1.
         weight: the column of X that holds the rows' weights.
         min_count: delete a text's terms that were counted fewer times.
         max_words: keep only this many of a text's commonest terms.
@@ -42,6 +43,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         columns: Any = None,
         smoothing: float | None = None,
         prior: Any = None,
+        variance: str | None = None,
         weight: str | None = None,
         min_count: int | None = None,
         max_words: int | None = None,
@@ -51,6 +53,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         self.columns = columns
         self.smoothing = smoothing
         self.prior = prior
+        self.variance = variance
         self.weight = weight
         self.min_count = min_count
         self.max_words = max_words

@@ -103,6 +103,14 @@ class Moments(Statistics):
         """The population variance, M2 / w, or zero where there are no rows."""
         return _ratio(self.m2, self.weight)
 
+    @property
+    def sample_variance(self) -> np.ndarray:
+        """M2 / (w - 1), where a weight is a number of rows.
+
+        Under two rows' weight that would grow without bound, so there the divisor is w / 2, which meets it.
+        """
+        return _ratio(self.m2, np.maximum(self.weight - 1, self.weight / 2))
+
     def __add__(self, other: "Moments") -> "Moments":
         if other.weight.shape != self.weight.shape:
             raise ValueError(f"Cannot add moments of shapes {self.weight.shape} and {other.weight.shape}.")

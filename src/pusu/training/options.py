@@ -4,14 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, cast
+from typing import Any, cast, get_args
+
+from msgspec.structs import replace
 
 from pusu.errors import PusuError, suggest
 from pusu.features import ASKABLE_KINDS
 from pusu.model.counts import Counts
 from pusu.model.params import PRIORS, PriorName
 from pusu.model.plan import Plan
-from pusu.schema.columns import BAGS
+from pusu.schema.columns import BAGS, Variance
 from pusu.wording import option
 
 _LARGEST = 1e100
@@ -29,6 +31,7 @@ class Options:
     positive: object = None
     max_false_positive_rate: float | None = None
     estimate: bool = False  # in plain mode; tuned mode always makes one
+    variance: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("smoothing", "min_count", "max_words", "max_false_positive_rate"):
@@ -51,12 +54,20 @@ class Options:
             raise PusuError(
                 f"There is no prior {self.prior!r}. {suggest(self.prior, PRIORS)} Numbers work too."
             )
+        if self.variance not in (None, *get_args(Variance)):
+            raise PusuError(
+                f"There is no variance {self.variance!r}. Give {option('variance', 'population')} to divide "
+                f"by n, or {option('variance', 'sample')} to divide by n - 1."
+            )
         if (self.positive is None) != (self.max_false_positive_rate is None):
             raise PusuError(
                 f"{option('positive')} and {option('max_false_positive_rate')} go together. Give both."
             )
         if self.max_false_positive_rate is not None and not 0 < self.max_false_positive_rate < 1:
             raise PusuError("The false-positive rate is a share between 0 and 1, such as 0.001.")
+
+    def applied_to(self, plan: Plan) -> Plan:
+        return replace(plan, variance=cast(Variance, self.variance)) if self.variance else plan
 
     def prior_for(self, plan: Plan, counts: Counts) -> PriorName | dict[str, float] | None:
         if (

@@ -20,7 +20,9 @@ from pusu.model.plan import Plan
 from pusu.model.scorer import Scorer
 from pusu.schema.fingerprints import fingerprints
 from pusu.schema.infer import ENOUGH_ROWS
+from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.match import labelled_rows
+from pusu.training.hints import category_hints
 from pusu.training.options import Options, class_key
 from pusu.training.planner import asked_kinds, check_classes, draw_plan, training_rows
 from pusu.training.runners import Both, Runner, count
@@ -54,6 +56,7 @@ def train_afresh(runner: Runner, target: object, weight: object, options: Option
     wants_estimate = options.estimate or options.positive is not None
     size = budgets.PLAIN_SAMPLE_ROWS if plain and options.positive is None else budgets.TUNED_SAMPLE_ROWS
     drawn, total, plan, counts = survey(runner, rows, kinds, size, plain)
+    plan = options.applied_to(plan)
 
     if not plain:
         sample = _deduplicated(plan, drawn)
@@ -61,8 +64,9 @@ def train_afresh(runner: Runner, target: object, weight: object, options: Option
             asked_binned = [name for name, kind in kinds.items() if kind == "binned"]
             return _noted(_tuned(runner, _only_used(rows, plan), plan, sample, options, asked_binned))
         notes.append(f"{plural(len(sample), 'different row')} are too few to tune on, so this is plain mode.")
-        plan = draw_plan(rows, drawn, kinds, total, tuned=False)
+        plan = options.applied_to(draw_plan(rows, drawn, kinds, total, tuned=False))
 
+    notes += category_hints(plan, drawn, kinds)
     counts = counts or count(runner, _only_used(rows, plan), plan, plan.features)
     check_classes(plan, counts.rows, list(counts.classes.values()))
     counts.prune(options.min_count, options.max_words)
@@ -88,7 +92,7 @@ def train_like(
         raise PusuError("No row has a label. Is this the right target?")
     counts.prune(options.min_count, options.max_words)
     params = replace(_with_options(params, plan, counts, options), rows=params.rows, estimate=None)
-    return _noted(Trained(plan, counts, params))
+    return _noted(Trained(options.applied_to(plan), counts, params))
 
 
 def _deduplicated(plan: Plan, drawn: RawBatch) -> DedupedSample:
@@ -189,6 +193,8 @@ def _assess(trained: Trained, out_of_fold: OutOfFold, suspects: Candidates, opti
 def _noted(trained: Trained) -> Trained:
     if trained.counts.pruned:
         trained.notes.append(PRUNED)
+    if trained.plan.variance == "sample" and not trained.plan.names_of("gaussian"):
+        trained.notes.append(f"No column is gaussian, so {option('variance')} changes nothing.")
     if not trained.plan.used:
         trained.notes.append("No column is of any use, so this model predicts the prior alone.")
     return trained
