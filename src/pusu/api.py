@@ -74,7 +74,10 @@ class Model:
 
     @property
     def estimate(self) -> Estimate | None:
-        """The `accuracy`, `log_loss` and `baseline_accuracy` expected on new rows, if estimated."""
+        """The `accuracy`, `log_loss`, `roc_auc` and `baseline_accuracy` expected on new rows, if estimated.
+
+        Where they apply, its `new_groups` and `later` have the same.
+        """
         return self.params.estimate
 
     @cached_property
@@ -322,6 +325,8 @@ def train(
     smoothing: float | None = None,
     prior: str | Mapping[Any, float] | Sequence[float] | None = None,
     variance: str | None = None,
+    group: str | int | None = None,
+    time: str | int | None = None,
     weight: Any = None,
     like: Model | str | os.PathLike[str] | None = None,
     min_count: float | None = None,
@@ -345,6 +350,8 @@ def train(
         prior: "smoothed" (the default), "frequency", "tokens", "uniform", a dict of numbers by label, or
             numbers in the order of the classes.
         variance: of a gaussian column: "population" (the default) divides by n, and "sample" by n - 1.
+        group: a column, such as a customer's number, whose rows of one value are held out together.
+        time: the column of dates or numbers that orders the rows, for `estimate.later`.
         weight: the rows' weights, or their column. A row of weight 0 is absent.
         like: a model, or its path, whose plan and tuning to reuse, so that the two can be added.
         min_count: delete a text's terms that were counted fewer times. The model can then not unlearn.
@@ -370,11 +377,15 @@ def train(
         max_false_positive_rate,
         estimate,
         variance=variance,
+        group=None if group is None else str(group),
+        time=None if time is None else str(time),
     )
     other = like if isinstance(like, Model | None) else load(like)
     if other is None:
         by_name = columns if isinstance(columns, Mapping) else {}
-        names = tuple(str(name) for name in (target, weight, *by_name) if isinstance(name, str | int))
+        names = tuple(
+            str(name) for name in (target, weight, group, time, *by_name) if isinstance(name, str | int)
+        )
         reading = replace(reading or ReadOptions(), expected=names)
         # Lists of strings are tokens, unless the kinds asked for show that they are rows of a table.
         tabular = TEXT not in by_name if by_name else columns not in (None, "text", *BAGS)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from pusu.distributions.lidstone import Contingency
@@ -52,7 +53,7 @@ def overview(scorer: Scorer) -> Json:
         "columns": {column.name: column.kind for column in plan.columns},
         "reasons": {column.name: column.reason for column in plan.columns},
         **_choices(scorer, scorer.describe(Scope.OUTLINE)),
-        "estimate": params.estimate and asdict(params.estimate),
+        "estimate": to_builtins(params.estimate),
         "threshold": threshold,
         "tuned_on_rows": params.rows,
         "stale": is_stale(scorer),

@@ -42,6 +42,13 @@ def train(
         str | None, Option(metavar="V", help="population divides by n, and is the default; sample by n - 1.")
     ] = None,
     weight: common.Weight = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Hold out the rows of one value together, such as a customer's."),
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="The dates, to estimate accuracy on later rows.")
+    ] = None,
     min_count: Annotated[float | None, Option(metavar="N", help="Drop words seen fewer times.")] = None,
     max_words: Annotated[int | None, Option(metavar="N", help="Keep only the commonest words.")] = None,
     positive: Annotated[
@@ -82,6 +89,8 @@ def train(
             prior=_prior(prior),
             variance=variance,
             weight=weight,
+            group=group,
+            time=time,
             like=like,
             min_count=min_count,
             max_words=max_words,

@@ -7,6 +7,7 @@ whose coefficients become the features' weights.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,23 +22,35 @@ from pusu.schema.labels import Targets
 from pusu.statistics.base import Statistics
 
 FOLDS = 5
+INNER_FOLDS = 2 * FOLDS  # where rows are in groups, these stand in for leaving one row out
 # A far outlier's log density would overflow single precision, so no class trails the best by more than this.
 _LARGEST_GAP = 1e4
 _UNIT_RIDGE = 1.0
 
 
-class DedupedSample(Struct, frozen=True):
-    """Training's sample as independent rows, in a seeded random order.
+class DedupedSample(Struct, frozen=True, dict=True):
+    """Training's sample in a random order that depends on the rows' content alone.
 
     A row that could see its own copy would flatter every choice, so copies are one row, with their weights
-    summed.
+    summed. Rows that belong together are a group, which is numbered by its first row and lies in one fold.
     """
 
     schema: Schema
     batch: Batch
     targets: Targets  # its weights are in multiples of `weight_scale`
-    weight_scale: float  # a typical row's weight, with its copies
-    folds: np.ndarray  # each row's fold, stratified by class
+    weight_scale: float  # the `typical_weight`
+    groups: np.ndarray
+    inner_folds: np.ndarray  # each row's, stratified by class
+    identifier: str | None  # a used column whose every value lies in one group
+    near_copies: np.ndarray  # finer groups, of rows that are alike for another reason than the identifier
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return self.inner_folds % FOLDS
+
+    @cached_property
+    def n_groups(self) -> int:
+        return int(np.count_nonzero(self.groups == np.arange(len(self))))
 
     def __len__(self) -> int:
         return self.batch.size
@@ -46,10 +59,21 @@ class DedupedSample(Struct, frozen=True):
     def n_classes(self) -> int:
         return len(self.targets.classes)
 
+    @cached_property
+    def shared_weights(self) -> np.ndarray:
+        """Each row's weight with that of the rows that err as it does: its group, if that has one label."""
+        observations = _observations(self.targets.codes, self.groups)
+        return np.bincount(observations, self.targets.weights)[observations]
+
     def scoring_weights(self, rows: np.ndarray) -> np.ndarray:
-        """These rows' weights in a loss. A class's only row has none: held out, it cannot be known."""
-        labels = self.targets.codes
-        return self.targets.weights[rows] * (np.bincount(labels)[labels[rows]] > 1)
+        """These rows' weights in a loss. A class's only group has none: held out, it cannot be known."""
+        return self.targets.weights[rows] * self._in_several_groups[self.targets.codes[rows]]
+
+    @cached_property
+    def _in_several_groups(self) -> np.ndarray:
+        labels, any_group = self.targets.codes, np.zeros(self.n_classes, np.int64)
+        any_group[labels] = self.groups
+        return np.bincount(labels, self.groups != any_group[labels], self.n_classes) > 0
 
     def cross_validate(
         self, score_fold: Callable[[Targets, np.ndarray], list[LogScores]], n_rows: int
@@ -69,6 +93,17 @@ class DedupedSample(Struct, frozen=True):
         return [LogScores.concatenate(parts)[order] for parts in zip(*by_fold, strict=True)]
 
 
+def typical_weight(targets: Targets, groups: np.ndarray) -> float:
+    """The median weight of one observation: a row, or a whole group if its rows all have one label."""
+    totals = np.bincount(_observations(targets.codes, groups), targets.weights)
+    return float(np.median(totals[totals > 0]))
+
+
+def _observations(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    mixed = np.bincount(groups, labels != labels[groups])[groups] > 0
+    return np.where(mixed, np.arange(len(groups)), groups)
+
+
 class HeldOutTask(NamedTuple):
     sample: DedupedSample
     log_prior: np.ndarray
@@ -80,7 +115,7 @@ class HeldOutTask(NamedTuple):
 
 class FullCounts(NamedTuple):
     statistics: Statistics  # of the whole input
-    own_weights: np.ndarray  # how much of the whole input is each sampled row, or a copy of it
+    own_weights: np.ndarray  # how much of the whole input is each row of the sample, or a copy of it
 
 
 class StackingFeatures(NamedTuple):

@@ -106,21 +106,33 @@ class WeightedNgrams(Likelihood):
         return _Measures(totals, squares, scaled, np.log1p(scaled / self._params.smoothing))
 
     def leave_one_out(
-        self, rows: TermMatrix, labels: np.ndarray, own_weights: np.ndarray, out: np.ndarray
-    ) -> None:
-        """Write to `out` (weights, rows, classes) what each weight multiplies, with the row not counted.
+        self,
+        rows: TermMatrix,
+        labels: np.ndarray,
+        own_weights: np.ndarray,
+        groups: np.ndarray,
+        wanted: np.ndarray,
+    ) -> np.ndarray:
+        """What each weight multiplies, as (weights, `wanted` rows, classes), without the row's group.
 
-        Each row was counted `own_weights` times. The other classes' shares of the text, and the offsets, stay
-        as they were with it, which differs from a recount by about one part in the number of rows.
+        The rows are whole groups, one after another, and each was counted `own_weights` times. The other
+        classes' shares of the text, and the offsets, stay as they were, which differs from a recount by about
+        one part in the number of groups.
         """
-        n_rows, (n_blocks, n_classes), scale = len(labels), self._shares.shape, self._params.weight_scale
+        n_rows, (n_blocks, n_classes), scale = (
+            int(wanted.sum()),
+            self._shares.shape,
+            self._params.weight_scale,
+        )
+        group_starts = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
+        slots = np.where(wanted, np.cumsum(wanted) - 1, -1)
         occurs = np.zeros(len(self._counts.groups), bool)
         occurs[rows.indices] = True
         renumbered = (np.cumsum(occurs, dtype=np.int32) - 1).take(rows.indices)
         by_row = np.zeros((n_rows, len(self._term_weights), n_classes), np.float32)
         known = np.zeros((n_rows, n_blocks))
         ngrams.leave_one_out.for_workload(20 * len(renumbered))(
-            ngrams.HeldOutRows(rows.indptr, renumbered, labels, own_weights / scale),
+            ngrams.HeldOutRows(rows.indptr, renumbered, labels, own_weights / scale, group_starts, slots),
             self._corpus(np.flatnonzero(occurs)),
             self._edges,
             self._params.smoothing,
@@ -128,10 +140,12 @@ class WeightedNgrams(Likelihood):
             known,
         )
         has_offsets = self._counts.rows.sum() >= _ROWS_PER_CLASS_FOR_OFFSETS * n_classes * scale
+        out = np.empty((len(self._term_weights) + n_blocks, n_rows, n_classes), np.float32)
         out[:-n_blocks] = by_row.transpose(1, 0, 2)
         out[-n_blocks:] = known.T[:, :, None] * (has_offsets * self._class_length_offset)[:, None]
         out -= (out @ np.full(n_classes, 1 / n_classes, np.float32))[..., None]  # centred over the classes
         out *= (np.maximum(known.sum(axis=1), 1) ** -self.length_norm_power).astype(np.float32)[:, None]
+        return out
 
     def _corpus(self, terms: np.ndarray) -> ngrams.Corpus:
         blocks, entries = self._counts.groups[terms], self._counts.entries(terms)
@@ -146,7 +160,7 @@ class WeightedNgrams(Likelihood):
 
 
 def as_stacking_features(evidence: np.ndarray, n_blocks: int) -> StackingFeatures:
-    """From what `leave_one_out` wrote. Only the offsets may have negative weights."""
+    """From what `leave_one_out` gave. Only the offsets may have negative weights."""
     mean_squares = np.einsum("wrc,wrc->w", evidence, evidence) / evidence[0].size
     signed = np.arange(len(evidence)) >= len(evidence) - n_blocks
     return StackingFeatures(evidence, _RIDGE + _RIDGE_PER_MEAN_SQUARE * mean_squares, signed)

@@ -16,7 +16,7 @@ from pusu.evidence import attribution
 from pusu.evidence.bags import BagFeature, FittedBag, WordContributions
 from pusu.evidence.contributions import Contrast, Contributions, Piece
 from pusu.evidence.description import Scope, Term, TokenTable
-from pusu.evidence.held_out import FullCounts, HeldOutEvidence, HeldOutTask
+from pusu.evidence.held_out import FullCounts, HeldOutEvidence, HeldOutTask, typical_weight
 from pusu.evidence.likelihoods import Lidstone
 from pusu.evidence.ngrams import NgramParams, WeightedNgrams, as_stacking_features
 from pusu.evidence.params import FeatureParams
@@ -120,18 +120,23 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
             return super().held_out(task, n_rows, full)
         counts, own_weights = full
         assert isinstance(counts, SparseCounts) and counts.vocabulary
-        params = replace(self._untuned(task), weight_scale=float(np.median(own_weights)))
-        likelihood, sample = WeightedNgrams(counts, params), task.sample
+        sample = task.sample
+        scale = typical_weight(sample.targets._replace(weights=own_weights), sample.groups)
+        params = replace(self._untuned(task), weight_scale=scale)
+        likelihood = WeightedNgrams(counts, params)
         evidence = np.empty((params.n_weights(len(self.blocks)), n_rows, sample.n_classes), np.float32)
         # The threads below only read, so what is made on first use is made now.
         counts.arrange()
         counts.vocabulary.table()
 
         def fill(low: int, high: int) -> None:
-            terms = self.encode(sample.batch.take(np.arange(low, high)), counts.vocabulary)
-            likelihood.leave_one_out(
-                terms, sample.targets.codes[low:high], own_weights[low:high], evidence[:, low:high]
-            )
+            """The groups that start in these rows. Their later rows are left out too, wanted or not."""
+            rows = np.flatnonzero((low <= sample.groups) & (sample.groups < high))
+            if len(rows := rows[np.argsort(sample.groups[rows], kind="stable")]):
+                terms, wanted = self.encode(sample.batch.take(rows), counts.vocabulary), rows < n_rows
+                evidence[:, rows[wanted]] = likelihood.leave_one_out(
+                    terms, sample.targets.codes[rows], own_weights[rows], sample.groups[rows], wanted
+                )
 
         over_rows(fill, n_rows, evidence.size, most=_HELD_OUT_PARTS)
         features = as_stacking_features(evidence, len(self.blocks))

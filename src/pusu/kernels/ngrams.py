@@ -1,4 +1,4 @@
-"""A text's evidence with its own counts left out. `evidence.ngrams` gives the formulas and the names."""
+"""A text's evidence with its group's counts left out. `evidence.ngrams` gives the formulas and the names."""
 
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ class HeldOutRows(NamedTuple):
     terms: np.ndarray
     labels: np.ndarray
     own_weights: np.ndarray  # what each row added to the count of each of its terms
+    group_starts: np.ndarray  # group g is the rows from group_starts[g] up to group_starts[g + 1]
+    slots: np.ndarray  # each row's place in the output, or -1 if it is only to be left out
 
 
 class Corpus(NamedTuple):
@@ -66,37 +68,60 @@ def leave_one_out(
 ) -> None:
     """Add each term's measures to `out` (rows, weights, classes), and count it in `known` (rows, blocks).
 
-    A term that only the row itself has is unknown.
+    A term that only the row's group has is unknown.
     """
-    indptr, all_terms, labels, own_weights = rows
+    indptr, all_terms, labels, own_weights, group_starts, slots = rows
     sums, entry_classes, entry_measures, shares, block_totals = corpus
     frequency_edges, concentration_edges = edges
-    share_left = np.zeros(len(shares))  # of the row's own class, in each block
-    for row in range(len(labels)):
-        label, own, terms = labels[row], own_weights[row], all_terms[indptr[row] : indptr[row + 1]]
-        share_left[:] = 0
-        for term in terms:
-            share_left[sums[term]["block"]] += own
-        for block in range(len(shares)):
-            left = 1 - share_left[block] / block_totals[block, label]
-            share_left[block] = shares[block, label] * max(_LEAST_SHARE_LEFT, left)
-        for term in terms:
-            first, end, block = sums[term]["first_entry"], sums[term]["end_entry"], sums[term]["block"]
-            total = sums[term]["total"] - own
-            if total <= _ROUNDING * own:
+    group_counts = np.zeros(len(entry_classes))  # of each entry; filled only for a group of several rows
+    group_totals = np.zeros(shares.shape)  # of each block and class
+    shares_left = np.zeros(shares.shape)  # wherever the group has a total
+    for group in range(len(group_starts) - 1):
+        low, high = group_starts[group], group_starts[group + 1]
+        alone = high - low == 1
+        for row in range(low, high):
+            for term in all_terms[indptr[row] : indptr[row + 1]]:
+                group_totals[sums[term]["block"], labels[row]] += own_weights[row]
+                if not alone:
+                    for entry in range(sums[term]["first_entry"], sums[term]["end_entry"]):
+                        group_counts[entry] += own_weights[row] * (entry_classes[entry] == labels[row])
+        for label in labels[low:high]:
+            for block in range(len(shares)):
+                left = 1 - group_totals[block, label] / block_totals[block, label]
+                shares_left[block, label] = shares[block, label] * max(_LEAST_SHARE_LEFT, left)
+
+        for row in range(low, high):
+            slot, own = slots[row], own_weights[row]
+            if slot < 0:
                 continue
-            known[row, block] += 1
-            scaled_before = 0.0
-            for entry in range(first, end):
-                scaled_before += entry_measures[entry, 0] * (entry_classes[entry] == label)
-            count_before = scaled_before * shares[block, label]
-            count = max(0.0, count_before - own)
-            squares = sums[term]["squares"] - count_before * scaled_before + count * count / share_left[block]
-            index = weight_index(block, total, squares, frequency_edges, concentration_edges)
-            for entry in range(first, end):
-                scaled, log_lift = entry_measures[entry, 0], entry_measures[entry, 1]
-                if entry_classes[entry] == label:
-                    scaled = count / share_left[block]
-                    log_lift = np.log1p(scaled / smoothing)
-                out[row, index + LOG_LIFT, entry_classes[entry]] += log_lift
-                out[row, index + SMOOTHED_RATIO, entry_classes[entry]] += smoothed_ratio(scaled, total)
+            for term in all_terms[indptr[row] : indptr[row + 1]]:
+                first, end, block = sums[term]["first_entry"], sums[term]["end_entry"], sums[term]["block"]
+                total, squares = sums[term]["total"], sums[term]["squares"]
+                for entry in range(first, end):
+                    label, scaled = entry_classes[entry], entry_measures[entry, 0]
+                    if group_totals[block, label]:
+                        before, taken = scaled * shares[block, label], own if alone else group_counts[entry]
+                        total -= taken
+                        squares += max(0.0, before - taken) ** 2 / shares_left[block, label] - before * scaled
+                if total <= _ROUNDING * sums[term]["total"]:
+                    continue
+                known[slot, block] += 1
+                index = weight_index(block, total, squares, frequency_edges, concentration_edges)
+                for entry in range(first, end):
+                    label, scaled, log_lift = (
+                        entry_classes[entry],
+                        entry_measures[entry, 0],
+                        entry_measures[entry, 1],
+                    )
+                    if group_totals[block, label]:
+                        before, taken = scaled * shares[block, label], own if alone else group_counts[entry]
+                        scaled = max(0.0, before - taken) / shares_left[block, label]
+                        log_lift = np.log1p(scaled / smoothing)
+                    out[slot, index + LOG_LIFT, label] += log_lift
+                    out[slot, index + SMOOTHED_RATIO, label] += smoothed_ratio(scaled, total)
+
+        for label in labels[low:high]:
+            group_totals[:, label] = 0
+        if not alone:
+            for term in all_terms[indptr[low] : indptr[high]]:
+                group_counts[sums[term]["first_entry"] : sums[term]["end_entry"]] = 0

@@ -28,13 +28,22 @@ class Threshold(Struct, frozen=True, forbid_unknown_fields=True):
         return float(np.exp(-np.logaddexp(0, -self.log_odds)))
 
 
-class Estimate(Struct, frozen=True, forbid_unknown_fields=True):
-    """How the model is expected to do on new rows."""
+class Performance(Struct, frozen=True, forbid_unknown_fields=True):
+    """How the model did on rows that were held out."""
 
     accuracy: NonNegative
     log_loss: Finite
     baseline_accuracy: NonNegative
-    rows: int  # held-out rows that it rests on
+    rows: int  # that it rests on
+    roc_auc: NonNegative | None = None  # with more than two classes, the mean of each against the rest
+    column: str | None = None  # whose values decided which rows were held out together
+
+
+class Estimate(Performance, frozen=True):
+    """How the model is expected to do on new rows."""
+
+    new_groups: Performance | None = None  # on rows whose identifier, or group, training lacked
+    later: Performance | None = None  # on the latest rows, when fitted on the earlier ones
 
 
 class Hyperparameters(Struct, frozen=True, forbid_unknown_fields=True):

@@ -30,7 +30,8 @@ _LEAST_SERIAL_NUMBER = 1e5
 _FEWEST_NUMBERED_NAMES = 10
 
 _ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|row.?(?:number|names?))\W*$|^unnamed|^column 1$|编号|序号|編號|序號)"
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|row.?(?:number|names?))\W*$"
+    r"|^unnamed|^__index_level|^column 1$|编号|序号|編號|序號)"
     r"|[a-z](?:Id|ID)$"
 )
 # In a small table, these may as well be a musical key, a count of votes or a price index.
@@ -38,6 +39,10 @@ _LIKELY_ID_NAME = re.compile(r"(?i)(?:^|[\W_])(?:key|no|nr)\W*$|^(?:index|idx)$"
 # And at any size, these may be a quantity: a Reynolds number.
 _NUMBER_NAME = re.compile(r"(?i:(?:number|num|#)\W*$|[学工单账卡]号$)|[a-z]N[or]$")
 _NUMBERED_NAME = re.compile(r"(\D+)\d+")
+
+
+def names_an_identifier(name: str) -> bool:
+    return _ID_NAME.search(name) is not None
 
 
 class Candidate(NamedTuple):

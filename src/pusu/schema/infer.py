@@ -24,6 +24,7 @@ from pusu.schema.words import UNSPACED
 _EARLIEST_DATE, _LATEST_DATE = 19000101, 21001231
 _DATE_SHARE, _LONGEST_DATE = 0.8, 90  # of a column's different cells, and in characters
 
+DATES = "dates or times"  # why such a column is left out
 _TEXT_NAME = re.compile(
     r"(?i)text|message|review|comment|title|subject|body|content|description|query|sentence|tweet|评论|内容|标题|文本"
 )
@@ -126,7 +127,7 @@ class KindInference:
             return ColumnSpec(name, self.number_kind, "numbers", "", written)
         form, probes = self.sample.table[name].form, self.sniffer.probes(name)
         if form == "datetimes" or (form == "strings" and _are_datetimes(probes)):
-            return _ignored(name, "dates or times")
+            return _ignored(name, DATES)
         if form == "strings" and (words := _words_if_text(name, probes, alone=len(self.names) == 1)):
             return _text(name, None, f"text, about {plural(words, 'word')} a row")
         return self._judge_category(name)
@@ -147,7 +148,7 @@ class KindInference:
         if not low < high:
             return self._constant(column, int(np.count_nonzero(~np.isnan(values))))
         if whole and low >= _EARLIEST_DATE and high <= _LATEST_DATE and _DATE_NAME.search(column.name):
-            return _ignored(column.name, "dates or times")
+            return _ignored(column.name, DATES)
         if whole and self._identifies(column.name, values):
             return _ignored(column.name, "an identifier")
         written = column.format

@@ -32,6 +32,8 @@ class Options:
     max_false_positive_rate: float | None = None
     estimate: bool = False  # in plain mode; tuned mode always makes one
     variance: str | None = None
+    group: str | None = None  # columns
+    time: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("smoothing", "min_count", "max_words", "max_false_positive_rate"):
@@ -65,6 +67,10 @@ class Options:
             )
         if self.max_false_positive_rate is not None and not 0 < self.max_false_positive_rate < 1:
             raise PusuError("The false-positive rate is a share between 0 and 1, such as 0.001.")
+
+    @property
+    def wants_estimate(self) -> bool:
+        return bool(self.estimate or self.positive is not None or self.group or self.time)
 
     def applied_to(self, plan: Plan) -> Plan:
         return replace(plan, variance=cast(Variance, self.variance)) if self.variance else plan

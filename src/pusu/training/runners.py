@@ -67,6 +67,20 @@ class Threads:
         return rows.locate(number)
 
 
+@dataclass
+class AtHand:
+    """Measures these rows, whichever are asked for: a part of training's sample."""
+
+    source: Source
+    batch: RawBatch
+
+    def total(self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
+        return measure(self.batch)
+
+    def locate(self, rows: Rows, number: int) -> str:
+        return self.batch.locate(number)
+
+
 def require_rows(total: Sum | None) -> Sum:
     if total is None:
         raise PusuError("The data has no rows.")

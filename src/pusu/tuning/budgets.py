@@ -18,6 +18,10 @@ TEXT_ROWS, TEXT_BYTES = 12_000, 8 * 2**20
 # More texts of one layout than this share their weights.
 MOST_UNTIED = 4
 
+# While rows outnumber groups by less than this share, a table leaves out single rows, which is far quicker.
+UNHEEDED_GROUPING = 0.02
+# With fewer groups than this, every fold is held out in turn.
+FEW_GROUPS = 500
 # Accuracy measured on this many rows has a standard error under a point.
 HELD_OUT_ROWS = 3000
 # Selection is repeated for each fold, within this many steps in all. One step is a column's evidence for one

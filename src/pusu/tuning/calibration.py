@@ -23,6 +23,9 @@ class OutOfFold(NamedTuple):
     def scaled(self, factor: float) -> OutOfFold:
         return OutOfFold(self.rows, self.evidence * factor)
 
+    def plus(self, evidence: LogScores) -> OutOfFold:
+        return OutOfFold(self.rows, self.evidence + evidence)
+
     def probabilities(self, log_prior: LogScores) -> np.ndarray:
         return probabilities((self.evidence + log_prior).comparable(), log_prior.to_real())
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pusu.distributions.log_ratio import grid_evidence
-from pusu.evidence.held_out import DedupedSample
+from pusu.evidence.held_out import INNER_FOLDS, DedupedSample
 from pusu.tuning import budgets
 from pusu.tuning.discretizer import BinnedColumn, Discretizer
 
@@ -52,11 +52,35 @@ class Candidates:
         return np.bincount(flat, weights, (n_cells + 1) * n_classes).reshape(-1, n_classes)[:n_cells]
 
     def leave_one_out(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The evidence for some rows, each taken out of the counts in turn, as (rows, classes).
+        """The evidence for some rows, as (rows, classes), each from counts that lack it and its group.
 
-        `counted` is every row's weight in the counts. It is worked out once for each case: a cell and a
-        stratum.
+        `counted` is every row's weight in the counts.
         """
+        grouped = self.sample.n_groups < (1 - budgets.UNHEEDED_GROUPING) * len(self.sample)
+        return (self._without_fold if grouped else self._without_row)(candidate, counted, rows)
+
+    def _without_fold(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        shape, folds = [binned.n_levels for binned in candidate], self.sample.inner_folds
+        cells, n_cells = _cells(candidate), math.prod(shape)
+        n_cases = INNER_FOLDS * (n_cells + 1)  # a case is a fold and a cell, or none
+        cases = folds * (n_cells + 1) + cells
+        by_fold = self.counts(cases, n_cases, counted).reshape(INNER_FOLDS, n_cells + 1, -1)[:, :-1]
+        without = (by_fold.sum(axis=0) - by_fold).astype(np.float32)
+        evidence = np.zeros((INNER_FOLDS, n_cells + 1, self.sample.n_classes), np.float32)
+        occurs = np.bincount(cases.take(rows), minlength=n_cases).reshape(INNER_FOLDS, -1)[:, :-1] > 0
+        for fold in np.flatnonzero(occurs.any(axis=1)):
+            wanted = np.flatnonzero(occurs[fold])
+            evidence[fold, wanted] = self._evidence(candidate, without[fold].reshape(*shape, -1), wanted)
+        return evidence.reshape(n_cases, -1).take(cases.take(rows), axis=0)
+
+    def _evidence(
+        self, candidate: Candidate, counts: np.ndarray, cells: np.ndarray, left_out: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        bandwidths = tuple(binned.bandwidth for binned in candidate)
+        return grid_evidence(counts, bandwidths, self.smoothing, cells, left_out)
+
+    def _without_row(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """It is worked out once for each case: a cell and a stratum."""
         shape, n_strata = [binned.n_levels for binned in candidate], len(self._stratum_classes)
         cells, n_cells = _cells(candidate), math.prod(shape)
         counts = self.counts(cells, n_cells, counted).reshape(*shape, -1).astype(np.float32)
@@ -70,8 +94,7 @@ class Candidates:
         cell, stratum = np.divmod(cases, n_strata)
         left_out = np.zeros((len(cases), self.sample.n_classes), np.float32)
         left_out[np.arange(len(cases)), self._stratum_classes[stratum]] = self._stratum_weights[stratum]
-        bandwidths = tuple(binned.bandwidth for binned in candidate)
-        evidence = grid_evidence(counts, bandwidths, self.smoothing, np.minimum(cell, n_cells - 1), left_out)
+        evidence = self._evidence(candidate, counts, np.minimum(cell, n_cells - 1), left_out)
         evidence[cell == n_cells] = 0
         return evidence.take(case_of_row, axis=0)
 

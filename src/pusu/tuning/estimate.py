@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from pusu.distributions.log_scores import LogScores
 from pusu.distributions.posterior import log_losses, log_odds
 from pusu.errors import PusuError, plural
 from pusu.evidence.held_out import DedupedSample
-from pusu.model.params import Estimate, Hyperparameters, Threshold
+from pusu.model.params import Performance, Threshold
 from pusu.model.plan import Plan
 from pusu.model.scorer import Scorer
 from pusu.tuning import budgets
 from pusu.tuning.calibration import OutOfFold
 
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 _ROUNDING = 1e-12
 _ROUNDING_UP = 1.05  # so that a rate shown to two digits is still one that the data supports
 
@@ -36,29 +37,63 @@ def cross_validate_plain(plan: Plan, sample: DedupedSample, smoothing: float) ->
     return OutOfFold(np.arange(n_rows), evidence)
 
 
-def estimate_performance(
-    scorer: Scorer, sample: DedupedSample, out_of_fold: OutOfFold, limit: FalseAlarmLimit | None
-) -> Hyperparameters:
-    """The scorer's hyperparameters, with an estimate and, given a limit, a threshold."""
-    counts, params = scorer.counts, scorer.params
-    _, labels, weights = sample.targets.take(out_of_fold.rows)
-    # Importance weights: the sample may hold more than their share of rare classes.
-    weights = weights * (counts.weights / sample.targets.class_weights())[labels]
-    predicted = out_of_fold.probabilities(LogScores.log(scorer.prior.shares))
-    if limit:
-        place = int(counts.positions([limit.positive])[0])
-        odds, positive = log_odds(predicted, place), labels == place
-        edge = threshold_for_fpr(odds[~positive], weights[~positive], limit.rate)
-        recall = weights[positive] @ (odds[positive] > edge) / (weights[positive].sum() or 1)
-        params = replace(params, threshold=Threshold(limit.positive, edge, limit.rate, float(recall)))
-        scorer = Scorer(scorer.plan, counts, params)
-    estimate = Estimate(
-        accuracy=float(np.average(scorer.decide(predicted) == labels, weights=weights)),
-        log_loss=float(np.average(log_losses(predicted, labels), weights=weights)),
-        baseline_accuracy=float(counts.weights.max() / counts.weights.sum()),
-        rows=len(labels),
+class Predicted(NamedTuple):
+    """Of rows that were held out."""
+
+    probabilities: np.ndarray  # (rows, classes)
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, scorer: Scorer, sample: DedupedSample, out_of_fold: OutOfFold) -> Predicted:
+        _, labels, weights = sample.targets.take(out_of_fold.rows)
+        # Importance weights: the sample may hold more than their share of rare classes.
+        weights = weights * (scorer.counts.weights / sample.targets.class_weights())[labels]
+        return cls(out_of_fold.probabilities(LogScores.log(scorer.prior.shares)), labels, weights)
+
+    def performance(self, scorer: Scorer, column: str | None = None) -> Performance:
+        predicted, labels, weights = self
+        commonest = scorer.counts.weights.argmax()
+        return Performance(
+            accuracy=float(np.average(scorer.decide(predicted) == labels, weights=weights)),
+            log_loss=float(np.average(log_losses(predicted, labels), weights=weights)),
+            baseline_accuracy=float(np.average(labels == commonest, weights=weights)),
+            rows=len(labels),
+            roc_auc=self._roc_auc(),
+            column=column,
+        )
+
+    def _roc_auc(self) -> float | None:
+        present = np.unique(self.labels).tolist()
+        if len(present) < 2:
+            return None
+        # With two classes, each has the same.
+        judged = present[1:] if self.probabilities.shape[1] == 2 else present
+        return float(np.mean([self._auc_against_rest(place) for place in judged]))
+
+    def _auc_against_rest(self, place: int) -> float:
+        """The chance that a row of this class outranks another row, with half for a tie."""
+        scores, own = self.probabilities[:, place], self.labels == place
+        order = np.argsort(scores[own])
+        ranked, at_most = scores[own][order], np.append(0, np.cumsum(self.weights[own][order]))
+        below, not_above = (np.searchsorted(ranked, scores[~own], side) for side in _SIDES)
+        return float(
+            1
+            - np.average((at_most[below] + at_most[not_above]) / 2, weights=self.weights[~own]) / at_most[-1]
+        )
+
+
+def choose_threshold(cases: Sequence[Predicted], place: int, limit: FalseAlarmLimit) -> Threshold:
+    """The lowest that keeps to the limit in every case. Its recall is that of the first."""
+    odds = [log_odds(case.probabilities, place) for case in cases]
+    edge = max(
+        threshold_for_fpr(own[case.labels != place], case.weights[case.labels != place], limit.rate)
+        for own, case in zip(odds, cases, strict=True)
     )
-    return replace(params, estimate=estimate)
+    weights = cases[0].weights * (cases[0].labels == place)
+    return Threshold(
+        limit.positive, edge, limit.rate, float(weights @ (odds[0] > edge) / (weights.sum() or 1))
+    )
 
 
 def threshold_for_fpr(odds: np.ndarray, weights: np.ndarray, rate: float) -> float:

@@ -20,8 +20,5 @@ class Copies:
         places = np.searchsorted(sought, prints) % len(sought)
         return cls(sought, np.bincount(places, weights * (sought[places] == prints), len(sought)))
 
-    def weights_of(self, prints: np.ndarray) -> np.ndarray:
-        return self.weights[np.searchsorted(self.prints, prints)]
-
     def __iadd__(self, other: Copies) -> Copies:
         return Copies(self.prints, self.weights + other.weights)

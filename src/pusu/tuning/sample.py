@@ -1,49 +1,109 @@
-"""Deduplication, and stratified folds: training's sample as rows that can be held out from one another."""
+"""Training's sample, ready for holding rows out: copies merged, groups found and folds made."""
 
 from __future__ import annotations
 
 import numpy as np
+from msgspec.structs import replace
 
-from pusu.evidence.held_out import FOLDS, DedupedSample
-from pusu.runtime.arrays import splitmix64
+from pusu.errors import PusuError, plural
+from pusu.evidence.held_out import FOLDS, INNER_FOLDS, DedupedSample, typical_weight
+from pusu.runtime.arrays import concat_ranges, splitmix64
 from pusu.schema.batch import Batch
-from pusu.schema.columns import Schema
+from pusu.schema.columns import IGNORE, Schema
 from pusu.schema.fingerprints import fingerprints, hash_cells
+from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.labels import Targets
+from pusu.tuning.groups import found_groups, joined, n_groups, named_groups, repeating_identifier
+from pusu.tuning.linkage import FALSE_LINKS
+from pusu.wording import option
 
-# Equal rows are copies, unless independent columns would give a row like them this often by chance.
-_EXPECTED_BY_CHANCE = 0.05
+# Found groups are an identifier's own if it joins so few of them that this share is left.
+_SAME_GROUPS = 0.9
+_FEWEST_GROUPS = 4 * FOLDS  # that were not asked for
 
 
-def deduplicate(schema: Schema, batch: Batch, targets: Targets) -> DedupedSample:
-    """Every row must have a label."""
+def deduplicate(
+    schema: Schema, batch: Batch, targets: Targets, group: str | None = None, sampled: bool = False
+) -> DedupedSample:
+    """Every row must have a label. The result does not depend on their order.
+
+    `group` names a column, and `sampled` says that the input has more rows than these.
+    """
     prints = fingerprints(schema, batch, targets)
-    _, rows, twins, copies = np.unique(prints, return_index=True, return_inverse=True, return_counts=True)
+    if group:
+        prints = prints + splitmix64(hash_cells(batch, replace(schema.by_name[group], reads="values")))
+    prints, rows, twins, copies = np.unique(
+        prints, return_index=True, return_inverse=True, return_counts=True
+    )
     weights = np.bincount(twins, targets.weights)
     if copies.max() > 1:
         parts = _independent_rows(schema, batch, rows, copies)
         rows, weights = np.repeat(rows, parts), np.repeat(weights / parts, parts)
-    shuffled = np.argsort(rows, kind="stable")[np.argsort(splitmix64(np.arange(len(rows))))]
-    rows, weights = rows[shuffled], weights[shuffled]
-    folds = np.empty(len(rows), np.int64)
-    folds[np.argsort(targets.codes[rows], kind="stable")] = np.arange(len(rows)) % FOLDS
-    scale = float(np.median(weights))
-    return DedupedSample(
-        schema, batch.take(rows), targets.take(rows)._replace(weights=weights / scale), scale, folds
+        prints = np.repeat(prints, parts) + concat_ranges(np.zeros_like(parts), parts).astype(np.uint64)
+    shuffled = np.argsort(splitmix64(prints), kind="stable")
+    batch, targets = (
+        batch.take(rows[shuffled]),
+        targets.take(rows[shuffled])._replace(weights=weights[shuffled]),
     )
+
+    identifier, groups, near_copies = _groups(schema, batch, group, sampled)
+    scale = typical_weight(targets, groups)
+    targets = targets._replace(weights=targets.weights / scale)
+    return DedupedSample(
+        schema, batch, targets, scale, groups, inner_folds(targets, groups), identifier, near_copies
+    )
+
+
+def among_known_identifiers(sample: DedupedSample) -> DedupedSample:
+    """The same rows, of which a held-out one may see others with its identifier."""
+    return replace(
+        sample, groups=sample.near_copies, inner_folds=inner_folds(sample.targets, sample.near_copies)
+    )
+
+
+def _groups(
+    schema: Schema, batch: Batch, asked: str | None, sampled: bool
+) -> tuple[str | None, np.ndarray, np.ndarray]:
+    """As `DedupedSample` has them: the identifier, the groups and the near copies."""
+    alone = np.arange(batch.size)
+    if asked:
+        groups = named_groups(batch, asked)
+        if n_groups(groups) < FOLDS:
+            raise PusuError(
+                f"Column {asked!r} makes {plural(n_groups(groups), 'group')}, but {FOLDS} are needed. "
+                f"Give {option('group')} a column with more values."
+            )
+        return None if schema.by_name[asked].kind == IGNORE else asked, groups, alone
+    found = found_groups(schema, batch)
+    found = found if n_groups(found) >= _FEWEST_GROUPS else alone
+    if not (identifier := repeating_identifier(schema, batch, sampled)):
+        return None, found, found
+    named = named_groups(batch, identifier)
+    groups = joined(named, found)
+    if 2 * n_groups(groups) < n_groups(named):  # the links chain different identifiers
+        groups = named
+    return identifier, groups, alone if n_groups(groups) >= _SAME_GROUPS * n_groups(found) else found
+
+
+def inner_folds(targets: Targets, groups: np.ndarray) -> np.ndarray:
+    """Groups are dealt out in turn, class by class, so that the folds are stratified."""
+    firsts = np.flatnonzero(groups == np.arange(len(groups)))
+    folds = np.empty(len(groups), np.int64)
+    folds[firsts[np.argsort(targets.codes[firsts], kind="stable")]] = np.arange(len(firsts)) % INNER_FOLDS
+    return folds[groups]
 
 
 def _independent_rows(schema: Schema, batch: Batch, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """For each different row, how many independent rows its copies stand for.
 
     In a table of a few coarse columns, independent rows coincide. Those stay apart, except as far as the
-    whole file is repeated.
+    whole file is repeated, which only many different rows can show.
     """
-    repeats = np.gcd.reduce(copies)
+    repeats = np.gcd.reduce(copies) if len(rows) >= ENOUGH_ROWS else 1
     expected = np.full(len(rows), batch.size / repeats)
     for column in schema.used:
-        if column.reads not in ("numbers", "values") or expected.max() <= _EXPECTED_BY_CHANCE:
+        if column.reads not in ("numbers", "values") or expected.max() <= FALSE_LINKS:
             return np.ones(len(rows), np.int64)
         _, codes, often = np.unique(hash_cells(batch, column), return_inverse=True, return_counts=True)
         expected *= often[codes[rows]] / batch.size
-    return np.where(expected > _EXPECTED_BY_CHANCE, copies // repeats, 1)
+    return np.where(expected > FALSE_LINKS, copies // repeats, 1)

@@ -37,15 +37,18 @@ class ScoreTest(NamedTuple):
     p_values: np.ndarray
 
 
-def gradients_and_hessians(predicted: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def gradients_and_hessians(
+    predicted: np.ndarray, labels: np.ndarray, weights: np.ndarray, shared_weights: np.ndarray
+) -> np.ndarray:
     """Of each row's log likelihood by each class's score, as (rows, 2 × classes): y - p, and then p(1 - p).
 
-    With two classes the first mirrors the second, and is left out.
+    With two classes the first mirrors the second, and is left out. Rows that err together add
+    more to a sum's variance, which `shared_weights` allows for.
     """
     residuals = -predicted
     residuals[np.arange(len(labels)), labels] += 1
     kept = slice(1 if predicted.shape[1] == 2 else 0, None)
-    variances = predicted * (1 - predicted) * weights[:, None] ** 2
+    variances = predicted * (1 - predicted) * (weights * shared_weights)[:, None]
     return np.hstack([(residuals * weights[:, None])[:, kept], variances[:, kept]]).astype(np.float32)
 
 

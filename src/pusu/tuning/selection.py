@@ -130,8 +130,9 @@ class _Search:
 
     def _errors(self) -> np.ndarray:
         predicted = self.model.fit.predict(self.evidence, self.model.log_prior)
-        _, labels, weights = self.candidates.sample.targets.take(self.rows)
-        return gradients_and_hessians(predicted, labels, weights)
+        sample = self.candidates.sample
+        _, labels, weights = sample.targets.take(self.rows)
+        return gradients_and_hessians(predicted, labels, weights, sample.shared_weights[self.rows])
 
     def _weight_groups(
         self, columns: list[str], pairs: list[Candidate], most_own: int

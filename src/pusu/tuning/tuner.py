@@ -54,13 +54,18 @@ class Tuner:
         sample: DedupedSample,
         smoothing: float | None,
         thorough: bool,
+        set_aside: Collection[str] = (),
         weight_groups: Sequence[Collection[str]] = (),
     ) -> None:
-        """`thorough` holds out as many rows as it can, which a threshold needs."""
-        self.plan, self.sample, self.thorough = plan, sample, thorough
+        """`thorough` holds out as many rows as it can, which a threshold needs.
+
+        The columns `set_aside` are left to the caller.
+        """
+        self.plan, self.sample, self.thorough, self.set_aside = plan, sample, thorough, set_aside
         self.log_prior = np.log(Prior(sample.targets.class_weights(), smoothing=1).shares)
         self.task = HeldOutTask(sample, self.log_prior, smoothing, weight_groups)
         selectable = [column.name for column in plan.used if column.kind in ("categorical", "binned")]
+        selectable = [name for name in selectable if name not in set_aside]
         self.candidates = Candidates(sample, selectable, smoothing or _TABLE_SMOOTHING)
         # The caller counts these in the whole input, before `tune`.
         self.precounted = [feature for feature in plan.features if feature.needs_full_counts]
@@ -119,7 +124,9 @@ class Tuner:
         """The model fitted to all rows, and each fold's scores from a model selected without it."""
         sample, rows, weights = self.sample, self.rows, self.sample.targets.weights
         n_columns = len(self.candidates.main_effects)
-        n_folds = FOLDS if self.thorough else budgets.outer_folds(len(rows), n_columns, sample.n_classes)
+        n_folds = budgets.outer_folds(len(rows), n_columns, sample.n_classes)
+        if self.thorough or sample.n_groups < min(budgets.FEW_GROUPS, len(sample)):
+            n_folds = FOLDS
         held_rows, scores = [], []
         for fold in range(n_folds):
             held = sample.folds[rows] == fold
@@ -139,7 +146,9 @@ class Tuner:
         self, model: StackedModel, weights: np.ndarray
     ) -> tuple[list[Feature], list[FeatureParams]]:
         """Every category is counted, with or without a weight; bins and pairs only if they were selected."""
-        of_categories = dict.fromkeys(self.plan.names_of("categorical"), 0.0)
+        of_categories = {
+            name: 0.0 for name in self.plan.names_of("categorical") if name not in self.set_aside
+        }
         of_tables: defaultdict[Interaction, float] = defaultdict(float)
         for group, weight in zip(model.weight_groups, weights.tolist(), strict=True):
             for candidate in group:
@@ -158,22 +167,29 @@ class Tuner:
             params.append(replace(unweighted, weights=tuple(of_tables.values())))
         return features, params
 
-    def gaussian_alternative(self, asked_binned: Collection[str]) -> Tuner | None:
+    def gaussian_alternative(self, asked: Collection[str]) -> Tuner | None:
         """The same with normal densities in place of bins. Where they fit, they need far fewer rows.
 
         It has two weights: one for the columns that pass screening, and one for all.
         """
-        names = [name for name in self.plan.names_of("binned") if name not in asked_binned]
+        names = [name for name in self.plan.names_of("binned") if name not in asked]
         needed = _FEW_ROWS * max(
             self.sample.n_classes, len(names) / _COLUMNS_PER_CLASS, _FEWEST_CLASSES_ASSUMED
         )
         different = set(names) & set(self.candidates.main_effects)
-        if not different or len(self.sample) >= needed or self.precounted or self.plan.names_of("gaussian"):
+        if (
+            not different
+            or self.sample.n_groups >= needed
+            or self.precounted
+            or self.plan.names_of("gaussian")
+        ):
             return None
         guesses = np.tile(np.exp(self.log_prior), (len(self.rows), 1))
         _, labels, weights = self.sample.targets.take(self.rows)
         passed = screen_main_effects(
-            self.candidates, self.rows, gradients_and_hessians(guesses, labels, weights)
+            self.candidates,
+            self.rows,
+            gradients_and_hessians(guesses, labels, weights, self.sample.shared_weights[self.rows]),
         ).passed
         columns = [
             replace(column, kind="gaussian") if column.name in different else column
@@ -182,7 +198,12 @@ class Tuner:
         plan = replace(self.plan, columns=tuple(columns))
         plan = replace(plan, features=features_for(plan, self.sample.batch, tuned=True))
         return Tuner(
-            plan, self.sample, self.task.smoothing, self.thorough, [different & set(passed), different]
+            plan,
+            self.sample,
+            self.task.smoothing,
+            self.thorough,
+            self.set_aside,
+            [different & set(passed), different],
         )
 
 

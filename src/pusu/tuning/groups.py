@@ -1,0 +1,119 @@
+"""Rows that belong together: one person's visits, or one message's reposts.
+
+A held-out row that can see its group is recognised, and not predicted. Groups are numbered by their first
+row, so a row that is alone has its own number.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pusu.schema.batch import Batch
+from pusu.schema.columns import ColumnSpec, Schema
+from pusu.schema.fingerprints import hash_cells
+from pusu.schema.identifiers import ENOUGH_ROWS, names_an_identifier
+from pusu.tuning.linkage import linked_rows
+from pusu.tuning.minhash import similar_texts
+
+# A group has at most this many rows, or this share of them. More are a kind of row, which new rows will be
+# too: a template, or a city with its latitude and longitude.
+_MOST_ROWS, _LARGEST_SHARE = 50, 0.01
+# Groups matter once this share of the rows is in them.
+LEAST_GROUPED_SHARE = 0.1
+# An identifier has this many values, and most rows have one. Unless its name says what it is, its values have
+# between these numbers of rows on average.
+_FEWEST_VALUES, _FEWEST_MEAN_ROWS, _MOST_MEAN_ROWS = ENOUGH_ROWS, 2, 30
+_MOST_SLIPS = 0.01  # the share of a numeric identifier's cells that may be fractions
+
+
+def found_groups(schema: Schema, batch: Batch) -> np.ndarray:
+    """Each row's group, judging by its cells alone."""
+    cells = [column for column in schema.used if column.reads in ("numbers", "values")]
+    groups = _small_only(_components(batch.size, linked_rows(batch, cells)))
+    if grouped_share(groups) < LEAST_GROUPED_SHARE:
+        groups = np.arange(batch.size)
+    for column in schema.texts:
+        alike = _components(batch.size, similar_texts(batch.texts(column.name)))
+        groups = _small_only(joined(groups, _small_only(alike)), groups)
+    return groups
+
+
+def named_groups(batch: Batch, name: str) -> np.ndarray:
+    """The rows that have one value in this column. A row that has none is alone."""
+    keys, codes = (categories := batch.categories(name)).keys, categories.codes
+    places: dict[str, int] = {}
+    codes = np.array([places.setdefault(key, len(places)) for key in keys]).take(codes)
+    _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.where(codes == places.get(""), np.arange(batch.size), firsts[inverse])
+
+
+def repeating_identifier(schema: Schema, batch: Batch, sampled: bool) -> str | None:
+    """The column that says whose row it is, such as a customer's number. Of several, the finest.
+
+    `sampled` says that the input has more rows, so that values repeat more than they do here.
+    """
+    sizes = {
+        column.name: size
+        for column in schema.used
+        if (column.kind == "categorical" or (column.reads == "numbers" and names_an_identifier(column.name)))
+        and (size := _n_identified(batch, column, sampled))
+    }
+    return max(sizes, key=sizes.__getitem__, default=None)
+
+
+def _n_identified(batch: Batch, column: ColumnSpec, sampled: bool) -> int:
+    """How many things the column identifies, or 0 if it is no identifier."""
+    if column.reads == "values" and len(batch.categories(column.name).keys) < _FEWEST_VALUES:
+        return 0
+    if column.reads == "numbers" and (batch.numbers(column.name) % 1 > 0).mean() > _MOST_SLIPS:
+        return 0
+    n_values = len(np.unique(hash_cells(batch, column)))
+    groups = named_groups(batch, column.name)
+    sizes = np.bincount(groups)
+    n_blank = np.count_nonzero(sizes) - n_values
+    mean_rows = (batch.size - n_blank) / n_values
+    small = (
+        (sampled or mean_rows >= _FEWEST_MEAN_ROWS)
+        and mean_rows <= _MOST_MEAN_ROWS
+        and sizes.max() <= _largest(batch.size)
+    )
+    repeats = (
+        n_values >= _FEWEST_VALUES
+        and 2 * n_blank < batch.size
+        and grouped_share(groups) >= LEAST_GROUPED_SHARE
+    )
+    return n_values if repeats and (small or names_an_identifier(column.name)) else 0
+
+
+def joined(groups: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The finest groups that split none of either."""
+    return _components(len(groups), np.array([groups, others]), groups)
+
+
+def grouped_share(groups: np.ndarray) -> float:
+    return float((np.bincount(groups)[groups] > 1).mean())
+
+
+def n_groups(groups: np.ndarray) -> int:
+    return int(np.count_nonzero(groups == np.arange(len(groups))))
+
+
+def _largest(n_rows: int) -> float:
+    return max(_MOST_ROWS, _LARGEST_SHARE * n_rows)
+
+
+def _small_only(groups: np.ndarray, instead: np.ndarray | None = None) -> np.ndarray:
+    """Rows of too large a group are alone, or in their group of `instead`."""
+    sizes = np.bincount(groups)[groups]
+    large = sizes > min(_largest(len(groups)), len(groups) / 2)
+    return np.where(large, np.arange(len(groups)) if instead is None else instead, groups)
+
+
+def _components(n_rows: int, pairs: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+    """The connected components of a graph, by hooking and pointer jumping. `groups` are joined already."""
+    roots = np.arange(n_rows) if groups is None else groups.copy()
+    while (ends := roots[pairs])[:, ends[0] != ends[1]].size:
+        np.minimum.at(roots, ends.max(axis=0), ends.min(axis=0))
+        while ((higher := roots[roots]) != roots).any():
+            roots = higher
+    return roots
