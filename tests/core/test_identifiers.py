@@ -43,6 +43,8 @@ def test_names_of_rows_are_left_out_of_a_small_table():
         ("height", [150, 155, 161, 168, 172, 180, 183, 190]),
         ("density", [0.697, 0.774, 0.634, 0.608, 0.556, 0.403]),
         ("Reynolds number", np.random.default_rng(0).integers(500, 900_000, 300)),
+        ("Reynolds number", [500, 1200, 2300, 4000, 8000, 20_000, 50_000]),
+        ("petal number", [3, 4, 5, 6]),
         ("key", [7, 0, 11, 2]),
         ("shape", ["round", "square", "long", "flat"]),
         ("user_id", np.arange(300) // 5),

@@ -27,7 +27,8 @@ _FEW_GAPS = 1.1
 # n random draws from a range of n²/20 would repeat about ten times, so having no repeat there is no chance.
 _REPEATS_BY_CHANCE = 20
 _LEAST_SERIAL_NUMBER = 1e5
-_FEWEST_NUMBERED_NAMES = 10
+# Fewer numbers, or names with numbers, may run on by chance.
+_FEWEST_NUMBERED, _FEWEST_NUMBERED_NAMES = 6, 10
 
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid|row.?(?:number|names?))\W*$"
@@ -68,7 +69,8 @@ class Candidate(NamedTuple):
             return False
         if _ID_NAME.search(self.name) or (enough and _LIKELY_ID_NAME.search(self.name)):
             return True
-        if hinted and (self._are_dense(known) or _are_serial(known) or self._rise(known)):
+        numbered = len(known) >= _FEWEST_NUMBERED and (self._are_dense(known) or self._rise(known))
+        if hinted and (numbered or _are_serial(known)):
             return True
         # A file with no header often starts with a long serial number.
         if (
@@ -105,7 +107,7 @@ class Candidate(NamedTuple):
         return bool(np.ptp(known) < _FEW_GAPS * self.total)
 
     def _rise(self, known: np.ndarray) -> bool:
-        return self.first and bool((np.diff(known) >= 0).all())
+        return self.first and bool((np.diff(known) >= 0).all() and np.ptp(known) < _WIDEST_GAPS * self.total)
 
     def _count_rows(self, known: np.ndarray, repeats: int) -> bool:
         """Whether they fill their range, with a tenth of the repeats that random draws from it would have."""
@@ -113,7 +115,7 @@ class Candidate(NamedTuple):
         if repeats * span > widest_telling:
             return False
         dense = self._are_dense(known) and span < _FEW_GAPS * widest_telling
-        return bool(dense or (self._rise(known) and span < _WIDEST_GAPS * self.total))
+        return bool(dense or self._rise(known))
 
 
 def _are_serial(known: np.ndarray) -> bool:
