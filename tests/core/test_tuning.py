@@ -155,6 +155,18 @@ def test_a_leak_is_pointed_out(table, plain):
     assert "'refund'" in note and "leak" in note
 
 
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_column_that_gives_away_one_class_is_pointed_out(plain):
+    random = np.random.default_rng(0)
+    labels = random.choice(["kept", "late", "returned"], 2000, p=[0.6, 0.35, 0.05])
+    columns = {
+        "refund": (labels == "returned") * random.integers(5, 90, 2000),
+        "hint": random.normal(size=2000) + 2 * (labels == "late"),
+    }
+    [note] = pusu.train(columns, labels, plain=plain, estimate=True).notes
+    assert "'refund' predicts the class 'returned'" in note
+
+
 @pytest.mark.parametrize(("shape", "blurs"), [((6, 3), (0.0,)), ((6, 3), (2.0,)), ((4, 5, 3), (0.0, 1.0))])
 def test_leaving_a_row_out_equals_never_counting_it(shape, blurs):
     counts = np.random.default_rng(0).integers(2, 9, shape).astype(float)

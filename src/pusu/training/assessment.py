@@ -20,9 +20,8 @@ from pusu.training.runners import AtHand
 from pusu.training.timeline import Timeline
 from pusu.tuning import budgets
 from pusu.tuning.estimate import FalseAlarmLimit, Predicted, choose_threshold, cross_validate_plain
-from pusu.tuning.leaks import find_leaks, plain_suspects
+from pusu.tuning.leaks import leak_notes, plain_suspects
 from pusu.tuning.sample import among_known_identifiers, deduplicate
-from pusu.wording import kind_option
 
 _FEWEST_LATER_ROWS = 20
 
@@ -52,11 +51,7 @@ def assess(trained: Trained, held_out: HeldOut, options: Options) -> None:
     new_groups = cases[-1].performance(scorer, column) if column else None
     estimate = Estimate(**asdict(replace(usual, baseline_accuracy=baseline)), new_groups=new_groups)
     trained.params = replace(trained.params, estimate=estimate)
-    for name in find_leaks(held_out.candidates):
-        trained.notes.append(
-            f"Column {name!r} predicts the label almost perfectly alone, which often means a leak. "
-            f"If it is not known before the label is, train with {kind_option(name, 'ignore')}."
-        )
+    trained.notes += leak_notes(held_out.candidates)
 
 
 def on_later_rows(

@@ -1,12 +1,14 @@
-"""Target leakage: columns that predict the label almost perfectly alone."""
+"""Target leakage: columns that predict the label, or one class of several, almost perfectly alone."""
 
 import numpy as np
 
+from pusu.errors import listing
 from pusu.evidence.held_out import DedupedSample
 from pusu.schema.columns import BAGS
 from pusu.tuning import budgets
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.discretizer import BinnedColumn
+from pusu.wording import kind_option
 
 # Held out, a leak makes at most this share of the mistakes that guessing makes, if those are enough to judge
 # by.
@@ -30,23 +32,54 @@ def plain_suspects(sample: DedupedSample) -> Candidates:
     return Candidates(sample, names, smoothing=1.0)
 
 
-def find_leaks(candidates: Candidates) -> list[str]:
-    sample = candidates.sample
-    rows = np.arange(min(len(sample), budgets.LEAK_ROWS, budgets.LEAK_CELLS // sample.n_classes))
-    prior, labels = sample.targets.class_weights(), sample.targets.codes[rows]
-    mistakes_of_guessing = np.count_nonzero(labels != prior.argmax())
-    if mistakes_of_guessing < _FEWEST_MISTAKES:
-        return []
+def leak_notes(candidates: Candidates) -> list[str]:
+    """At most one for each column."""
+    finder, notes = _Finder(candidates), []
+    labels = list(candidates.sample.targets.classes.values())
+    for name, binnings in candidates.main_effects.items():
+        found = np.zeros(1 + len(labels), bool)
+        for binned in binnings:
+            found |= finder.given_away(binned)
+        if found.any():
+            classes = [str(label) for label, given in zip(labels, found[1:], strict=True) if given]
+            what = "the label" if found[0] else f"the class{'es' * (len(classes) > 1)} {listing(classes)}"
+            notes.append(
+                f"Column {name!r} predicts {what} almost perfectly alone, which often means a leak. "
+                f"If it is not known before the label is, train with {kind_option(name, 'ignore')}."
+            )
+    return notes
 
-    def gives_away(binned: BinnedColumn) -> bool:
-        if binned.n_levels * sample.n_classes > budgets.LEAK_TABLE_CELLS:
-            return False
-        right_in_sample = candidates.counts(binned.levels, binned.n_levels, None).max(axis=1).sum()
-        if len(sample) - right_in_sample > _IN_SAMPLE_ERROR * len(sample):
-            return False
-        scores = candidates.leave_one_out((binned,), sample.targets.weights, rows) + np.log(prior)
-        return bool(
-            np.count_nonzero(scores.argmax(axis=1) != labels) <= _SHARE_OF_MISTAKES * mistakes_of_guessing
+
+class _Finder:
+    """Asks 1 + classes questions of a column: what the label is, and whether it is each class or another."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self.candidates, sample = candidates, candidates.sample
+        self.rows = np.arange(min(len(sample), budgets.LEAK_ROWS, budgets.LEAK_CELLS // sample.n_classes))
+        self.prior, self.labels = sample.targets.class_weights(), sample.targets.codes[self.rows]
+        sizes = np.bincount(self.labels, minlength=sample.n_classes)
+        self.mistakes_of_guessing = np.append(
+            np.count_nonzero(self.labels != self.prior.argmax()), np.minimum(sizes, len(self.rows) - sizes)
         )
 
-    return [name for name, binnings in candidates.main_effects.items() if any(map(gives_away, binnings))]
+    def given_away(self, binned: BinnedColumn) -> np.ndarray:
+        """Which questions the column answers, held out, as (1 + classes,)."""
+        sample = self.candidates.sample
+        asked = self.mistakes_of_guessing >= _FEWEST_MISTAKES
+        if binned.n_levels * sample.n_classes > budgets.LEAK_TABLE_CELLS:
+            return np.zeros_like(asked)
+        if not (asked := asked & self._answered_in_sample(binned)).any():
+            return asked
+        scores = self.candidates.leave_one_out((binned,), sample.targets.weights, self.rows)
+        verdicts = (scores + np.log(self.prior)).argmax(axis=1)
+        wrong = verdicts != self.labels
+        # A mistake misses one class, and falsely claims another.
+        by_class = np.bincount(np.append(self.labels[wrong], verdicts[wrong]), minlength=sample.n_classes)
+        return asked & (np.append(wrong.sum(), by_class) <= _SHARE_OF_MISTAKES * self.mistakes_of_guessing)
+
+    def _answered_in_sample(self, binned: BinnedColumn) -> np.ndarray:
+        counts = self.candidates.counts(binned.levels, binned.n_levels, None)
+        n_rows = len(self.candidates.sample)
+        by_class = np.minimum(counts, counts.sum(axis=1, keepdims=True) - counts).sum(axis=0)
+        mistakes = np.append(n_rows - counts.max(axis=1).sum(), by_class)
+        return mistakes <= _IN_SAMPLE_ERROR * np.append(n_rows, counts.sum(axis=0))
