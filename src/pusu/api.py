@@ -122,8 +122,8 @@ class Model:
         """One row's `label` and `probabilities`. For a single row this is quicker than `predict`.
 
         Args:
-            row: a text, a list of tokens, a dict of cells, or a list of cells in training's order. Every
-                column must be there, with None for a missing cell.
+            row: a text, a list of tokens, a dict of cells, or a list of cells in training's order. None is a
+                missing cell. A column that a dict leaves out is skipped.
         """
         with self._lock:
             return self._classifier.classify(row)
@@ -132,8 +132,8 @@ class Model:
         """Why `classify` answers as it does: terms of evidence that add up to each class's score.
 
         Args:
-            row: a text, a list of tokens, a dict of cells, or a list of cells in training's order. Every
-                column must be there, with None for a missing cell.
+            row: a text, a list of tokens, a dict of cells, or a list of cells in training's order. None is a
+                missing cell. A column that a dict leaves out is skipped.
         """
         from pusu.analysis.explanation import explanation
         from pusu.render.shown import Explanation

@@ -234,7 +234,7 @@ def test_a_column_that_the_input_lacks_is_named(table):
     with pytest.raises(pusu.PusuError, match="lacks the column 'plan'"):
         model.predict(lacking)
     with pytest.raises(pusu.PusuError, match="lacks the column 'plan'"):
-        model.classify({name: cells[0] for name, cells in lacking.items()})
+        model.classify({name: cells[0] for name, cells in lacking.items()} | {"plna": "pro"})
 
 
 @pytest.mark.parametrize(

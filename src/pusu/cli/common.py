@@ -6,7 +6,7 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
@@ -110,8 +110,10 @@ def split_pair(pair: str, option: str, names: Iterable[str] = ()) -> tuple[str, 
     return name, pair[len(name) + 1 :]
 
 
-def typed_row(model: Model, text: str | None, cells: Sequence[str] | None) -> dict[str, str]:
-    """The row given by --text and --set. Columns that were left out are missing."""
+def typed_row(
+    model: Model, text: str | None, cells: Sequence[str] | None, learning: bool = False
+) -> dict[str, str]:
+    """The row given by --text and --set. It lacks the columns that were left out."""
     from pusu.schema.names import find_column
 
     plan, row = model.plan, {}
@@ -127,11 +129,14 @@ def typed_row(model: Model, text: str | None, cells: Sequence[str] | None) -> di
         if (known := find_column(name, list(plan.by_name))) is None:
             raise PusuError(f"The model has no column {name!r}. {suggest(name, plan.by_name)}")
         row[known] = value
-    if absent := [
-        column.name for column in plan.columns if column.kind != "ignore" and column.name not in row
-    ]:
-        say(f"Not given, so taken as missing: {listing(absent)}.")
-    return row | dict.fromkeys(absent, "")
+    if absent := not_given(model, row):
+        say(f"Not given, so {'taken as missing' if learning else 'skipped'}: {listing(absent)}.")
+    return row
+
+
+def not_given(model: Model, row: Mapping[str, str]) -> dict[str, str]:
+    """An empty cell for each column that the model reads and the row lacks."""
+    return {own.name: "" for own in model.plan.columns if own.kind != "ignore" and own.name not in row}
 
 
 def check_output(output: str, kind: FileKind, inputs: Sequence[str] = ()) -> None:

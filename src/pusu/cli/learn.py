@@ -126,7 +126,8 @@ def _open(
         return model, source, [label] * sum(batch.size for batch in unlabelled_rows(model.plan, source))
     if data:
         return model, common.open_for(model, data, reading, True, target), target
-    return model, [common.typed_row(model, text, cells)], [label]
+    row = common.typed_row(model, text, cells, learning=True)
+    return model, [row | common.not_given(model, row)], [label]
 
 
 def _terms(model: Model) -> int:

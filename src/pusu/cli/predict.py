@@ -63,11 +63,13 @@ def predict(
     table_format = choose_format(output, format_name)
     if output is not None:
         common.check_output(output, table_format.kind, [model_file, *(data or ())])
-    source = (
-        common.open_for(model, data, (encoding, separator, sheet, header), False)
-        if data
-        else [common.typed_row(model, text, cells)]
-    )
+    source: object
+    if data:
+        source, omitted = common.open_for(model, data, (encoding, separator, sheet, header), False), {}
+    else:
+        given = common.typed_row(model, text, cells)
+        omitted = common.not_given(model, given)
+        source = [given | omitted]
     rows = replace(unlabelled_rows(model.plan, source), whole=True)
     scorer, names, unknowns = model.scorer, rows.source.names, Unknowns()
     # Only a format with a limit counts the rows, and one column is enough for that.
@@ -78,7 +80,7 @@ def predict(
         nonlocal unknowns
         pieces = (piece for batch in reported(rows, progress, "Scoring") for piece in scorer.pieces(batch))
         for table, own in ordered_map(
-            lambda batch: predicted(scorer, batch, min_confidence, reasons), pieces
+            lambda batch: predicted(scorer, batch.omitting(omitted), min_confidence, reasons), pieces
         ):
             unknowns += own
             yield table

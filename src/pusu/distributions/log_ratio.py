@@ -4,10 +4,14 @@ This is pointwise mutual information, shrunk toward zero by a pseudo-count. Arra
 last axis.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
+# A missing cell has half its evidence where this many of a column's rows were missing.
+BLANK_ROWS = 20.0
+_BLANK_STEEPNESS = 4  # a number's cuts each repeat the same few blanks, so those must keep very little
 # A pair's cells are thinner than a column's, so they are smoothed this much more.
 _PAIR_SMOOTHING = 2.0
 _LEAST_COUNT = 1e-9  # keeps every share above zero
@@ -31,6 +35,16 @@ def lift(counts: np.ndarray, expected: np.ndarray, smoothing: float) -> np.ndarr
     return (counts + pseudo_count) / (_total(counts) * expected + pseudo_count)
 
 
+def blank_support(counts: np.ndarray, blank_rows: float) -> np.ndarray:
+    """The share of its evidence that a missing cell keeps, as (…, 1), from the `counts` of such cells.
+
+    A column's weights are fitted mostly to its filled cells, and a later blank often has another cause than
+    training's few. So the share, n⁴ / (n⁴ + blank_rows⁴), is near 0 for a few rows and soon near 1.
+    """
+    rows = np.maximum(_total(counts), _LEAST_COUNT).astype(np.float64)
+    return 1 / (1 + (blank_rows / rows) ** _BLANK_STEEPNESS)
+
+
 @cache
 def _gaussian_kernel(levels: int, bandwidth: float) -> np.ndarray:
     """How much each bin borrows from each other. The last level is "missing", which has no neighbours."""
@@ -52,12 +66,15 @@ def grid_evidence(
     smoothing: float,
     cells: np.ndarray,
     left_out: np.ndarray | float = 0.0,
+    blanks: Sequence[int | None] = (),
+    blank_rows: float = BLANK_ROWS,
 ) -> np.ndarray:
     """The evidence of some cells of the table of one or two columns, as (cells, classes).
 
     `counts` is (levels, classes) or (levels, levels, classes), and `cells` are flat indices into its levels.
     A pair's evidence is only what its two columns do not already say apart. `left_out` (cells, classes) is
-    taken from each cell's counts first, which gives leave-one-out evidence.
+    taken from each cell's counts first, which gives leave-one-out evidence. `blanks` has each axis's level
+    for missing cells, if any, whose evidence is scaled by `blank_support`.
     """
     classes = counts.shape[-1]
     expected = shares(counts.reshape(-1, classes).sum(axis=0) - left_out)
@@ -68,4 +85,11 @@ def grid_evidence(
             independent = independent * lift(marginal.take(levels, axis=0) - left_out, expected, smoothing)
         expected, smoothing = shares(independent), smoothing * _PAIR_SMOOTHING
     observed = _kernel_smoothed(counts, bandwidths).reshape(-1, classes).take(cells, axis=0)
-    return np.log(lift(observed - left_out, expected, smoothing))
+    logs = np.log(lift(observed - left_out, expected, smoothing))
+    for axis, blank in enumerate(blanks):
+        if blank is None:
+            continue
+        own = np.flatnonzero(np.unravel_index(cells, counts.shape[:-1])[axis] == blank)
+        missing = counts.take(blank, axis).reshape(-1, classes).sum(axis=0)
+        logs[own] *= blank_support(missing - np.broadcast_to(left_out, logs.shape)[own], blank_rows)
+    return logs

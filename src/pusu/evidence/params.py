@@ -6,6 +6,8 @@ from typing import Annotated, Self
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from pusu.distributions.log_ratio import BLANK_ROWS
+
 # These bounds keep NaN and infinity out of a model that is read from a file.
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
@@ -35,6 +37,7 @@ class LogRatioParams(FeatureParams, frozen=True, tag="log_ratio"):
     # Tuning saw a sample, so counts are divided by these to be as large as the sample's were.
     weight_scale: Positive
     class_weight_scale: dict[str, Positive]  # by class key; a class that came later takes `weight_scale`
+    blank_rows: NonNegative = BLANK_ROWS
 
     def for_full_counts(self, scales: dict[str, float]) -> Self:
         return replace(self, class_weight_scale=scales)

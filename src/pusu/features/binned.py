@@ -121,9 +121,11 @@ class BinnedFeature(TermFeature, frozen=True, tag="binned"):
     def encode(self, batch: Batch, vocabulary: Vocabulary | None, grow: bool = False) -> TermMatrix:
         _, *layout = self._encoder
         levels = np.array([binning.transform(batch) for binning in self._encoder.finest])
-        return TermMatrix.of_table(
-            cell_terms.for_workload(2 * batch.size * len(self.shapes))(levels, *layout)
-        )
+        terms = cell_terms.for_workload(2 * batch.size * len(self.shapes))(levels, *layout)
+        for name, rows in batch.omitted.items():
+            reads_it = [any(binning.column == name for binning in axes) for axes in self.interactions]
+            terms[np.outer(rows, reads_it)] = -1
+        return TermMatrix.of_table(terms)
 
     def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
         assert isinstance(statistics, SparseCounts)
@@ -158,7 +160,15 @@ class _TableLogRatio(ShrunkLogRatio):
                 *feature.shapes[table], -1
             )
             bandwidths = tuple(binning.bandwidth for binning in feature.interactions[table])
-            logs[places] = log_ratio.grid_evidence(counts, bandwidths, self._smoothing, terms[places] - start)
+            blanks = [size - 1 for size in feature.shapes[table]] if feature.count_missing else []
+            logs[places] = log_ratio.grid_evidence(
+                counts,
+                bandwidths,
+                self._smoothing,
+                terms[places] - start,
+                blanks=blanks,
+                blank_rows=self._blank_rows,
+            )
         return logs
 
 

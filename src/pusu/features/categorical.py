@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from pusu.distributions import log_ratio
 from pusu.evidence.description import SUMMARY_VALUES, Levels, LookupTable, Scope, Term
 from pusu.evidence.likelihoods import Lidstone, ShrunkLogRatio
 from pusu.evidence.params import FeatureParams, LogRatioParams
@@ -50,11 +51,14 @@ class CategoricalFeature(TermFeature, frozen=True, tag="categorical"):
         counted = slice(None) if self.count_missing else spans[:, 1] > 0
         found = np.full(len(spans), -1, np.int32)
         found[counted] = vocabulary.find(keys.padded(), spans[counted], grow)
-        if batch.size == 1:
+        omitted = batch.omitted
+        if batch.size == 1 and not omitted:
             return TermMatrix.of_table(found[None])
         terms = np.empty((batch.size, len(columns)), np.int32)
         for place, start in enumerate(lengths_to_indptr(lengths)[:-1].tolist()):
             terms[:, place] = found[start:].take(columns[place].codes)
+            if (rows := omitted.get(self.columns[place])) is not None:
+                terms[rows, place] = -1
         return TermMatrix.of_table(terms)
 
     def held_values(self, statistics: Statistics) -> Mapping[str, Collection[str]]:
@@ -68,11 +72,23 @@ class CategoricalFeature(TermFeature, frozen=True, tag="categorical"):
         assert isinstance(statistics, SparseCounts)
         if isinstance(params, LogRatioParams):
             return FittedCategories(
-                self, statistics, ShrunkLogRatio(statistics, params, context.classes), context
+                self, statistics, _ValueLogRatio(statistics, params, context.classes), context
             )
         return FittedCategories(
             self, statistics, Lidstone(self.term_distribution, statistics, params), context
         )
+
+
+class _ValueLogRatio(ShrunkLogRatio):
+    """A missing cell's evidence also depends on how many rows support it."""
+
+    def _log_ratios(self, terms: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        assert self._counts.vocabulary
+        logs = super()._log_ratios(terms, groups)
+        if len(blank := np.flatnonzero(self._counts.vocabulary.are_empty(terms))):
+            counts = self._counts.dense(terms[blank]) / self._scales
+            logs[blank] *= log_ratio.blank_support(counts, self._blank_rows)
+        return logs
 
 
 class FittedCategories(FittedTables):

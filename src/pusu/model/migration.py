@@ -155,6 +155,7 @@ def _params(weighting: Json) -> Json:
             "type": "log_ratio",
             "weight_scale": weighting["unit"],
             "class_weight_scale": weighting["units"],
+            "blank_rows": 0.0,  # a missing cell counted in full, however few rows had one
         },
         "blocks": {
             "type": "ngrams",

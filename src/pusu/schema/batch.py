@@ -51,6 +51,12 @@ class Batch:
     def texts(self, name: str) -> Texts:
         return self._column(Batch._parse_texts, name)
 
+    @property
+    def omitted(self) -> Mapping[str, np.ndarray]:
+        """By column, a mask of the rows that did not give it. Only what counts missing cells need ask."""
+        masks = self._raw.omitted
+        return masks if self._rows is None else {name: mask[self._rows] for name, mask in masks.items()}
+
     def nbytes(self, name: str) -> float:
         """Roughly the size of a column's raw cells."""
         cells = self._raw.table[name]

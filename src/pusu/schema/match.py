@@ -15,7 +15,7 @@ from pusu.errors import PusuError, listing, shorten
 from pusu.io.memory import column_of, open_data
 from pusu.io.python_rows import TEXT, tokens_in
 from pusu.io.rows import Extra, Rows
-from pusu.io.source import ReadOptions, Source
+from pusu.io.source import ReadOptions, Source, normalize_name
 from pusu.schema.columns import Schema
 from pusu.schema.names import find_column, match_columns, require_column
 from pusu.wording import by_interface
@@ -85,12 +85,17 @@ def one_row(schema: Schema, row: Any) -> RawBatch:
         return batch
     if schema.reads_matrix:
         return one_row(schema, cells_by_name(schema, row)[schema.used[0].name])
-    columns = {name: ListCells([cell]) for name, cell in cells_by_name(schema, row).items()}
-    return RawBatch(ColumnTable(columns, 1), _the_row)
+    given = cells_by_name(schema, row)
+    columns = {column.name: ListCells([given.get(column.name)]) for column in schema.used}
+    batch = RawBatch(ColumnTable(columns, 1), _the_row)
+    return batch if len(given) == len(columns) else batch.omitting(columns.keys() - given.keys())
 
 
 def cells_by_name(schema: Schema, row: Any) -> dict[str, object]:
-    """One row's cell in each of the used columns."""
+    """One row's cell in each of the used columns that it gives.
+
+    A dict may leave columns out, unless it also has a name that training lacked, which may be one mistyped.
+    """
     needed = [column.name for column in schema.used]
     if hasattr(row, "to_dict") and getattr(row, "ndim", 0) == 1:  # a pandas Series
         row = row.to_dict()
@@ -100,6 +105,9 @@ def cells_by_name(schema: Schema, row: Any) -> dict[str, object]:
         if all(name in row for name in needed):
             return {name: row[name] for name in needed}
         row = {str(name): cell for name, cell in row.items()}
+        known = {normalize_name(name) for name in (*schema.layout, *needed)}
+        if (given := set(map(normalize_name, row))) <= known and not schema.reads_matrix:
+            needed = [name for name in needed if normalize_name(name) in given]
         return {name: row[theirs] for name, theirs in match_columns(needed, list(row)).items()}
     if len(needed) == 1 and (schema.texts or not isinstance(row, LISTS)):
         return {needed[0]: row}

@@ -55,6 +55,9 @@ class Vocabulary:
     def spelling(self, term: int) -> str:
         return self[term][1].decode(errors="replace")
 
+    def are_empty(self, terms: np.ndarray) -> np.ndarray:
+        return self.offsets[terms + 1] == self.offsets[terms]
+
     def table(self, room: int = 0) -> tuple[np.ndarray, int]:
         """The hash table's slots, and the number of bits that index them."""
         if self._table is None or 2 * (self.size + room) > 1 << self._table[1]:

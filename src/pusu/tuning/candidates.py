@@ -77,7 +77,8 @@ class Candidates:
         self, candidate: Candidate, counts: np.ndarray, cells: np.ndarray, left_out: np.ndarray | float = 0.0
     ) -> np.ndarray:
         bandwidths = tuple(binned.bandwidth for binned in candidate)
-        return grid_evidence(counts, bandwidths, self.smoothing, cells, left_out)
+        blanks = [binned.blank for binned in candidate]
+        return grid_evidence(counts, bandwidths, self.smoothing, cells, left_out, blanks)
 
     def _without_row(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """It is worked out once for each case: a cell and a stratum."""

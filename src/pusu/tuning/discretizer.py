@@ -46,6 +46,7 @@ class BinnedColumn(NamedTuple):
     binning: Binning | None  # None for a category with all its values, which needs no table in the plan
     levels: np.ndarray  # of each row; `n_levels` means none
     n_levels: int
+    blank: int | None = None  # the level of missing cells, if some row is in it
 
     @property
     def bandwidth(self) -> float:
@@ -69,6 +70,11 @@ class Discretizer(ABC):
     @abstractmethod
     def pair_binnings(self) -> list[BinnedColumn]: ...
 
+    def _cut(self, binning: Binning, levels: np.ndarray, has_blanks: bool) -> BinnedColumn:
+        """`levels` are those of the column's sorted values."""
+        blank = len(binning) - 1 if has_blanks else None
+        return BinnedColumn(self.column, binning, levels.take(self.codes), len(binning), blank)
+
 
 class _Numbers(Discretizer):
     def __init__(self, batch: Batch, name: str) -> None:
@@ -89,7 +95,7 @@ class _Numbers(Discretizer):
     def _binned(self, cuts: Iterable[Cut]) -> list[BinnedColumn]:
         different = dict.fromkeys(self._bins(cut) for cut in cuts if cut.fewest_rows <= len(self.codes))
         return [
-            BinnedColumn(self.column, bins, bins.levels_of(self._values).take(self.codes), len(bins))
+            self._cut(bins, bins.levels_of(self._values), has_blanks=bool(np.isnan(self._values[-1])))
             for bins in different
         ]
 
@@ -114,7 +120,7 @@ class _Categories(Discretizer):
         self.codes = np.array([places[key] for key in categories.keys], np.int32).take(categories.codes)
 
     def main_effect_binnings(self, wide: bool, n_classes: int) -> list[BinnedColumn]:
-        return [BinnedColumn(self.column, None, self.codes, len(self._keys))]
+        return [BinnedColumn(self.column, None, self.codes, len(self._keys), None if self._keys[0] else 0)]
 
     def pair_binnings(self) -> list[BinnedColumn]:
         counts = np.bincount(self.codes, minlength=len(self._keys))
@@ -125,8 +131,4 @@ class _Categories(Discretizer):
             if counts[code] >= _FEWEST_ROWS_PER_VALUE and self._keys[code]
         )
         levels = CategoryLevels(self.column, keys)
-        return (
-            [BinnedColumn(self.column, levels, levels.levels_of(self._keys).take(self.codes), len(levels))]
-            if keys
-            else []
-        )
+        return [self._cut(levels, levels.levels_of(self._keys), not self._keys[0])] if keys else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from fastapi import HTTPException
@@ -41,15 +42,15 @@ def batch_of(plan: Plan, rows: list[dict[str, Any]], first: int = 0) -> RawBatch
             batches.append(_read(plan, row))
         except PusuError as error:
             raise PusuError(f"rows[{place}]: {error.message.template}") from error
-    return RawBatch(RawBatch.concatenate(batches).table, lambda row: f"rows[{first + row}]")
+    return replace(RawBatch.concatenate(batches), locate=lambda row: f"rows[{first + row}]")
 
 
 def _read(plan: Plan, row: dict[str, Any]) -> RawBatch:
-    if not row and plan.used:
+    if not row and (plan.one_text or plan.reads_matrix):
         raise PusuError(f"It is empty. Give {listing(column.name for column in plan.used)}; null is missing.")
     cells = cells_by_name(plan, row)
     for column in plan.used:
-        cell = cells[column.name]
+        cell = cells.get(column.name)
         if column.reads == "matrix":
             return one_row(plan, _numbers(cell, column.width))
         held = cell if column.reads == "tokens" and isinstance(cell, list) else [cell]

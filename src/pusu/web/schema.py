@@ -58,7 +58,8 @@ def described(document: dict[str, Any], model: Model) -> dict[str, Any]:
         column.name: {"type": _CELLS.get(column.reads, ["string", "number", "boolean", "null"])}
         for column in model.plan.used
     }
-    row = {"type": "object", "properties": cells, "required": list(cells)}
+    alone = model.plan.one_text or model.plan.reads_matrix
+    row = {"type": "object", "properties": cells, "required": list(cells) if alone else []}
     by_class = {"type": "object", "additionalProperties": {"type": "number"}}
     verdict = {"label": {"enum": model.classes}, "probabilities": by_class}
     listed, mapped = _array({"type": "object"}), {"type": "object"}
@@ -72,7 +73,10 @@ def described(document: dict[str, Any], model: Model) -> dict[str, Any]:
     refusals = {code: _json(_object(detail={"type": "string"}), cause) for code, cause in _REFUSALS.items()}
     for path, answer in answers.items():
         document["paths"][path]["post"] |= {
-            "requestBody": _json(_object(rows=_array(row)), "A missing cell is null.") | {"required": True},
+            "requestBody": _json(
+                _object(rows=_array(row)), "A missing cell is null. A column that is left out is skipped."
+            )
+            | {"required": True},
             "responses": {"200": _json(answer, "One answer for each row, in order."), **refusals},
         }
     return document

@@ -6,7 +6,8 @@ let asking = false;
 let changed = false;
 
 async function ask() {
-  const fields = [...form.querySelectorAll("[data-column]")];
+  // A field that is not filled in yet is no empty cell, which may be evidence. An empty text never is.
+  const fields = [...form.querySelectorAll("[data-column]")].filter((field) => field.value || field.matches("textarea"));
   const row = Object.fromEntries(fields.map((field) => [JSON.parse(field.dataset.column), field.value]));
   try {
     const response = await fetch("explain", {
