@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pusu import errors
 from pusu.render import account
+from pusu.render.promises import promises
 from pusu.render.terminal import amount
 
 
@@ -31,6 +32,7 @@ def _environment() -> Environment:
         amount=amount,
         named=account.named,
         percent=account.percent,
+        promises=promises,
         signed=account.signed,
         plural=errors.plural,
     )

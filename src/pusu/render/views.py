@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from pusu.errors import plural
+from pusu.render.promises import promises
 from pusu.render.terminal import amount, bar, heading, table, text
 
 if TYPE_CHECKING:
@@ -56,13 +57,14 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
         f" (stale: made when the model had {plural(model['tuned_on_rows'], 'row')})" if model["stale"] else ""
     )
     if estimate := model["estimate"]:
-        yield Text.assemble(
-            "\nExpected on new rows: ",
-            (f"{estimate['accuracy']:.1%} right", "bold green"),
-            f", log loss {estimate['log_loss']:.3f}, judging by {plural(estimate['rows'], 'held-out row')}",
-            (stale, "yellow"),
-            f"\nAlways answering the commonest class: {estimate['baseline_accuracy']:.1%}.",
-        )
+        yield ""
+        for place, (rows_meant, figures) in enumerate(promises(estimate)):
+            yield text(f"Expected on {rows_meant}: ") + Text.assemble(
+                (f"{figures['accuracy']:.1%} right", "bold" if place else "bold green"),
+                f", log loss {figures['log_loss']:.3f}, judging by {plural(figures['rows'], 'held-out row')}",
+                (stale, "yellow"),
+            )
+        yield f"Always answering the commonest class: {estimate['baseline_accuracy']:.1%}."
     if threshold := model["threshold"]:
         yield text(
             f"{threshold['positive']} is predicted above probability {threshold['probability']:.6g}: at most "

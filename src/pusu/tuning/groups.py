@@ -26,14 +26,14 @@ _FEWEST_VALUES, _FEWEST_MEAN_ROWS, _MOST_MEAN_ROWS = ENOUGH_ROWS, 2, 30
 _MOST_SLIPS = 0.01  # the share of a numeric identifier's cells that may be fractions
 
 
-def found_groups(schema: Schema, batch: Batch) -> np.ndarray:
-    """Each row's group, judging by its cells alone."""
+def found_groups(schema: Schema, batch: Batch, labels: np.ndarray) -> np.ndarray:
+    """Each row's group, judging by its content."""
     cells = [column for column in schema.used if column.reads in ("numbers", "values")]
     groups = _small_only(_components(batch.size, linked_rows(batch, cells)))
     if grouped_share(groups) < LEAST_GROUPED_SHARE:
         groups = np.arange(batch.size)
     for column in schema.texts:
-        alike = _components(batch.size, similar_texts(batch.texts(column.name)))
+        alike = _components(batch.size, similar_texts(batch.texts(column.name), labels))
         groups = _small_only(joined(groups, _small_only(alike)), groups)
     return groups
 

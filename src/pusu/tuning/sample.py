@@ -46,7 +46,7 @@ def deduplicate(
         targets.take(rows[shuffled])._replace(weights=weights[shuffled]),
     )
 
-    identifier, groups, near_copies = _groups(schema, batch, group, sampled)
+    identifier, groups, near_copies = _groups(schema, batch, targets.codes, group, sampled)
     scale = typical_weight(targets, groups)
     targets = targets._replace(weights=targets.weights / scale)
     return DedupedSample(
@@ -62,7 +62,7 @@ def among_known_identifiers(sample: DedupedSample) -> DedupedSample:
 
 
 def _groups(
-    schema: Schema, batch: Batch, asked: str | None, sampled: bool
+    schema: Schema, batch: Batch, labels: np.ndarray, asked: str | None, sampled: bool
 ) -> tuple[str | None, np.ndarray, np.ndarray]:
     """As `DedupedSample` has them: the identifier, the groups and the near copies."""
     alone = np.arange(batch.size)
@@ -74,7 +74,7 @@ def _groups(
                 f"Give {option('group')} a column with more values."
             )
         return None if schema.by_name[asked].kind == IGNORE else asked, groups, alone
-    found = found_groups(schema, batch)
+    found = found_groups(schema, batch, labels)
     found = found if n_groups(found) >= _FEWEST_GROUPS else alone
     if not (identifier := repeating_identifier(schema, batch, sampled)):
         return None, found, found
