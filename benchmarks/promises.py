@@ -70,9 +70,7 @@ def repeated_sets(data, kind, pattern, alter):
     _, original, promised, got = np.transpose(rows)
     print("| **mean** |", " | ".join(map("{:.1f}".format, np.mean(rows, axis=0))), "|")
     gaps, loss = np.abs(promised - got), (original - got).mean()
-    print(
-        f"\nRepeated, the promise is off by {gaps.mean():.1f} points on average, and {gaps.max():.1f} at most."
-    )
+    print(f"\nThe repeated promise is off by {gaps.mean():.1f} on average, and {gaps.max():.1f} at most.")
     print(f"{(gaps > MOST_GAP).sum()} of {len(gaps)} sets miss the target of {MOST_GAP} points.")
     print(f"Repeating costs {loss:.2f} points" + (" (missed)." if loss > MOST_LOSS else "."))
 

@@ -146,7 +146,8 @@ class Model:
     ) -> Evaluation:
         """Accuracy, log loss, ROC AUC, calibration and the confusion matrix on labelled rows.
 
-        Give rows that the model has not learned, or the figures flatter it. A label that the model lacks
+        `learned` is how many of the rows equal one that the model has learned. Where that is many more than
+        chance explains, `flattered` is true, and `estimate` is the better guide. A label that the model lacks
         counts as wrong, and it is an error if it lacks them all. It sets `notes`.
 
         Args:
@@ -203,6 +204,8 @@ class Model:
     ) -> Model:
         """Take out rows that were learned, in place. If that cannot be done exactly, nothing changes.
 
+        A model of up to 200,000 rows has a record of them, and refuses any row that is not in it.
+
         Args:
             data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an
                 array or a sparse matrix. Columns are matched to training's by name.
@@ -210,7 +213,7 @@ class Model:
             weight: the rows' weights, or their column. By default training's, where the data has it.
             progress: called with what is being done, and the share of it that is finished.
         """
-        taken, _ = self._count(data, target, weight, progress)
+        taken, _ = self._count(data, target, weight, progress, learned=True)
         with self._lock:
             rest = self.counts - taken
             if not rest.classes:
@@ -293,14 +296,30 @@ class Model:
             yield runner, labelled_rows(self.plan, runner.source, target, weight)
             self.notes = list(map(Worded, runner.source.notes))
 
-    def _count(self, data: Any, target: Any, weight: Any, progress: Progress) -> tuple[Counts, Privacy]:
+    def _count(
+        self, data: Any, target: Any, weight: Any, progress: Progress, learned: bool = False
+    ) -> tuple[Counts, Privacy]:
         with self._labelled(data, target, weight, progress) as (runner, rows):
             privacy = Privacy.of(runner.source.origins)
             counts = count(runner, rows, self.plan, self.plan.features)
+            if learned:
+                self._require_learned(counts, runner, rows)
         if not counts.classes and counts.unlabelled:
             raise PusuError("No row has a label, so nothing was changed.")
         self.notes += _warned(counts.unlabelled)
         return counts, privacy
+
+    def _require_learned(self, taken: Counts, runner: Runner, rows: Rows) -> None:
+        """Counts do not know where their rows were, so a refusal reads the data again to name one."""
+        from pusu.analysis.learned import Listing, first_not_learned
+
+        with self._lock:
+            record = None if self.counts.pruned else self.counts.record
+        if record and taken.record and not record.includes(taken.record):
+            number, why = first_not_learned(
+                record, runner.total(rows, partial(Listing.of, self.plan), "Checking")
+            )
+            raise PusuError(f"{runner.locate(rows, number)}: {why}. Nothing was changed.")
 
     def _add(self, counts: Counts, privacy: Privacy) -> Model:
         with self._lock:

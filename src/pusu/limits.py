@@ -7,3 +7,5 @@ MODEL_FILE_BYTES = 2 * 2**30
 
 # Past this many different terms in one text column, the rarest are pruned.
 TERMS = 3_000_000
+# A model of more rows than this keeps no record of which they are.
+RECORDED_ROWS = 200_000

@@ -50,6 +50,9 @@ def whole(request, rows):
 
 def assert_same(one, other, rows):
     assert (one.classes, one.rows) == (other.classes, other.rows)
+    ours, theirs = (model.counts.record.entries for model in (one, other))
+    assert (ours.prints.tolist(), ours.copies.tolist()) == (theirs.prints.tolist(), theirs.copies.tolist())
+    assert ours.weights == pytest.approx(theirs.weights)
     assert one.predict_proba(rows) == pytest.approx(other.predict_proba(rows), abs=1e-9)
 
 
@@ -111,6 +114,23 @@ def test_rows_that_were_never_learned_are_refused(row):
     with pytest.raises(pusu.PusuError, match="learned"):
         model.unlearn([dict(zip(table, row, strict=True))])
     assert pickle.dumps(model) == before
+
+
+def test_every_kind_of_model_knows_each_of_its_rows(whole, rows):
+    assert whole.evaluate(rows).learned == ROWS
+    with pytest.raises(pusu.PusuError, match="Row 2: the model has not learned this row"):
+        whole.unlearn([rows[5], rows[6] | {"label": "moved"}])
+
+
+@pytest.mark.parametrize("limit", [ROWS - 1, ROWS])
+def test_the_record_is_dropped_past_its_limit_however_the_rows_arrive(rows, monkeypatch, limit):
+    monkeypatch.setattr(limits, "RECORDED_ROWS", limit)
+    with pytest.warns(pusu.errors.SkippedRows):  # rows with no label do not count toward the limit
+        once = pusu.train([row | {"label": None} for row in rows] + rows, "label", plain=True)
+    first, second = pusu.train(rows[:100], like=once), pusu.train(rows[100:], like=once)
+    for model in (once, first + second, first.learn(rows[100:])):
+        assert model.evaluate(rows).learned == (ROWS if limit == ROWS else None)
+        assert model.unlearn(rows[:9]).rows == ROWS - 9
 
 
 def test_lost_precision_is_refused():

@@ -59,7 +59,7 @@ def test_a_texts_leave_one_out_evidence(customers, words, classes):
     plan, sample = sample_of({"note": list(map(" ".join, zip(*notes, strict=True))), "label": labels})
     [feature], task = plan.features, HeldOutTask(sample, np.zeros(classes), None)
     counts = feature.count(sample.batch, sample.targets)
-    features, to_params, _ = feature.held_out(task, 12, FullCounts(counts, np.ones(12)))
+    features, to_params, _ = feature.held_out(task, 12, FullCounts(counts, np.ones(len(sample))))
     weights = np.random.default_rng(0).random(len(features.ridge))
     params = to_params(tuple(weights))
     held_out = np.tensordot(weights, features.log_likelihood_ratios, 1)
@@ -133,7 +133,9 @@ def test_p_values_of_noise_are_uniform():
     column = [BinnedColumn("noise", None, random.integers(0, 6, len(rows)), 6)]
     p_values = []
     for labels in random.integers(0, 2, (2000, len(rows))):
-        errors = screening.gradients_and_hessians(np.full((len(rows), 2), 0.5), labels, np.ones(len(rows)))
+        errors = screening.gradients_and_hessians(
+            np.full((len(rows), 2), 0.5), labels, *np.ones((2, len(rows)))
+        )
         statistics = screening._statistics(column, screening._each_alone(column), rows, errors)
         p_values.extend(screening.score_test(statistics).p_values)
     # Only the tail is tested, since a table that promises no gain gets a p-value of 1.
@@ -159,3 +161,18 @@ def test_the_sample_is_the_same_for_any_batching_and_keeps_rare_classes(step, tr
     drawn = sample.rows(str)
     assert drawn.table["row"].to_list() == whole.rows(str).table["row"].to_list()
     assert 200 <= drawn.size <= 208 and drawn.labels.to_list().count("rare") == 200 // (8 * 3)
+
+
+def test_a_texts_evidence_leaves_out_its_whole_group(customers):
+    rows = customers(1500)
+    table = {"note": rows["note"], "author": np.arange(1500) % 300, "label": rows["label"]}
+    plan = pusu.train(table, "label", group="author").plan
+    sample = deduplicate(plan, *labelled_rows_of(plan, raw_rows(table))[:2], group="author")
+    [feature], task = plan.features, HeldOutTask(sample, np.zeros(2), None)
+    full = FullCounts(feature.count(sample.batch, sample.targets), sample.targets.weights)
+    features, to_params, _ = feature.held_out(task, 12, full)
+    weights = np.random.default_rng(0).random(len(features.ridge))
+    for row, held_out in enumerate(np.tensordot(weights, features.log_likelihood_ratios, 1)):
+        group = np.flatnonzero(sample.groups == sample.groups[row])
+        unlearned = scores_after_unlearning(feature, to_params(tuple(weights)), sample, group)[group == row]
+        assert len(group) > 1 and held_out == pytest.approx(centred(unlearned)[0], abs=0.05)

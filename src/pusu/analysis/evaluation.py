@@ -9,12 +9,16 @@ from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import to_builtins
 
+from pusu.analysis.learned import Overlap, familiarity
 from pusu.analysis.ranking import Ranking
+from pusu.analysis.summary import is_stale
 from pusu.cells.batch import RawBatch
 from pusu.cells.values import canonical_str
 from pusu.distributions.posterior import log_losses
 from pusu.errors import PusuError, listing
+from pusu.model.params import Estimate
 from pusu.model.scorer import Scorer
 from pusu.schema.columns import Label
 from pusu.schema.labels import Classes, read_targets
@@ -70,6 +74,11 @@ class Curve:
 @dataclass(frozen=True)
 class Evaluation:
     rows: int
+    learned: int | None  # rows that equal a learned row, label and all; None where the model has no record
+    learned_by_chance: int | None  # how many would, of as many new rows
+    flattered: bool  # so many were learned that the figures do not show how it does on new rows
+    estimate: Estimate | None  # the model's own, from rows held out in training
+    stale: bool  # the model has outgrown that estimate
     accuracy: float
     baseline_accuracy: float  # of always answering these rows' commonest class
     log_loss: float
@@ -104,6 +113,7 @@ class Evaluation:
     def as_dict(self) -> dict[str, object]:
         """The figures as JSON values. With over 1,000 classes, `confusion_cells` stands in for the matrix."""
         figures = {own.name: getattr(self, own.name) for own in fields(self) if own.repr}
+        figures["estimate"] = to_builtins(self.estimate)
         figures |= {"classes": self.classes, "per_class": list(map(asdict, self.per_class))}
         if len(self.classes) <= _MOST_CLASSES_IN_JSON_MATRIX:
             return figures | {"confusion": self.confusion.tolist()}
@@ -127,6 +137,7 @@ class Outcomes:
     bins: np.ndarray  # weight, confidence and right answers in each bin of confidence
     ranking: Ranking
     mistakes: list[Mistake]
+    overlap: Overlap
 
     def __iadd__(self, other: Outcomes) -> Outcomes:
         self.answers.update(other.answers)
@@ -140,6 +151,7 @@ class Outcomes:
             self.bins + other.bins,
             self.ranking,
             sorted(self.mistakes + other.mistakes, key=lambda mistake: -mistake.confidence)[:_MISTAKES],
+            self.overlap + other.overlap,
         )
 
 
@@ -151,7 +163,9 @@ def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
     classes, own, weights = targets = read_targets(scorer.plan, batch)
     weights, keys, width = weights * (own >= 0), list(classes), len(scorer.labels)
     truth = np.append(scorer.counts.positions(keys), -1)[own]
-    probabilities = scorer.predict(batch)
+    parsed = scorer.read(batch)
+    parsed.hashes = {} if scorer.counts.record else None
+    probabilities = scorer.probabilities(scorer.scores(parsed))
     predicted, rows = scorer.decide(probabilities), np.arange(batch.size)
     leaders = probabilities.argmax(axis=1)
     confidence = probabilities[rows, leaders]
@@ -190,6 +204,7 @@ def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
             )
             for place, row in enumerate(worst.tolist())
         ],
+        Overlap.of(scorer, parsed, targets),
     )
 
 
@@ -204,8 +219,14 @@ def evaluation(scorer: Scorer, total: Outcomes) -> Evaluation:
     curves = [_curve(labels[label], *counts) for label, *counts in total.ranking.curves()]
     weight = float(cells.rows.sum())
     _, confidence, right = total.bins
+    learned, by_chance, flattered = familiarity(scorer.counts.record, total.overlap, total.rows)
     return Evaluation(
         rows=total.rows,
+        learned=learned,
+        learned_by_chance=by_chance,
+        flattered=flattered,
+        estimate=scorer.params.estimate,
+        stale=bool(scorer.params.estimate) and is_stale(scorer),
         accuracy=float(cells.rows[cells.true == cells.predicted].sum()) / weight,
         baseline_accuracy=max(own.rows for own in per_class) / weight,
         log_loss=total.loss / weight,

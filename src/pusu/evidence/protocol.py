@@ -26,6 +26,7 @@ from pusu.evidence.params import FeatureParams, TextbookParams
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Reads, Schema
 from pusu.schema.labels import Classes, Targets
+from pusu.schema.stable_hashes import hash_columns
 from pusu.statistics.base import Statistics, Tensors
 
 # The smoothings that tuning tries for textbook evidence, in rows.
@@ -100,6 +101,13 @@ class Feature(
     @abstractmethod
     def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
         """Raises ValueError if the parameters do not suit this feature."""
+
+    def hash_rows(self, batch: Batch) -> np.ndarray:
+        """uint64 (rows,) for the model's record: equal for cells that mean the same, however they came."""
+        numeric = {name for name in self.columns if batch.specs[name].reads == "numbers"}
+        return hash_columns(
+            [batch.numbers(name) if name in numeric else batch.categories(name) for name in self.columns]
+        )
 
     def renamed(self, rename: Callable[[str], str]) -> Self:
         return replace(self, columns=tuple(map(rename, self.columns)))

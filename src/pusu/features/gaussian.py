@@ -15,6 +15,7 @@ from pusu.evidence.protocol import Context, FittedFeature
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
 from pusu.schema.labels import Targets
+from pusu.schema.stable_hashes import hash_table
 from pusu.schema.typed import Numbers
 from pusu.statistics.base import Statistics, Tensors
 from pusu.statistics.moments import Moments
@@ -32,6 +33,9 @@ class GaussianFeature(DensityFeature, frozen=True, tag="gaussian"):
 
     def load(self, tensors: Tensors, n_classes: int) -> Statistics:
         return Moments.from_tensors(tensors, (n_classes, len(self.columns)))
+
+    def hash_rows(self, batch: Batch) -> np.ndarray:
+        return hash_table(batch.number_table(self.columns))
 
     def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
         assert isinstance(statistics, Moments)

@@ -20,6 +20,7 @@ from pusu.evidence.protocol import Context, Coverage, FittedFeature
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
 from pusu.schema.labels import Targets
+from pusu.schema.stable_hashes import hash_table
 from pusu.schema.typed import CountMatrix
 from pusu.statistics import matrices
 from pusu.statistics.base import Statistics
@@ -54,8 +55,9 @@ class MatrixFeature(BagFeature, frozen=True, tag="matrix"):
         return TermSet(1, np.zeros(self.width, np.int32))
 
     def read(self, batch: Batch) -> CountMatrix:
-        matrix = batch.counts(self.columns).filled()
-        return matrix.binarized() if self.distribution == "bernoulli" else matrix
+        if self.distribution == "bernoulli":
+            return batch.presence(self.columns)
+        return batch.counts(self.columns).filled()
 
     def suits_dense(self, batch: Batch, n_classes: int) -> bool:
         """Whether a table of all terms and classes is small beside the batch, and so the quickest way."""
@@ -71,6 +73,9 @@ class MatrixFeature(BagFeature, frozen=True, tag="matrix"):
             self.read(batch).values, targets.codes, targets.weights, len(targets.classes)
         )
         return SparseCounts.of_dense(counts.T, targets.class_weights())
+
+    def hash_rows(self, batch: Batch) -> np.ndarray:
+        return hash_table(self.read(batch).values)
 
     def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
         assert isinstance(statistics, SparseCounts)

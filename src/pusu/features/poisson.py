@@ -20,6 +20,7 @@ from pusu.evidence.protocol import Context, FittedFeature
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
 from pusu.schema.labels import Targets
+from pusu.schema.stable_hashes import hash_table
 from pusu.schema.typed import Numbers
 from pusu.statistics import matrices
 from pusu.statistics.base import Statistics, Tensors
@@ -49,6 +50,9 @@ class PoissonFeature(DensityFeature, frozen=True, tag="poisson"):
         return SparseCounts.from_tensors(
             tensors, TermSet(1, np.zeros(2 * len(self.columns), np.int32)), n_classes
         )
+
+    def hash_rows(self, batch: Batch) -> np.ndarray:
+        return hash_table(batch.counts(self.columns).values)
 
     def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
         assert isinstance(statistics, SparseCounts)

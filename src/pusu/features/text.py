@@ -82,7 +82,8 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
     def encode(self, batch: Batch, vocabulary: Vocabulary | None, grow: bool = False) -> TermMatrix:
         assert vocabulary
         texts, parts, lengths = batch.texts(self.columns[0]), [], []
-        for data, spans, indptr in self.tokenizer.spans(texts):
+        hashes = None if batch.hashes is None or self in batch.hashes else batch.hashes.setdefault(self, [])
+        for data, spans, indptr in self.tokenizer.spans(texts, hashes):
             terms = vocabulary.find(data, spans, grow)
             if self.counting == "presence":
                 indptr = drop_repeats.for_workload(4 * len(terms))(indptr, terms)
@@ -91,6 +92,12 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
         return TermMatrix(
             lengths_to_indptr(np.concatenate(lengths)), np.concatenate(parts), None, texts.present
         )
+
+    def hash_rows(self, batch: Batch) -> np.ndarray:
+        if not (hashes := (batch.hashes or {}).get(self, [])):
+            for _ in Tokenizer((), self.symbols).spans(batch.texts(self.columns[0]), hashes):
+                pass
+        return np.concatenate(hashes)
 
     def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
         assert isinstance(statistics, SparseCounts)

@@ -11,6 +11,7 @@ from pusu import limits
 from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError
 from pusu.evidence.protocol import Feature
+from pusu.model.record import Record, Recorder
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
 from pusu.schema.labels import Classes, Targets, in_class_order, read_targets
@@ -34,18 +35,29 @@ class Counts:
     statistics: list[Statistics]  # of each feature; none while there is no class
     pruned: bool = False  # some counts were deleted, so rows can no longer be taken out
     unlabelled: int = 0  # rows that were skipped in making these counts
+    record: Record | None = None  # of every row, or None: past the limit, or if any part of the sum had none
 
     @classmethod
-    def of(cls, schema: Schema, features: Sequence[Feature], raw: RawBatch) -> Counts:
-        return cls.of_labelled(features, *labelled_rows_of(schema, raw))
+    def of(cls, schema: Schema, features: Sequence[Feature], recorder: Recorder, raw: RawBatch) -> Counts:
+        return cls.of_labelled(features, *labelled_rows_of(schema, raw), recorder, raw.start)
 
     @classmethod
     def of_labelled(
-        cls, features: Sequence[Feature], batch: Batch, targets: Targets, unlabelled: int
+        cls,
+        features: Sequence[Feature],
+        batch: Batch,
+        targets: Targets,
+        unlabelled: int,
+        recorder: Recorder,
+        start: int,
     ) -> Counts:
+        """`start` is the number of the batch's first row in the whole input."""
+        recorded = bool(targets.classes) and recorder.admits(start, batch.size)
+        batch.hashes = {} if recorded else None
         statistics = [feature.count(batch, targets) for feature in features] if targets.classes else []
         rows = np.bincount(targets.codes, minlength=len(targets.classes))
-        return cls(targets.classes, rows, targets.class_weights(), statistics, unlabelled=unlabelled)
+        record = recorder.record(batch, targets) if recorded else None
+        return cls(targets.classes, rows, targets.class_weights(), statistics, False, unlabelled, record)
 
     def positions(self, keys: Iterable[str]) -> np.ndarray:
         """Each key's place among these classes, or -1."""
@@ -70,6 +82,8 @@ class Counts:
         self.rows[positions] += other.rows
         self.weights[positions] += other.weights
         self.pruned, self.unlabelled = self.pruned or other.pruned, unlabelled
+        fits = self.rows.sum() <= limits.RECORDED_ROWS
+        self.record = self.record + other.record if fits and self.record and other.record else None
         for place, theirs in enumerate(other.statistics):
             self.statistics[place] = self.statistics[place].absorb(theirs, positions)
             if self.statistics[place].vocabulary_size > limits.TERMS:
@@ -90,6 +104,8 @@ class Counts:
                 raise PusuError(
                     f"The model has not learned all of these rows: it has too few of the class {label!r}."
                 )
+        if self.record and other.record and not self.record.includes(other.record):
+            raise PusuError("The model has not learned all of these rows.")
         size = len(self.classes)
         rows = self.rows - np.bincount(positions, other.rows, size).astype(np.int64)
         weights = self.weights - np.bincount(positions, other.weights, size)
@@ -107,6 +123,7 @@ class Counts:
             rows[kept],
             weights[kept],
             [ours.without(theirs, positions, kept) for ours, theirs in pairs],
+            record=self.record - other.record if self.record and other.record else None,
         )
 
     def copy(self) -> Counts:

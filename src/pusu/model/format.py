@@ -22,6 +22,7 @@ from pusu.io.privacy import Privacy
 from pusu.model.counts import Counts
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
+from pusu.model.record import Record
 from pusu.model.scorer import Scorer
 from pusu.schema.categories import CategoryNormalizer
 from pusu.schema.columns import Label
@@ -31,6 +32,7 @@ from pusu.wording import by_interface, option
 FORMAT = 2
 _MAKER = by_interface("`pusu train`", "`Model.save`")
 _SIGNATURE = b'{"__metadata__":{"pusu"'
+_RECORD = "record"
 _LENGTH_BYTES = 8  # a safetensors file starts with the length of its JSON
 
 
@@ -98,6 +100,8 @@ def to_bytes(parts: Parts) -> bytes:
     }
     for place, statistics in enumerate(counts.statistics):
         tensors |= {f"{place}/{name}": tensor for name, tensor in statistics.to_tensors().items()}
+    if counts.record:
+        tensors |= {f"{_RECORD}/{name}": tensor for name, tensor in counts.record.to_tensors().items()}
     # safetensors scrambles arrays that are not contiguous, and orders several metadata keys at random.
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     return safetensors.numpy.save(tensors, {"pusu": f"{FORMAT} {checksum(tensors)}"})
@@ -144,14 +148,17 @@ def _parts(version: int, tensors: Tensors) -> Parts:
     for place, feature in enumerate(plan.features):
         if any(plan.by_name[name].reads not in feature.reads for name in feature.columns):
             raise ValueError("its features do not fit its columns")
-        prefix = f"{place}/"
-        own = {
-            name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)
-        }
-        statistics.append(feature.load(own, len(classes)))
-    parts = Parts(plan, Counts(classes, rows, weights, statistics, header.pruned), header.hyperparameters)
+        statistics.append(feature.load(_under(f"{place}/", tensors), len(classes)))
+    recorded = _under(f"{_RECORD}/", tensors)
+    record = Record.from_tensors(recorded, int(rows.sum())) if recorded else None
+    counts = Counts(classes, rows, weights, statistics, header.pruned, record=record)
+    parts = Parts(plan, counts, header.hyperparameters)
     Scorer(*parts)  # fails if the hyperparameters do not fit the plan
     return parts
+
+
+def _under(prefix: str, tensors: Tensors) -> Tensors:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 def _without_stale_spellings(plan: Plan, counts: Counts) -> Plan:

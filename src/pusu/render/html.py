@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pusu import errors
 from pusu.render import account
+from pusu.render.caveat import caveat
 from pusu.render.promises import promises
 from pusu.render.terminal import amount
 
@@ -38,6 +39,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         account=account.account,
+        caveat=caveat,
         likeliest=account.likeliest,
         shaded=account.shaded,
         zip=zip,

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from msgspec import to_builtins
+
 if TYPE_CHECKING:
     from pusu.analysis.summary import Json
+    from pusu.model.params import Estimate
 
 
-def promises(estimate: Json) -> list[tuple[str, Json]]:
+def promises(given: Estimate | Json) -> list[tuple[str, Json]]:
     """The figure for later rows leads where it is worse."""
+    estimate = to_builtins(given)
     new_groups, later = estimate["new_groups"], estimate["later"]
     figures = [("new rows", estimate)]
     if new_groups:

@@ -42,7 +42,9 @@ def report(scorer: Scorer, result: Evaluation, name: str, data: str) -> str:
             result=result,
             colours=colours,
             cap=CAP,
-            familiar=[own.rows for own in result.per_class] == scorer.counts.weights.tolist(),
+            # All that there is to go by, where the model has no record.
+            familiar=result.learned is None
+            and [own.rows for own in result.per_class] == scorer.counts.weights.tolist(),
             reliability=plots.reliability(result),
             curves=plots.curves(result, colours) if result.curves else None,
             evidence=[(own.column, plots.evidence(own, by_class)) for own in columns[:_MOST_PLOTS]],

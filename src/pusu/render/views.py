@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from msgspec import to_builtins
 from rich.console import RenderableType
 from rich.text import Text
 
 from pusu.errors import plural
+from pusu.render.caveat import caveat
 from pusu.render.promises import promises
 from pusu.render.terminal import amount, bar, heading, table, text
 
@@ -58,12 +60,7 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     )
     if estimate := model["estimate"]:
         yield ""
-        for place, (rows_meant, figures) in enumerate(promises(estimate)):
-            yield text(f"Expected on {rows_meant}: ") + Text.assemble(
-                (f"{figures['accuracy']:.1%} right", "bold" if place else "bold green"),
-                f", log loss {figures['log_loss']:.3f}, judging by {plural(figures['rows'], 'held-out row')}",
-                (stale, "yellow"),
-            )
+        yield from _expected(estimate, stale)
         yield f"Always answering the commonest class: {estimate['baseline_accuracy']:.1%}."
     if threshold := model["threshold"]:
         yield text(
@@ -71,6 +68,17 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
             f"{100 * threshold['false_positive_rate']:g}% false positives, "
             f"and about {threshold['recall']:.1%} found"
         ).append(stale, "yellow")
+
+
+def _expected(estimate: Json, stale: str) -> Iterator[Text]:
+    for place, (rows_meant, figures) in enumerate(promises(estimate)):
+        yield Text.assemble(
+            text(f"Expected on {rows_meant}: "),
+            (f"{figures['accuracy']:.1%} right", "bold" if place else "bold green"),
+            f", log loss {figures['log_loss']:.3f}, judging by {plural(figures['rows'], 'held-out row')}",
+            (stale, "yellow"),
+            ".",
+        )
 
 
 def _column_row(model: Json, name: str) -> list[Text]:
@@ -129,13 +137,20 @@ def summary_view(model: Json) -> Iterator[RenderableType]:
 
 
 def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
+    if result.flattered:
+        if result.estimate:
+            yield from _expected(to_builtins(result.estimate), " (stale)" * result.stale)
+        yield Text(f"{caveat(result)}\n", "yellow")
     yield Text.assemble(
-        (f"{result.accuracy:.1%} right", "bold green"),
+        (f"{result.accuracy:.1%} right", "" if result.flattered else "bold green"),
         f" of {plural(result.rows, 'row')}. Always answering the commonest class: "
         f"{result.baseline_accuracy:.1%}.",
     )
     ranking = "" if result.roc_auc is None else f", ROC AUC {result.roc_auc:.3f}"
-    yield f"Log loss {result.log_loss:.3f}{ranking}, calibration error {result.calibration_error:.3f}.\n"
+    yield f"Log loss {result.log_loss:.3f}{ranking}, calibration error {result.calibration_error:.3f}."
+    if result.learned is not None and not result.flattered:
+        yield caveat(result)
+    yield ""
     rows = [
         (own.label, amount(own.rows), *(f"{rate:.3f}" for rate in (own.precision, own.recall, own.f1)))
         for own in result.per_class

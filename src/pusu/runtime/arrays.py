@@ -44,3 +44,10 @@ def splitmix64(numbers: np.ndarray) -> np.ndarray:
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(factor)
     return mixed
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """Numbers that are not negative, in the smallest type that holds them exactly."""
+    largest = int(min(values.max(initial=0), np.iinfo(np.uint32).max))
+    small = values.astype(np.min_scalar_type(largest))
+    return small if np.array_equal(small, values) else values

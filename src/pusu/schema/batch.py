@@ -33,6 +33,8 @@ class Batch:
         self._raw, self._rows = raw, rows
         self._whole: dict[Hashable, Column] = {}  # of all the raw rows, and shared with what `take` makes
         self._chosen = self._whole if rows is None else {}
+        # Set where the rows will be hashed: what a feature hashed while it counted, to save a second reading.
+        self.hashes: dict[Hashable, list[np.ndarray]] | None = None
 
     def numbers(self, name: str) -> Numbers:
         return self._column(Batch._parse_numbers, name)
@@ -44,6 +46,10 @@ class Batch:
     def counts(self, names: tuple[str, ...]) -> CountMatrix:
         """Columns of numbers that must not be negative, or the one column that is a sparse matrix."""
         return self._column(Batch._parse_counts, names)
+
+    def presence(self, names: tuple[str, ...]) -> CountMatrix:
+        """The same, with 1 for each count above zero and 0 for any other cell."""
+        return self._column(Batch._parse_presence, names)
 
     def categories(self, name: str) -> Categories:
         return self._column(Batch._parse_categories, name)
@@ -127,6 +133,9 @@ class Batch:
                 "is finite and not negative. Correct it, or make the column gaussian."
             )
         return CountMatrix(values, complete=False)
+
+    def _parse_presence(self, names: tuple[str, ...]) -> CountMatrix:
+        return self._all_rows(Batch._parse_counts, names).filled().binarized()
 
     def _parse_categories(self, name: str) -> Categories:
         values, codes = self._raw.table[name].distinct()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
-
 import numpy as np
 
 from pusu.kernels.lookup import hash_spans
@@ -11,6 +9,7 @@ from pusu.runtime.arrays import splitmix64
 from pusu.schema.batch import Batch
 from pusu.schema.columns import ColumnSpec, Schema
 from pusu.schema.labels import Targets
+from pusu.schema.stable_hashes import key_codes
 from pusu.schema.typed import Texts
 
 _FNV_PRIME = np.uint64(0x100000001B3)
@@ -45,7 +44,7 @@ def _hash_numbers(numbers: np.ndarray) -> np.ndarray:
 
 
 def _hash_keys(keys: list[str]) -> np.ndarray:
-    return splitmix64(np.array([zlib.crc32(key.encode(errors="replace")) for key in keys]))
+    return splitmix64(key_codes(keys))
 
 
 def _hash_texts(texts: Texts) -> np.ndarray:

@@ -13,6 +13,7 @@ from pusu.kernels import tokens
 from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, ROLE, SYMBOL, UNSTABLE
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
+from pusu.schema.stable_hashes import hash_tokens
 from pusu.schema.typed import Texts
 
 Block = Literal["words", "bigrams", "trigrams", "stems", "openings"]
@@ -128,8 +129,13 @@ class Tokenizer:
         self.blocks, self.symbols = blocks, symbols
         self.codes = np.array([BLOCKS[block] for block in blocks], np.int64)
 
-    def spans(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """For one run of rows after another: a buffer, the spans of its terms, and each row's first span."""
+    def spans(
+        self, texts: Texts, hashes: list[np.ndarray] | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For one run of rows after another: a buffer, the spans of its terms, and each row's first span.
+
+        The hashes of each run's rows of tokens are appended to `hashes`.
+        """
         strings, indptr = texts.strings, texts.indptr
         ends = strings.offsets if indptr is None else strings.offsets[indptr]
         cuts = np.searchsorted(ends, np.arange(ends[0] + _PIECE_BYTES, ends[-1], _PIECE_BYTES))
@@ -141,6 +147,8 @@ class Tokenizer:
                 )
             else:
                 out, starts, firsts = tokens.join_tokens.for_workload(steps)(*strings, indptr[low : high + 1])
+            if hashes is not None:
+                hashes.append(hash_tokens(out, starts[firsts]))
             cut = tokens.cut_blocks.for_workload(int(firsts[-1]) * len(self.codes))
             spans, first_spans = cut(out, starts, firsts, self.codes)
             yield out, spans, first_spans

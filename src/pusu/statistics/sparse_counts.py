@@ -9,7 +9,7 @@ import numpy as np
 
 from pusu.errors import PusuError
 from pusu.kernels.counts import add_entries, count_terms
-from pusu.runtime.arrays import concat_ranges, grown, lengths_to_indptr
+from pusu.runtime.arrays import concat_ranges, grown, lengths_to_indptr, narrowed
 from pusu.runtime.strings import Strings
 from pusu.statistics.base import Statistics, Tensors, require
 from pusu.statistics.vocabulary import Vocabulary
@@ -232,7 +232,7 @@ class SparseCounts(Statistics):
             ordered = self.vocabulary.select(order, len(order))
             tensors |= {"text": ordered.text[: ordered.offsets[-1]], "lengths": np.diff(ordered.offsets)}
             tensors["groups"] = ordered.groups
-        return {name: _compact(values) for name, values in tensors.items()}
+        return {name: narrowed(values) for name, values in tensors.items()}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors, layout: TermSet, n_classes: int) -> SparseCounts:
@@ -255,10 +255,3 @@ class SparseCounts(Statistics):
         require(lengths.sum() == len(classes) == len(counts))
         entries = CooCounts(np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), classes, counts)
         return cls(layout, terms, rows.copy(), entries)
-
-
-def _compact(values: np.ndarray) -> np.ndarray:
-    """Numbers that are not negative, in the smallest type that holds them exactly."""
-    largest = int(min(values.max(initial=0), np.iinfo(np.uint32).max))
-    small = values.astype(np.min_scalar_type(largest))
-    return small if np.array_equal(small, values) else values

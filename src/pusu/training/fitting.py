@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
 
@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from pusu.cells.batch import RawBatch
 from pusu.evidence.held_out import DedupedSample, FullCounts
 from pusu.evidence.params import LogRatioParams
-from pusu.evidence.protocol import Feature
 from pusu.io.rows import Rows
 from pusu.model.counts import Counts, labelled_rows_of
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
+from pusu.model.record import Recorder
 from pusu.model.scorer import Scorer
 from pusu.schema.fingerprints import fingerprints
 from pusu.training.options import Options
@@ -123,7 +123,7 @@ def _count_before_tuning(job: Job, tuner: Tuner) -> tuple[Counts, list[FullCount
     plan, sample = tuner.plan, tuner.sample
     prints = fingerprints(plan, sample.batch, sample.targets)
     sought, places, twins = np.unique(prints, return_inverse=True, return_counts=True)
-    measure = partial(_count_with_copies, plan, tuner.precounted, sought)
+    measure = partial(_count_with_copies, plan, Recorder(tuner.precounted), sought)
     both = job.runner.total(job.used_rows(plan), measure, "Counting words")
     # Equal rows that the sample keeps apart, in different groups, share the weight of their copies.
     counts, own_weights = both.first, (both.second.weights / twins)[places]
@@ -132,11 +132,11 @@ def _count_before_tuning(job: Job, tuner: Tuner) -> tuple[Counts, list[FullCount
 
 
 def _count_with_copies(
-    plan: Plan, features: Sequence[Feature], sought: np.ndarray, raw: RawBatch
+    plan: Plan, recorder: Recorder, sought: np.ndarray, raw: RawBatch
 ) -> Both[Counts, Copies]:
     batch, targets, unlabelled = labelled_rows_of(plan, raw)
     prints = fingerprints(plan, batch, targets) if batch.size else sought[:0]
     return Both(
-        Counts.of_labelled(features, batch, targets, unlabelled),
+        Counts.of_labelled(recorder.features, batch, targets, unlabelled, recorder, raw.start),
         Copies.among(sought, prints, targets.weights),
     )

@@ -14,9 +14,10 @@ from pusu.evidence.protocol import Feature
 from pusu.io.rows import Rows
 from pusu.io.source import Source
 from pusu.model.counts import Counts
+from pusu.model.plan import Plan
+from pusu.model.record import Recorder
 from pusu.runtime.sums import Additive, Sum, add_up
 from pusu.runtime.threads import ordered_map
-from pusu.schema.columns import Schema
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 OtherSum = TypeVar("OtherSum", bound=Additive)
@@ -87,5 +88,6 @@ def require_rows(total: Sum | None) -> Sum:
     return total
 
 
-def count(runner: Runner, rows: Rows, schema: Schema, features: Sequence[Feature]) -> Counts:
-    return runner.total(rows, partial(Counts.of, schema, features), "Counting")
+def count(runner: Runner, rows: Rows, plan: Plan, features: Sequence[Feature]) -> Counts:
+    """Of some of the plan's features. The record is always that of all."""
+    return runner.total(rows, partial(Counts.of, plan, features, Recorder(plan.features)), "Counting")

@@ -13,6 +13,7 @@ from pusu.errors import PusuError
 from pusu.io.rows import Rows
 from pusu.model.counts import Counts
 from pusu.model.plan import Plan
+from pusu.model.record import Recorder
 from pusu.training.planner import draw_plan
 from pusu.training.runners import Both, Runner
 from pusu.training.sampling import BottomKSample
@@ -38,7 +39,9 @@ def survey(runner: Runner, rows: Rows, kinds: dict[str, str], size: int, plain: 
         with suppress(PusuError):  # if the guess was not to blame, the error will come again
             step = 1 + first.size * len(rows.names) // _GUESSED_CELLS + first.size // _GUESSED_ROWS
             guess = draw_plan(rows, first.take(np.arange(0, first.size, step)), kinds, math.inf, tuned=False)
-            both = runner.total(rows, partial(_sample_and_count, size, guess), "Counting")
+            both = runner.total(
+                rows, partial(_sample_and_count, size, guess, Recorder(guess.features)), "Counting"
+            )
             sample, counts = both.first, both.second
     if sample is None:
         sample = runner.total(
@@ -59,5 +62,9 @@ def _number_formats(plan: Plan) -> list[tuple[str, str]]:
     return [(column.format.decimal, column.format.unit.replace(FRACTION, "")) for column in plan.used]
 
 
-def _sample_and_count(size: int, plan: Plan, batch: RawBatch) -> Both[BottomKSample, Counts]:
-    return Both(BottomKSample.of(batch, size, trim_eagerly=True), Counts.of(plan, plan.features, batch))
+def _sample_and_count(
+    size: int, plan: Plan, recorder: Recorder, batch: RawBatch
+) -> Both[BottomKSample, Counts]:
+    return Both(
+        BottomKSample.of(batch, size, trim_eagerly=True), Counts.of(plan, plan.features, recorder, batch)
+    )

@@ -1,0 +1,187 @@
+"""The estimate and the threshold hold on new rows, though training's rows repeat, or drift with time."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pusu
+from pusu.cells.dates import day_numbers
+from pusu.render.promises import promises
+from pusu.tuning import budgets
+
+
+def people(count, rows_each, seed):
+    random = np.random.default_rng(seed)
+    signal = random.normal(size=count)
+    table = pd.DataFrame(
+        {
+            "score": signal.round(2),
+            "age": random.integers(18, 80, count),
+            "income": random.normal(5e4, 1e4, count).round(),
+            "y": (signal + random.normal(size=count) > 0).astype(int),
+        }
+    )
+    table = table.loc[table.index.repeat(rows_each)]
+    return table.assign(amount=random.gamma(2, 20, len(table)).round(2))
+
+
+def named(table, prefix="c"):
+    return table.assign(customer=[f"{prefix}{number}" for number in table.index])
+
+
+def messages(count, seed):
+    random = np.random.default_rng(seed)
+    texts = [
+        " ".join(f"w{word}" for word in random.integers(0, 500, 10) + 40 * (row % 2)) for row in range(count)
+    ]
+    return pd.DataFrame({"text": texts, "y": ["ham", "spam"] * (count // 2)})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_persons_rows_are_found_without_an_identifier(seed):
+    model, new = pusu.train(people(600, 8, seed), "y"), people(5000, 1, 99)
+    outcome = model.evaluate(new)
+    assert model.estimate.accuracy == pytest.approx(outcome.accuracy, abs=0.05)
+    assert outcome.log_loss < 0.54
+    assert model.estimate.new_groups is None
+
+
+def test_copies_with_noise_in_every_number_are_found():
+    random = np.random.default_rng(0)
+    cells = random.normal(size=(300, 8)).repeat(5, axis=0) + random.normal(0, 0.01, (1500, 8))
+    assert pusu.train(cells, random.integers(2, size=300).repeat(5)).estimate.accuracy < 0.58
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_reposts_do_not_flatter_the_threshold(plain):
+    once, new = messages(400, 0), messages(3000, 1)
+    changes = ("RT {}".format, str.upper, "{} ".format)
+    again = once.assign(text=[changes[row % 3](text) for row, text in enumerate(once["text"])])
+    model = pusu.train(
+        pd.concat([once, again]), "y", plain=plain, positive="spam", max_false_positive_rate=0.01
+    )
+    assert (model.predict(new)[new["y"] == "ham"] == "spam").mean() < 0.03
+    assert model.estimate.accuracy == pytest.approx(model.evaluate(new).accuracy, abs=0.04)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_repeating_identifier_gives_both_figures(plain):
+    table = named(people(300, 10, 0))
+    model = pusu.train(table, "y", plain=plain, estimate=True)
+    assert model.estimate.accuracy > 0.95 and model.evaluate(table.assign(amount=40.0)).accuracy > 0.95
+    strangers = model.evaluate(named(people(3000, 1, 1), "new"))
+    assert model.estimate.new_groups.accuracy == pytest.approx(strangers.accuracy, abs=0.05)
+    assert strangers.log_loss < 0.56
+    assert [rows for rows, _ in promises(model.estimate)][1] == "rows with a new customer"
+
+
+def test_named_groups_hide_an_authors_own_words():
+    random = np.random.default_rng(0)
+    authors = np.arange(200).repeat(6)
+    texts = [
+        f"sign{author} " + " ".join(f"w{word}" for word in random.integers(0, 300, 8)) for author in authors
+    ]
+    table = {"text": texts, "author": authors, "y": random.integers(2, size=200)[authors]}
+    assert pusu.train(table, "y", columns={"author": "ignore"}).estimate.accuracy > 0.9
+    model = pusu.train(table, "y", group="author")
+    assert model.estimate.accuracy == model.estimate.new_groups.accuracy < 0.6
+    assert model.columns["author"] == "ignore"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"group": "y"}, "holds the labels"),
+        ({"group": "site"}, "makes 2 groups"),
+        ({"group": "sight"}, "no column 'sight'"),
+        ({"time": "site"}, "no dates or numbers"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(pusu.PusuError, match=message):
+        pusu.train(people(100, 1, 0).assign(site=["north", "south"] * 50), "y", **options)
+
+
+def test_independent_rows_that_coincide_stay_apart():
+    cases = [("late", "neg"), ("rude", "neg"), ("", "pos"), ("", "neutral")]
+    rows = [{"reason": reason, "by": by, "y": y} for reason, y in cases for by in ("web", "app")] * 50
+    assert 0.65 <= pusu.train(rows, "y").estimate.accuracy <= 0.8
+
+
+def test_numeric_codes_are_categories_and_quantities_are_not():
+    random = np.random.default_rng(0)
+    agent, age = random.integers(1, 200, (2, 6000))
+    odds = random.normal(0, 2, 200)[agent] + (age - 100) / 60
+    model = pusu.train({"agent": agent, "age": age}, odds + random.logistic(size=6000) > 0)
+    assert model.columns == {"agent": "categorical", "age": "binned"}
+
+
+def test_a_category_with_many_values_is_judged_on_all_rows(monkeypatch):
+    monkeypatch.setattr(budgets, "TUNED_SAMPLE_ROWS", 4000)
+    random = np.random.default_rng(0)
+
+    def sales(rows):
+        shop = random.integers(0, 10_000, rows)
+        y = shop % 2 ^ (random.random(rows) < 0.1)
+        return pd.DataFrame(
+            {"shop": [f"s{own}" for own in shop], "x": random.normal(size=rows).round(2), "y": y}
+        )
+
+    model = pusu.train(sales(100_000), "y")
+    outcome = model.evaluate(sales(10_000))
+    assert outcome.accuracy > 0.88 and outcome.calibration_error < 0.06
+    assert model.estimate.accuracy == pytest.approx(outcome.accuracy, abs=0.02)
+
+
+def test_the_year_of_a_row_is_its_time_and_a_year_of_birth_is_evidence():
+    spikes = {(2023, "Jan"), (2024, "Feb")}
+    rows = [
+        {"year": year, "month": month, "y": int(row < (40 if (year, month) in spikes else 5))}
+        for year in (2023, 2024)
+        for month in ("Jan", "Feb", "Mar", "Apr")
+        for row in range(100)
+    ]
+    model = pusu.train(rows, "y")
+    assert (model.columns["year"], model.estimate.later.column) == ("ignore", "year")
+    assert model.classify({"year": 2025, "month": "Feb"}).probabilities[1] == pytest.approx(0.2, abs=0.03)
+    born = pusu.train(pd.DataFrame(rows).rename(columns={"year": "birth_year"}), "y")
+    assert born.columns["birth_year"] != "ignore" and born.estimate.later is None
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("spelling", ["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y", "%m/%d/%y", "%b %d, %Y", None])
+def test_drift_shows_in_the_estimate_for_later_rows(spelling, plain, tmp_path):
+    random = np.random.default_rng(0)
+    days, x = pd.Series(pd.date_range("2023-01-01", periods=1000)), random.normal(size=1000)
+    table = pd.DataFrame({"when": days.dt.strftime(spelling) if spelling else days, "x": x})
+    table["y"] = (x > 0) ^ (np.arange(1000) >= 800)
+    pusu.train(table.sample(frac=1, random_state=0), "y", plain=plain, estimate=True).save(tmp_path / "model")
+    estimate = pusu.load(tmp_path / "model").estimate
+    assert estimate.accuracy > 0.75 and estimate.later.accuracy < 0.1 and estimate.later.rows == 200
+    assert promises(estimate)[0][0] == "later rows (by when)"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["01/02/2024", "02/02/2024", "03/02/2024"],
+        ["02/01/2024", "02/02/2024", "02/03/2024"],
+        ["31.12.2023 10:00", "1.1.2024 9:00", "2.1.2024"],
+        ["sun, 31 dec 2023", "mon, 1 jan 2024", "2nd january 2024"],
+        ["2023年12月31日", "2024年1月1日", "2024年1月2日"],
+    ],
+)
+def test_days_in_a_row(cells):
+    assert np.diff(day_numbers([*cells, ""])).tolist()[:2] == [1, 1]
+
+
+def test_the_estimates_roc_auc_is_that_of_new_rows():
+    model = pusu.train(people(4000, 1, 0), "y")
+    assert model.estimate.roc_auc == pytest.approx(model.evaluate(people(5000, 1, 1)).roc_auc, abs=0.02)
+
+
+@pytest.mark.parametrize("table", [named(people(150, 4, 0)), people(400, 1, 0), messages(300, 0)], ids=len)
+def test_the_order_of_the_rows_does_not_change_a_tuned_model(table):
+    one, other = (pusu.train(table.sample(frac=1, random_state=seed), "y") for seed in (1, 2))
+    assert one.predict_proba(table) == pytest.approx(other.predict_proba(table), abs=1e-6)
+    assert one.estimate.log_loss == pytest.approx(other.estimate.log_loss, abs=1e-6)
