@@ -1,12 +1,25 @@
 """The loops of `schema.stable_hashes`. Sums and products wrap at 64 bits, interpreted or compiled."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from pusu.runtime.jit import inlined, kernel
 
+Places = TypeVar("Places", np.uint64, np.ndarray)
+
 NAN_BITS = 0x7FC00000
 _UNSIGNED = 0x7FFFFFFF  # makes -0 into 0
 _MULTIPLIER = 0x2545F4914F6CDD1D
+
+
+@inlined
+def factor(place: Places) -> Places:
+    """What multiplies a column's codes: SplitMix64 of its place, made odd. Of one place, or an array."""
+    mixed = place + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ mixed >> np.uint64(31) | np.uint64(1)
 
 
 @inlined
@@ -29,26 +42,26 @@ def hash_by_rows(table: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> No
 def hash_by_columns(columns: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> None:
     """`columns` is (columns, rows), in C order, and `sums` starts at zero."""
     for column in range(len(columns)):
-        cells, factor = columns[column], factors[column]
+        cells, own = columns[column], factors[column]
         for row in range(len(cells)):
-            sums[row] += _bits(cells[row]) * factor
+            sums[row] += _bits(cells[row]) * own
 
 
 @kernel
-def hash_sparse(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, factors: np.ndarray, sums: np.ndarray
-) -> bool:
+def hash_sparse(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, sums: np.ndarray) -> bool:
     """Of a CSR matrix with no cell NaN or negative. Returns whether the indices rise in every row."""
-    falls = False
+    falls = 0
     for row in range(len(sums)):
-        total, before = np.uint64(0), -1
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            column, bits = int(indices[at]), np.float32(data[at]).view(np.uint32)
-            total += np.uint64(bits & _UNSIGNED) * factors[np.uint32(column)]
-            falls |= column <= before
-            before = column
+        columns, cells = indices[indptr[row] : indptr[row + 1]], data[indptr[row] : indptr[row + 1]]
+        total = np.uint64(0)
+        for at in range(len(columns)):
+            # Working out several factors at once is quicker than looking each up.
+            bits = np.uint64(np.float32(cells[at]).view(np.uint32) & _UNSIGNED)
+            total += bits * factor(np.uint64(columns[at]))
         sums[row] = total
-    return not falls
+        for at in range(len(columns) - 1 if falls == 0 else 0):
+            falls += int(columns[at + 1] <= columns[at])
+    return falls == 0
 
 
 @kernel

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pusu.kernels import hashes
-from pusu.runtime.arrays import splitmix64
 from pusu.schema.typed import Categories, Numbers
 from pusu.statistics.matrices import has_repeats
 
@@ -73,18 +72,18 @@ def _hash_sparse(matrix: csr_array) -> np.ndarray:
 def _hash_stored(matrix: csr_array) -> tuple[np.ndarray, bool]:
     """The hashes of the entries as they are stored, and whether each row's indices rise."""
     indptr, indices, data, (rows, width) = matrix.indptr, matrix.indices, matrix.data, matrix.shape
-    if len(data) < max(_FEWEST_KERNEL_CELLS, width):
+    if len(data) < _FEWEST_KERNEL_CELLS:
         factors = _factors(indices) if len(data) < width else _factors(np.arange(width)).take(indices)
         running = np.zeros(len(data) + 1, np.uint64)
         np.cumsum(_number_codes(data) * factors, out=running[1:])
         return np.diff(running[indptr]), matrix.has_canonical_format
     loop, sums = hashes.hash_sparse.for_workload(len(data)), np.empty(rows, np.uint64)
     with np.errstate(over="ignore"):
-        return sums, loop(indptr, indices, data, _factors(np.arange(width)), sums)
+        return sums, loop(indptr, indices, data, sums)
 
 
 def _factors(places: np.ndarray) -> np.ndarray:
-    return splitmix64(places) | np.uint64(1)
+    return hashes.factor(places.astype(np.uint64))
 
 
 def _number_codes(numbers: np.ndarray) -> np.ndarray:
