@@ -32,6 +32,7 @@ def frame(customers):
 def assert_same(one, other, frame):
     assert one.rows == other.rows
     assert one.predict_proba(frame) == pytest.approx(other.predict_proba(frame), abs=1e-9)
+    assert one.evaluate(frame).learned == other.evaluate(frame).learned == one.rows
 
 
 @pytest.mark.parametrize("mode", [[], ["--plain"]])
@@ -63,6 +64,14 @@ def test_a_dask_dataframe_trains_predicts_and_evaluates(client, frame):
     assert model.predict(parts).compute().tolist() == model.predict(frame).tolist()
     assert model.predict_proba(parts).compute().to_numpy() == pytest.approx(model.predict_proba(frame))
     assert model.evaluate(parts).log_loss == pytest.approx(model.evaluate(frame).log_loss)
+
+
+def test_a_strange_row_on_a_worker_is_named(client, frame):
+    model, strange = pusu.train(frame, "label", plain=True), frame[:40].copy()
+    strange.loc[strange.index[25], "age"] = -7
+    with pytest.raises(pusu.PusuError, match="Row 6: the model has not learned this row"):
+        model.unlearn(dd.from_pandas(strange, 2))
+    assert model.unlearn(dd.from_pandas(frame[:40], 2)).rows == len(frame) - 40
 
 
 def test_a_bad_cell_on_a_worker_is_located(client, frame, tmp_path):

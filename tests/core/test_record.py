@@ -219,3 +219,13 @@ def test_new_rows_that_coincide_do_not_flatter(values, tallied):
     assert not result.flattered and result.learned == pytest.approx(result.learned_by_chance, abs=60)
     assert "by chance alone" in result._repr_html_() and "flatter" not in result._repr_html_()
     assert model.evaluate(learned).flattered
+
+
+@pytest.mark.parametrize("mode", [[], ["--plain"]])
+def test_a_typed_row_is_the_row_in_the_file(command, tmp_path, mode):
+    penguins = Path(__file__).parents[2] / "examples" / "penguins.csv"
+    command("train", str(penguins), "--target", "species", "-o", "model", *mode)
+    for _, row in pd.read_csv(penguins)[:4].iterrows():  # the fourth has missing cells, left out here
+        cells = [f"--set={name}={str(cell).upper()}" for name, cell in row.drop("species").dropna().items()]
+        command("unlearn", "model", *cells, "--label", row["species"])
+    assert pusu.load(tmp_path / "model").evaluate(penguins).learned == 340
