@@ -106,8 +106,7 @@ def test_the_text_of_an_orange_corpus_is_evidence(load_text):
 
 
 @pytest.mark.parametrize("expected", [(), ("ripe",)])
-@pytest.mark.parametrize("quote", ['"', ""])
-@pytest.mark.parametrize("separator", " ,;\t")
+@pytest.mark.parametrize(("separator", "quote"), [*((mark, '"') for mark in " ,;\t"), (" ", ""), ("\t", "")])
 def test_r_row_names_are_not_evidence(load_text, separator, quote, expected):
     table = [[str(number), *row] for number, row in enumerate(FRUIT, 1)]
     lines = [separator.join(quote + cell + quote for cell in row) + "\n" for row in [NAMES, *table]]
@@ -175,3 +174,39 @@ def test_a_real_last_row_is_kept(load, body, last):
 def test_real_files(name, count, last):
     source = open_files([Path(os.environ["PUSU_DATA"], "wild", name)], ReadOptions())
     assert (len(rows(source)), source.names[-1]) == (count, last)
+
+
+@pytest.mark.parametrize("expected", [("y",), ("last",), ()])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "age,colour,y\n31,red,a,x\n45,blue,b,x\n22,red,a,z\n",
+        "price,y\n1,250,a\n2,300,b\n",
+        '"price","y"\n1,250,"a"\n2,300,"b"\n',
+        "price;y\n1;250;a\n2;300;b\n",
+    ],
+)
+def test_a_short_header_alone_does_not_make_row_names(load_text, content, expected):
+    with pytest.raises(PusuError, match=r"line 2 has . cells"):
+        rows(load_text(content, expected=expected))
+
+
+@pytest.mark.parametrize(
+    ("index", "kinds"), [(["7", "2", "9", "4"], {"column 1": "ignore"}), (["a", "b", "a", "b"], {})]
+)
+def test_a_nameless_first_column_of_distinct_values_is_not_evidence(load, index, kinds):
+    table = [["", *NAMES], *([name, *row] for name, row in zip(index, FRUIT, strict=True))]
+    assert load(table, expected=("ripe",)).declared_kinds == kinds
+
+
+@pytest.mark.parametrize(
+    ("cell", "separator"),
+    [
+        *[(cell, ",") for cell in ("a|b", "a; b", "a;b")],
+        *[(cell, ";") for cell in ("1,5", "-1.234,56", "1,5 kg", "12,5%", "0,125", "a, b")],
+        ("a,b", "\t"),
+    ],
+)
+def test_a_tie_between_separators(load_text, cell, separator):
+    source = load_text(f"{cell}{separator}p\n{cell}{separator}q\n", expected=("last",))
+    assert rows(source) == [[cell, "p"], [cell, "q"]]

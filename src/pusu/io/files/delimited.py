@@ -37,7 +37,9 @@ class Delimited(FileSource):
     typed = False
 
     def __init__(self, text: TextFile, sample: Sample, options: ReadOptions) -> None:
-        layout = find_layout(sample.rows, options, text.name, lambda row: f"line {sample.lines[row]:,}")
+        layout = find_layout(
+            sample.rows, options, text.name, lambda row: f"line {sample.lines[row]:,}", sample.is_like_r()
+        )
         super().__init__(text.name, text_schema(list(layout.columns)), text.notes)
         self.positional = layout.header is None
         self.declared_kinds, self.declared_target = layout.declared.kinds, layout.declared.target
@@ -212,7 +214,10 @@ class Delimited(FileSource):
         records = dialect.records(self._text.lines(line))
         before, cells = next(((n, row) for n, row in records if filled(row) and len(row) != width), (0, []))
         if len(cells) > width:
-            remedy = f"column {width + 1} is extra. Put a cell with {dialect.describe()} in double quotes"
+            remedy = (
+                f"column {width + 1} is extra. Put a cell with {dialect.describe()} in double quotes, "
+                "or give the header a name for each column"
+            )
         else:
             absent = next((name for name, at in self._layout.columns.items() if at >= len(cells)), width)
             remedy = f"it ends before column {absent!r}. Complete or remove the line"

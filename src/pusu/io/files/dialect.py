@@ -21,11 +21,12 @@ from pusu.io.files.layout import SAMPLE_ROWS, filled, has_row_names, named_row
 from pusu.io.formulas import unguard_header
 from pusu.runtime.arrow import one_string
 
-SEPARATORS = "\t;|,"  # the first wins a tie: a comma is the likeliest to be part of a cell
+SEPARATORS = "\t,;|"  # the first wins a tie: a tab is seldom part of a cell, and RFC 4180 has commas
 # Arrow needs a separator even for one column. No text holds this control character.
 NO_SEPARATOR = "\x1e"
 _NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " ", "\\t": "\t"}
 _JUDGED_ROWS, _JUDGED_CELLS = 5, 100  # enough to break a tie between separators
+_MEASURE = re.compile(r"^-?\d+,\d+(?= ?[^\W\d]+$)")  # the number in 1,5 kg
 _FIELD_LIMIT_LOCK = threading.Lock()
 
 
@@ -122,11 +123,16 @@ class Sample(NamedTuple):
     dialect: Dialect
     rows: list[list[str]]
     lines: list[int]  # where each row starts, and then where the next one would
+    quoted: bool  # every row starts with a quote
+
+    def is_like_r(self) -> bool:
+        """Whether an extra cell in each row may be its name, and not come of a comma inside a cell."""
+        return self.quoted or self.dialect.separator in " \t"
 
     def is_unlike_prose(self) -> bool:
         """Whether rows have R's row names, or spaces inside quotes as well as between cells."""
         quoted_spaces = self.dialect.separator == " " and any(" " in "".join(row) for row in self.rows)
-        return quoted_spaces or has_row_names(self.rows[0], self.rows[1:])
+        return quoted_spaces or (self.is_like_r() and has_row_names(self.rows[0], self.rows[1:]))
 
 
 def take_sample(head: Sequence[str], separator: str | None, expected: Sequence[str]) -> Sample:
@@ -138,6 +144,10 @@ def take_sample(head: Sequence[str], separator: str | None, expected: Sequence[s
     def read_with(separator: str) -> Sample:
         return _read_best_quoting(head, first, separator, expected)
 
+    def merit(sample: Sample) -> tuple[bool, float, int, int]:
+        rows = sample.rows
+        return _is_named(sample, expected), _regular_share(rows), -_miscuts(rows), -_spaced_cuts(rows)
+
     if separator := separator or declared:
         return read_with(_checked(separator))
     if _may_be_spaced(text) and _is_regular((spaced := read_with(" ")).rows):
@@ -145,7 +155,7 @@ def take_sample(head: Sequence[str], separator: str | None, expected: Sequence[s
     samples = [read_with(separator) for separator in SEPARATORS if separator in text]
     tables = [sample for sample in samples if _splits_most(sample.rows) or _is_named(sample, expected)]
     if len(tables) > 1:
-        return max(tables, key=lambda t: (_is_named(t, expected), _regular_share(t.rows), -_miscuts(t.rows)))
+        return max(tables, key=merit)
     return tables[0] if tables else read_with(NO_SEPARATOR)
 
 
@@ -192,9 +202,9 @@ def _read(head: Sequence[str], first: int, dialect: Dialect) -> Sample:
     # a row that it then holds may lack cells, so it is kept only where there is little else to go by.
     if records[-1][1] and len(records) <= 2:
         records.append((len(head), []))
-    return Sample(
-        dialect, [unguard_header(row) for _, row in records[:-1]], [first + before for before, _ in records]
-    )
+    rows = [unguard_header(row) for _, row in records[:-1]]
+    quoted = all(head[before].startswith('"') for before, row in records[:-1] if row)
+    return Sample(dialect, rows, [first + before for before, _ in records], quoted)
 
 
 def _may_be_spaced(text: str) -> bool:
@@ -236,7 +246,14 @@ def _miscuts(rows: Sequence[Sequence[str]]) -> int:
     cells = [
         cell for row in rows[:_JUDGED_ROWS] for cell in row[:_JUDGED_CELLS] if parse_number(cell) is None
     ]
-    return sum(cell.count('"') % 2 or not set(cell).isdisjoint(SEPARATORS) for cell in cells)
+    return sum(
+        cell.count('"') % 2 or not set(_MEASURE.sub("", cell)).isdisjoint(SEPARATORS) for cell in cells
+    )
+
+
+def _spaced_cuts(rows: Sequence[Sequence[str]]) -> int:
+    """How many separators have a space after them, as punctuation does."""
+    return sum(cell.startswith(" ") for row in rows[:_JUDGED_ROWS] for cell in row[1:_JUDGED_CELLS])
 
 
 def _next_row(reader: Iterator[list[str]]) -> list[str] | None:

@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median_high
 
 from pusu.cells.numbers import parse_number
@@ -56,8 +56,13 @@ class Layout:
     declared: Declared = field(default_factory=Declared)
 
 
-def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Callable[[int], str]) -> Layout:
-    """Lay out a table from its first rows. `place` words a row's index: "line 3"."""
+def find_layout(
+    rows: Sequence[Row], options: ReadOptions, name: str, place: Callable[[int], str], like_r: bool = False
+) -> Layout:
+    """Lay out a table from its first rows. `place` words a row's index: "line 3".
+
+    Only in a file written `like_r` may a header that is one cell short mean that the rows have names.
+    """
     check_width(max(map(len, rows), default=0), name)
     used = [index for index, row in enumerate(rows) if filled(row)]
     if not used:
@@ -65,7 +70,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Cal
     named = named_row(rows, options.expected)
     top = _below_title(rows, used) if named is None else named
     body = [rows[index] for index in used if index > top]
-    declared = None if options.header is False else _declared(rows, top, body)
+    declared = None if options.header is False else _declared(rows, top, body, like_r)
     has_header = options.header
     if has_header is None:
         has_header = bool(declared) or named is not None or _is_header(rows[top], body, options.expected)
@@ -106,7 +111,12 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, place: Cal
     if nameless := [labels[at] for at in places if not header[at]]:
         notes.append(f"A column with no name in the header is called by its place: {nameless[0]!r}.")
     columns = {labels[at]: at for at in places}
-    return Layout(width, columns, header, start, spill, notes, declared or Declared())
+    declared = declared or Declared()
+    # pandas and R leave the column that labels the rows nameless.
+    is_index = not header[0] and _starts_distinct(body) and not _is_prose(_column(body, 0))
+    if is_index:
+        declared = replace(declared, kinds={labels[0]: "ignore", **declared.kinds})
+    return Layout(width, columns, header, start, spill, notes, declared)
 
 
 def has_row_names(top: Row, body: Sequence[Row]) -> bool:
@@ -115,17 +125,16 @@ def has_row_names(top: Row, body: Sequence[Row]) -> bool:
     if len(top) < 2 or len(body) < 2 or any(len(row) != len(top) + 1 for row in body):
         return False
     are_names = filled(top) == len(top) and not any(map(_is_number, top))
-    are_distinct = len(set(_column(body, 0))) == len(body)
     # The extra cell may instead come of a separator that ends each row, or of a comma in prose.
     is_by_accident = not _column(body, len(top)) or all(any(c.startswith(" ") for c in row) for row in body)
     is_title = _header_votes(body[0], body[1:]) > 0
-    return are_names and are_distinct and not is_by_accident and not is_title
+    return are_names and _starts_distinct(body) and not is_by_accident and not is_title
 
 
 def named_row(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
     """The header, if it holds names that the caller expects."""
     width = max(map(len, rows), default=0)
-    names = {normalize_name(name) for name in expected if not _is_position(name, width)}
+    names = {normalize_name(name) for name in expected if not is_position(name, width)}
     best, most, widest, gap = None, 0, 0, False
     for index, row in enumerate(rows[:_TITLE_ROWS] if names else ()):
         size = filled(row)
@@ -163,9 +172,9 @@ def filled(row: Row) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def _declared(rows: Sequence[Row], top: int, body: Sequence[Row]) -> Declared | None:
+def _declared(rows: Sequence[Row], top: int, body: Sequence[Row], like_r: bool) -> Declared | None:
     """What the header says, if it is in the form of a program that pusu knows."""
-    if has_row_names(rows[top], body):
+    if like_r and has_row_names(rows[top], body):
         note = (
             f"The header is one cell short, as R writes it, so each row starts with its name: {_ROW_NAMES!r}."
         )
@@ -202,7 +211,7 @@ def _is_header(top: Row, body: Sequence[Row], expected: Sequence[str]) -> bool:
         return True
     if votes := _header_votes(top, body):
         return votes > 0
-    by_position = bool(expected) and all(_is_position(name, len(top)) for name in expected)
+    by_position = bool(expected) and all(is_position(name, len(top)) for name in expected)
     return not by_position
 
 
@@ -303,6 +312,10 @@ def _spill(header: Row, body: Sequence[Row]) -> range:
     return range(end, len(header)) if is_sparse and _is_prose(_column(body, end - 1)) else range(0)
 
 
+def _starts_distinct(body: Sequence[Row]) -> bool:
+    return 0 < len(set(_column(body, 0))) == len(body)
+
+
 def _is_prose(texts: Sequence[str]) -> bool:
     return sum(len(text.split()) > 3 or len(text) > 30 for text in texts) > len(texts) / 2
 
@@ -336,8 +349,8 @@ def _is_numeric(values: Sequence[str]) -> bool:
     return sum(number is not None and not math.isnan(number) for number in numbers) > 4 * numbers.count(None)
 
 
-def _is_position(name: str, width: int) -> bool:
-    return name == "last" or (name.isdecimal() and int(name) <= width)
+def is_position(name: str, width: int) -> bool:
+    return name == "last" or (name.removeprefix("-").isdecimal() and abs(int(name)) <= width)
 
 
 def _quote(row: Row) -> str:
