@@ -43,6 +43,9 @@ def table(texts):
         ("cp949", ["이 식당의 음식은 정말 맛있습니다"]),
         ("cp874", ["อาหารอร่อยมาก"]),
         ("cp1250", ["Nie można się było doczekać", "jedzenie jest świetne więc na pewno będę wracać"]),
+        ("iso8859-2", ["Dziękuję bardzo za dobry produkt i szybką wysyłkę bo są świetne"]),
+        ("cp1252", ["red’"]),
+        ("cp1252", ["red\xa0 1"]),
         ("cp1251", ["В этом ресторане очень вкусная еда"]),
         ("cp1251", ["Москва", "Казань"]),
         ("cp1252", [FRENCH]),
@@ -100,3 +103,14 @@ def test_files_joined_from_two_encodings_are_refused(first_column):
     first = table([FRENCH] * 2000 + ["plain words"] * 600_000).encode("cp1252")
     with pytest.raises(PusuError, match="line 602,002 is UTF-8, but earlier lines look like cp1252"):
         first_column(first + "très bon,1,a\n".encode())
+
+
+@pytest.mark.parametrize("text", ["Zürich", "Rome"])
+def test_one_zero_byte_does_not_make_utf16(first_column, text):
+    assert first_column(table(["Paris\0", text]).encode()) == ["Paris\0", text]
+
+
+def test_italian_is_not_taken_for_russian(first_column):
+    content = ("text,label\n" + "Questo è un film che però non mi è piaciuto,1\n" * 50).encode("cp1252")
+    with pytest.raises(PusuError, match=r"'cp1252'\) if it holds 'è però'"):
+        first_column(content)
