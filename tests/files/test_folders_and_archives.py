@@ -238,3 +238,50 @@ def test_only_some_files_have_an_index():
     frame.iloc[[2, 0, 1]].to_parquet("b.parquet")
     assert cells("a.parquet", "b.parquet")["__index_level_0__"] == [None, None, None, 2, 0, 1]
     assert pusu.train(["b.parquet", "a.parquet"]).rows == 6
+
+
+@pytest.mark.parametrize("target", ["last", "3", "-1"])
+def test_a_target_by_position_rules_out_a_file_for_each_class(target):
+    save("days", {"jan.txt": "sunny hot no\nrain mild yes\n", "feb.txt": "rain hot no\nsunny cool yes\n"})
+    assert pusu.train("days", target).classes == ["no", "yes"]
+
+
+def test_a_header_with_the_target_rules_out_a_file_for_each_class():
+    save("t", {"a.txt": "text, label\ngood film, pos\nbad one, neg\n", "b.txt": "label, text\npos, fine\n"})
+    assert pusu.train("t", "label").classes == ["neg", "pos"]
+
+
+@pytest.mark.parametrize("pack", [save, zipped])
+@pytest.mark.parametrize("ending", [".txt", "/pos/a.txt"])
+def test_splits_are_not_classes(pack, ending):
+    texts = ["a good film\nfine\n", "so dull\nnot good at all\n"]
+    with pytest.raises(pusu.PusuError, match=r"splits, not of classes.*such as \S*train"):
+        pusu.train(pack("splits", {f"train{ending}": texts[0], f"test{ending}": texts[1]}))
+    classes = pack("classes", {f"train{ending}": texts[0], f"bus{ending}": texts[1]})
+    assert pusu.train(classes).classes == ["bus", "train"]
+
+
+def test_a_readme_beside_the_folder_that_holds_the_classes():
+    files = {"README": "about it", "reviews/pos/a.txt": "good", "reviews/neg/a.txt": "bad"}
+    assert cells(zipped("reviews.zip", files)) == {"text": ["bad", "good"], "label": ["neg", "pos"]}
+    files = {"README": "about it", "data/a.data": "x,y\n1,p\n", "data/b.data": "x,y\n2,q\n"}
+    assert cells(zipped("tables.zip", files)) == {"x": ["1", "2"], "y": ["p", "q"]}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("cp1252", "José"), ("utf-16-le", "Москва"), ("iso2022_jp", "東京")]
+)
+@pytest.mark.parametrize(("name", "header"), [("{}/1.txt", ""), ("{}.txt", ""), ("{}.csv", "text\n")])
+def test_among_several_files_the_encoding_is_for_those_that_need_it(encoding, text, name, header):
+    texts = {"a": ("café", "utf-8"), "b": (text, encoding), "c": ("tea", "ascii"), "d": ("thé", "utf-16")}
+    save(
+        "mixed", {name.format(k): f"{header}{own}\n{own}s".encode(codec) for k, (own, codec) in texts.items()}
+    )
+    read = "\n".join(cells("mixed", encoding=encoding)["text"])
+    assert read.split() == [own + end for own, _ in texts.values() for end in ("", "s")]
+
+
+def test_the_file_in_doubt_is_named():
+    save("mixed", {"pos/a.txt": "très bon", "neg/z.txt": "José".encode("cp1252")})
+    with pytest.raises(pusu.PusuError, match=r"z\.txt, line 1 is not UTF-8"):
+        cells("mixed")

@@ -31,7 +31,7 @@ def is_archive(file: File) -> bool:
 
 
 def unpack(file: File, encoding: str | None) -> Listing:
-    """The members but for hidden ones and clutter, without any folder that holds them all."""
+    """The members but for hidden ones and clutter."""
     spool, listing = Spool(), {}
     try:
         with file.reading(), file.open() as stream, _open(stream, file.name, encoding) as archive:
@@ -42,9 +42,6 @@ def unpack(file: File, encoding: str | None) -> Listing:
                     listing[steps] = File(os.path.join(file.name, *steps), spool.add(content))
     except (BadZipFile, UnicodeError, NotImplementedError) as error:
         raise PusuError(f"Cannot read {file.name}: it is damaged or cut short ({error}).") from error
-    # A folder named like city=Paris stands for a column.
-    while len({steps[0] for steps in listing}) == 1 and all(s[1:] and "=" not in s[0] for s in listing):
-        listing = {steps[1:]: member for steps, member in listing.items()}
     return listing
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from pusu import limits
 from pusu.io.files.base import Chunk, FileSource, text_schema
+from pusu.io.files.encoding import encoding_among_others
 from pusu.io.files.lines import PlainLines
 from pusu.io.files.paths import File
 from pusu.io.files.text import TextFile
@@ -43,7 +44,7 @@ class Documents(FileSource):
                 rows, size = [], 0
 
     def _read(self, file: File) -> str:
-        text = TextFile(file, self._encoding)
+        text = TextFile(file, encoding_among_others(file, self._encoding))
         content = text.read(limits.CELL_BYTES, "Shorten or split it.")
         for note in text.notes:
             self.note(note.replace("the text", "some files"))

@@ -10,6 +10,7 @@ from pusu.io.files.arff import Arff, is_arff
 from pusu.io.files.base import EmptyFileError, FileSource
 from pusu.io.files.delimited import Delimited
 from pusu.io.files.dialect import SEPARATORS, Sample, take_sample
+from pusu.io.files.encoding import encoding_among_others
 from pusu.io.files.layout import named_row
 from pusu.io.files.libsvm import Libsvm, is_libsvm
 from pusu.io.files.lines import FastText, PlainLines, is_fasttext
@@ -75,12 +76,13 @@ def prose_lines(file: File, options: ReadOptions) -> list[str] | None:
         return None
     if file.start().startswith((_PARQUET_START, *_WORKBOOK_STARTS)):
         return None
-    text = TextFile(file, options.encoding)
+    text = TextFile(file, encoding_among_others(file, options.encoding))
     if not (opening := text.opening()):
         return []
-    if _marked_format(file, opening, options) or _has_columns(
-        take_sample(text.head, options.separator, options.expected)
-    ):
+    if _marked_format(file, opening, options):
+        return None
+    sample = take_sample(text.head, options.separator, options.expected)
+    if _has_columns(sample) or named_row(sample.rows[:1], options.expected) is not None:
         return None
     lines = [line.strip() for line in text.head if line.strip()]
     return lines if any(map(str.isalpha, "".join(lines))) else None

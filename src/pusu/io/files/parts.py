@@ -8,27 +8,32 @@ from __future__ import annotations
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
+from pusu import limits
 from pusu.errors import PusuError, listing, plural
 from pusu.io.files.archive import is_archive, unpack
 from pusu.io.files.base import EmptyFileError, FileSource
 from pusu.io.files.combined import Combined
 from pusu.io.files.documents import ClassLines, Documents
+from pusu.io.files.encoding import encoding_among_others
 from pusu.io.files.formats import TABLE_ENDINGS, open_file, prose_lines
+from pusu.io.files.layout import is_position
 from pusu.io.files.libsvm import Libsvm
 from pusu.io.files.partitions import Partition, Partitioned, partition_of, telling_partitions
 from pusu.io.files.paths import File, Listing, expand, files_under, is_clutter, uncompressed
 from pusu.io.files.text import TextFile
 from pusu.io.source import ReadOptions
+from pusu.wording import shell_quoted
 
 # Beside a CSV file or the like, these are usually copies of it, so they count only where there is none.
 _SPARE_ENDINGS = {".arff", ".svm", ".libsvm", ".zip"}
 _ABOUT_THE_DATA = re.compile(r"(?i)(readme|licen[cs]e|copying)(\.\w+)*|.*\.(md|names|pdf)")
 _SPARK_PART = re.compile(r"part-(\w-)?\d{5}.*")
+_SPLIT = re.compile(r"(?i)(?:.*[-_. ])?(train|test|dev|val|valid|validation)(?:ing)?")
 
 
 def open_files(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> FileSource:
@@ -48,12 +53,12 @@ def find_parts(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) ->
     parts: list[Part] = []
     for path, partition in zip(found, telling_partitions(folders, options.expected), strict=True):
         if not os.path.isdir(path):
-            parts.append(DataFile(File(path), partition))
+            parts.append(DataFile(File(path), partition, alone=len(found) == 1))
         elif os.path.isdir(os.path.join(path, "_delta_log")):
             raise PusuError(f"{path} is a Delta table, whose files keep deleted rows. Export it as Parquet.")
         else:
             files = {Path(file).relative_to(path).parts: File(file) for file in files_under(path)}
-            parts += _folder_parts(path, files, options, partition)
+            parts += _folder_parts(path, files, options, partition, alone=len(found) == 1)
     return parts
 
 
@@ -78,16 +83,20 @@ class DataFile(Part):
     file: File
     partition: Partition
     in_archive: bool = False
+    alone: bool = True  # no other file is read with it
 
     def _read(self, options: ReadOptions) -> FileSource:
         if not is_archive(self.file):
+            if not self.alone:
+                options = replace(options, encoding=encoding_among_others(self.file, options.encoding))
             source = open_file(self.file, options)
             partitioned = self.partition and not isinstance(source, Libsvm)  # its columns have no names
             return Partitioned(source, self.partition) if partitioned else source
         if self.in_archive:  # archives within archives would multiply the limit on growth
             raise PusuError(f"{self.file.name} is an archive within an archive. Unpack the outer one.")
-        members = unpack(self.file, options.encoding)
-        return _joined(_folder_parts(self.file.name, members, options, self.partition, archive=True), options)
+        members = _unwrapped(unpack(self.file, options.encoding))
+        parts = _folder_parts(self.file.name, members, options, self.partition, self.alone, archive=True)
+        return _joined(parts, options)
 
 
 @dataclass
@@ -96,7 +105,7 @@ class ClassFile(Part):
     label: str
 
     def _read(self, options: ReadOptions) -> FileSource:
-        return ClassLines(TextFile(self.file, options.encoding), self.label)
+        return ClassLines(TextFile(self.file, encoding_among_others(self.file, options.encoding)), self.label)
 
 
 @dataclass
@@ -146,7 +155,7 @@ def _without_strays(paths: list[str]) -> list[str]:
 
 
 def _folder_parts(
-    name: str, files: Listing, options: ReadOptions, partition: Partition, archive: bool = False
+    name: str, files: Listing, options: ReadOptions, partition: Partition, alone: bool, archive: bool = False
 ) -> list[Part]:
     """A folder or archive holds a subfolder of texts for each class, texts to score, a file of texts for each
     class, or data files."""
@@ -160,15 +169,20 @@ def _folder_parts(
     lone = archive and len(content) == 1  # a zip of one file stands for that file
     parts: list[Part]
     if len(texts) > len(tables) and not lone:
+        if not options.lines:
+            _refuse_splits(
+                {steps[0]: steps[0] if archive else os.path.join(name, steps[0]) for steps in texts}, archive
+            )
         used, parts = texts, [TextFolder(name, texts, labelled=True)]
     elif options.lines and not tables and not lone:
         used, parts = files, [TextFolder(name, files, labelled=False)]
-    elif classes := _class_files(content, options):
+    elif classes := _class_files(content, options, archive):
         used, parts = content, classes
     else:
         used = tables or content
         parts = [
-            DataFile(file, partition | partition_of(steps[:-1]), archive) for steps, file in used.items()
+            DataFile(file, partition | partition_of(steps[:-1]), archive, alone and len(used) == 1)
+            for steps, file in used.items()
         ]
     if skipped := [file.name for steps, file in files.items() if steps not in used]:
         for part in parts:
@@ -176,6 +190,27 @@ def _folder_parts(
                 f"Left out {plural(len(skipped), 'other file')} in the folder, such as {skipped[0]}."
             )
     return parts
+
+
+def _unwrapped(members: Listing) -> Listing:
+    """An archive's members without any folder that holds them all, or all but a README."""
+    data = [steps for steps in members if steps[1:] or not _ABOUT_THE_DATA.fullmatch(steps[0])]
+    # A folder named like city=Paris stands for a column.
+    if len({steps[0] for steps in data}) == 1 and all(steps[1:] and "=" not in steps[0] for steps in data):
+        return _unwrapped({steps[1:] or steps: file for steps, file in members.items()})
+    return members
+
+
+def _refuse_splits(paths: Mapping[str, str], packed: bool) -> None:
+    """`paths` are by class. One split's name may be a class, as in bus and train, or valid and invalid."""
+    splits = {match[1].lower(): name for name in paths if (match := _SPLIT.fullmatch(name))}
+    if len(splits) > 1:
+        one = paths[splits.get("train") or min(splits.values())]
+        raise PusuError(
+            f"The names {listing(splits.values())} are those of a data set's splits, not of classes. "
+            f"{'Unpack the archive, and give' if packed else 'Give'} only one, such as {shell_quoted(one)}. "
+            "Or if they are classes, rename them."
+        )
 
 
 def _tables(files: Listing) -> Listing:
@@ -188,7 +223,7 @@ def _tables(files: Listing) -> Listing:
     return named or {steps: file for steps, file in files.items() if file.ending in _SPARE_ENDINGS}
 
 
-def _class_files(files: Listing, options: ReadOptions) -> list[Part]:
+def _class_files(files: Listing, options: ReadOptions, packed: bool = False) -> list[Part]:
     """A part for each file, if each is a class with a text on each line. Otherwise, none.
 
     Texts with a file each look much the same, and their names would make nonsense classes, so files that are
@@ -197,12 +232,15 @@ def _class_files(files: Listing, options: ReadOptions) -> list[Part]:
     names, heads = _class_names(files), []
     if options.lines or _tables(files) or len(set(names)) == 1:
         return []
+    if any(is_position(name, limits.COLUMNS) for name in options.expected):  # only a table has positions
+        return []
     for file in files.values():
         if (lines := prose_lines(file, options)) is None:
             return []
         heads.append(lines)
     if len({lines[0] for lines in heads if lines}) <= 1:  # a header that they share
         return []
+    _refuse_splits({name: file.name for name, file in zip(names, files.values(), strict=True)}, packed)
     numbered = sum(any(map(str.isdigit, name)) for name in names)
     if 2 * numbered > len(names) or max(map(len, heads)) == 1:
         raise PusuError(
