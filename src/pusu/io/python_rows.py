@@ -31,10 +31,17 @@ def listed(rows: list[object], tokens: bool | None, expected: Collection[str], l
     `labelled` says that the labels must be among the rows, since none were given apart.
     """
     first = next((row for row in rows if plain_cell(row) is not None), None)
-    if _is_pair(first) and (isinstance(first[0], Mapping) or (labelled and (tokens or not expected))):
-        return _pairs(rows, tokens, expected)
+    if _is_pair(first):
+        nested = isinstance(first[0], Mapping) or (tokens and isinstance(first[0], LISTS))
+        if nested or (labelled and (tokens or not expected)):
+            return _pairs(rows, tokens, expected)
+        if tokens and all(isinstance(row, tuple) and len(row) == 2 for row in rows):
+            raise PusuError(
+                "Each row is a pair, which may be a text and its label, or two tokens. Give the texts alone, "
+                "as [text for text, _ in rows], or tokens in lists, as [list(row) for row in rows]."
+            )
     if isinstance(first, Mapping):
-        return _dicts(rows, tokens, expected)
+        return _dicts(rows, tokens, expected, labelled)
     if not isinstance(first, LISTS):
         numbers = ListCells(rows[:_PROBED_ROWS]).form == "numbers"
         return Listed([("1" if numbers else TEXT, rows)], positional=True, texts=not numbers)
@@ -51,10 +58,10 @@ def listed(rows: list[object], tokens: bool | None, expected: Collection[str], l
 
 
 def tokens_in(features: Mapping[object, object]) -> list[str] | None:
-    """The tokens of a `Counter`, or of features as NLTK takes them: {"casino": True}. Else None."""
+    """The tokens of a `Counter`, or of features as NLTK takes them: {"casino": True}, or 1. Else None."""
     if isinstance(features, Counter):
         return list(map(str, features.elements()))
-    if all(isinstance(value, bool | np.bool_) for value in features.values()):
+    if all(isinstance(value, int | np.integer | np.bool_) and value in (0, 1) for value in features.values()):
         return [str(name) for name, value in features.items() if value]
     return None
 
@@ -81,26 +88,28 @@ def _pairs(rows: list[object], tokens: bool | None, expected: Collection[str]) -
     )
 
 
-def _dicts(rows: list[object], tokens: bool | None, expected: Collection[str]) -> Listed:
+def _dicts(rows: list[object], tokens: bool | None, expected: Collection[str], labelled: bool) -> Listed:
     dicts = [row for row in rows if isinstance(row, Mapping)]
     if len(dicts) < len(rows):
         raise PusuError("Some rows are dicts and some are not. Give every row in the same form.")
-    if tokens is not False and (bags := _bags(dicts, tokens, expected)):
+    if tokens is not False and (bags := _bags(dicts, tokens, expected, labelled)):
         return bags
     names = dict.fromkeys(name for row in dicts for name in row)
     return Listed([(name, [row.get(name) for row in dicts]) for name in names])
 
 
 def _bags(
-    dicts: list[Mapping[object, object]], tokens: bool | None, expected: Collection[str]
+    dicts: list[Mapping[object, object]], tokens: bool | None, expected: Collection[str], labelled: bool
 ) -> Listed | None:
     """The rows as one column of tokens, if they list only what each has. A column of labels stays apart."""
+
+    def is_word(value: object) -> bool:
+        return value is True or (not labelled and isinstance(value, int) and value == 1)  # 1 may be a label
+
     counters = isinstance(dicts[0], Counter)
-    apart = (
-        []
-        if counters
-        else [name for name in expected if any(row.get(name, True) is not True for row in dicts)]
-    )
+    apart = [
+        name for name in expected if not (counters or all(is_word(row.get(name, True)) for row in dicts))
+    ]
     bags: list[object] = []
     for row in dicts:
         features = {name: value for name, value in row.items() if name not in apart} if apart else row

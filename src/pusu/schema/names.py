@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pusu.errors import PusuError, listing, plural, suggest
 from pusu.io.source import Source, normalize_name
-from pusu.wording import option
+from pusu.wording import by_interface, option
 
 
 def find_column(name: str, names: Sequence[str]) -> str | None:
@@ -49,8 +49,10 @@ def match_columns(
     by_loose = {} if present.issuperset(needed) else {normalize_name(name): name for name in names}
     found = {name: name if name in present else by_loose.get(normalize_name(name), "") for name in needed}
     if lacking := [name for name in needed if found[name] not in present]:
+        in_a_dict = f" A dict needs every key: {lacking[0]!r}: None if unknown, or False for an absent word."
         raise PusuError(
             f"The data lacks {'the column' if len(lacking) == 1 else 'the columns'} {listing(lacking)}, "
             f"which the model needs. It has {listing(names)}. Rename a column, or add what is lacking."
+            + by_interface("", in_a_dict)
         )
     return found
