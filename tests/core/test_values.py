@@ -24,7 +24,9 @@ def trained_on(tmp_path, header, rows, **options):
     ("labels", "classes"),
     [
         (["3.1", "3.10", "3.8"], ["3.1", "3.10", "3.8"]),
-        (["3.9", "3.10", "3.11"], ["3.10", "3.11", "3.9"]),
+        (["0.25", "0.50", "1.00"], [0.25, 0.5, 1.0]),
+        (["01234", "10001", "999"], ["01234", "10001", "999"]),
+        (["+1", "1", "-1"], ["+1", "-1", "1"]),
         (["1", "1.0", "2"], [1, 2]),
         (["0.5", "1.0", "1"], [0.5, 1.0]),
         (["100000000000000001.0", "100000000000000002.0", "1"], [1, 10**17 + 1, 10**17 + 2]),
@@ -154,3 +156,48 @@ def test_a_table_of_yes_and_no_stays_a_table():
     model = pusu.train([{"a": True, "b": False}, {"a": False, "b": True}], ["x", "y"])
     assert model.columns == {"a": "categorical", "b": "categorical"}
     assert model.predict_proba([{"a": True, "b": True}])[0] == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("written", "loaded"),
+    [
+        (["01234", "10001", "999"], [1234, 10001, 999]),
+        (["+1", "-1"], [1, -1]),
+        ([".5", "-.25"], [0.5, -0.25]),
+    ],
+)
+def test_numbers_match_as_written_and_as_loaded(written, loaded):
+    for ours, theirs in ((written, loaded), (loaded, written)):
+        model = pusu.train({"x": ours * 5}, ours * 5, columns="categorical")
+        assert model.predict({"x": theirs}).tolist() == ours
+        assert model.evaluate({"x": theirs}, theirs).accuracy == 1
+        assert set(model.inspect()["tables"]["x"]["values"]) == set(map(str, ours))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("Yes", True), ("Y", True), (True, "Yes")])
+def test_a_column_of_ticks_and_blanks(ours, theirs):
+    model = pusu.train({"x": [ours, None] * 10}, list("pq") * 10, columns="categorical")
+    key = model.plan.by_name["x"].normalizer.key
+    assert key(theirs) == key(ours)
+
+
+def test_pairs_are_not_scored_as_two_tokens():
+    model = pusu.train(list(zip(TEXTS, LABELS, strict=True)))
+    with pytest.raises(pusu.PusuError, match=r"\[text for text, _ in rows\]"):
+        model.predict_proba(list(zip(TEXTS, LABELS, strict=True)))
+    pairs = list(zip(TOKENS, LABELS, strict=True))
+    assert model.predict_proba(pairs) == pytest.approx(model.predict_proba(TOKENS))
+
+
+def test_a_feature_set_may_mark_its_words_with_1():
+    bags = [["good", "text"], ["bad", "label"], ["good"]]
+    ones, twin = ([dict.fromkeys(bag, mark) for bag in bags] for mark in (1, True))
+    model, expected = (pusu.train(list(zip(rows, "aba", strict=True))) for rows in (ones, twin))
+    assert model.predict_proba(ones) == pytest.approx(expected.predict_proba(twin))
+    assert model.classify({"bad": 1}).probabilities == expected.classify({"bad": True}).probabilities
+
+
+def test_a_feature_set_that_lacks_keys_is_told_how_to_fill_them():
+    model = pusu.train([({"good": True, "bad": False}, "pos"), ({"good": False, "bad": True}, "neg")])
+    with pytest.raises(pusu.PusuError, match="'bad': None if unknown, or False"):
+        model.classify({"good": True})

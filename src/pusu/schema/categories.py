@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from statistics import mode
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
@@ -29,6 +30,7 @@ _CODE_SHARE, _LONGEST_CODE = 0.8, 5
 # Case is a slip if one way of writing has this share of a value's rows: of two ways, or of more.
 _SLIP_OF_TWO, _SLIP_OF_MORE = 0.9, 0.99
 _WIDEST_CODE = 40
+_SIGNED_OR_POINTED = re.compile(r"[-+.][0-9.]*[0-9]")
 
 
 class CategoryNormalizer(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -37,7 +39,8 @@ class CategoryNormalizer(Struct, frozen=True, forbid_unknown_fields=True, omit_d
     cased: bool = False  # AA, Aa and aa differ
     codes: bool = False  # NA is a value, like FR and DE
     versions: bool = False  # 3.10 and 3.1 differ
-    # Digits are stripped of leading zeros, and padded with them to this width. None takes them as written.
+    # Digits are stripped of leading zeros, and padded with them to this width; +1 is 1, and .5 is 0.5.
+    # None takes all of those as written.
     digits: Annotated[int, Meta(ge=0, le=_WIDEST_CODE)] | None = 0
     invisibles: bool = False  # characters with no width count, and so does the dot that İ leaves when folded
     aliases: dict[str, str] = field(default_factory=dict)  # from a folded cell to the key that it stands for
@@ -47,12 +50,16 @@ class CategoryNormalizer(Struct, frozen=True, forbid_unknown_fields=True, omit_d
         """Whether counts made under the two can be added."""
         rules = [(own.cased, own.codes, own.versions, own.digits or 0) for own in (self, other)]
         clash = self.aliases.keys() & other.aliases.values() or other.aliases.keys() & self.aliases.values()
-        return rules[0] == rules[1] and not clash
+        usual = () if self.digits == other.digits else (*self.shown.values(), *other.shown.values())
+        respelt = any(self.key(text) != other.key(text) for text in usual if text[-1:].isdigit())
+        return rules[0] == rules[1] and not clash and not respelt
 
     def key(self, cell: object) -> str:
         """What the cell is counted under. Empty if it is missing."""
         if isinstance(cell, str) and not self.invisibles:
             cell = visible(cell)
+        if isinstance(cell, str) and self.digits is not None:
+            cell = _as_programs_write(tidy(cell))
         if self.versions and has_trailing_zero(cell):
             return tidy(str(cell))
         text = " ".join(canonical_str(cell).split())
@@ -100,22 +107,33 @@ def _is_digits(text: str) -> bool:
     return text.isdigit() and text.isascii()
 
 
+def _as_programs_write(text: str) -> str:
+    """A number with no plus sign, and with a digit before its point. Other text is unchanged."""
+    if not _SIGNED_OR_POINTED.fullmatch(text):
+        return text
+    return re.sub(r"^(-?)\.", r"\g<1>0.", text.removeprefix("+"))
+
+
 def _code_width(values: list[str]) -> int | None:
-    """0 where no number has a leading zero; the width, where all have the same; and otherwise None."""
-    numbers = list(filter(_is_digits, values))
-    if not any(re.match(r"0\d", number) for number in numbers):
-        return 0
-    widths = set(map(len, numbers))
-    return widths.pop() if len(widths) == 1 and len(numbers[0]) <= _WIDEST_CODE else None
+    """None if two values are one number, as 07 and 7 are. Else the usual width of padded codes, or 0."""
+    numbers = [text for text in values if _is_digits(text[-1:])]
+    loose, strict = (set(map(CategoryNormalizer(digits=digits).key, numbers)) for digits in (0, None))
+    if len(loose) < len(strict):
+        return None
+    widths = sorted(len(text) for text in numbers if re.fullmatch(r"0[0-9]+", text))
+    return min(mode(widths), _WIDEST_CODE) if widths else 0
 
 
 def _truth_aliases(keys: Collection[str]) -> dict[str, str]:
-    """For a column that writes false and true in one way, the other ways that may stand for those."""
-    ways = [way for way in _TRUTHS if way[0] in keys and way[1] in keys]
+    """For a column that writes false and true in one way, the other ways that may stand for those.
+
+    A column of ticked boxes has only one of the two.
+    """
+    ways = [way for way in _TRUTHS if 0 < sum(word in keys for word in way) == min(len(keys), 2)]
     if not ways:
         return {}
     own, others = ways[0], [_BOOLEANS]
-    if len(keys) == 2:
+    if len(keys) == 2 or (len(keys) == 1 and own in (_BOOLEANS, _WORDS)):
         # Booleans may have been letters before they were loaded. Anywhere else, a letter may be a new value.
         others = list(_TRUTHS) if own == _BOOLEANS else [_BOOLEANS, _DIGITS, _WORDS]
     return {word: own[truth] for way in others for truth, word in enumerate(way) if word not in keys}

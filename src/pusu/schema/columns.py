@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from pusu.cells.numbers import NumberFormat
-from pusu.cells.values import canonical_str, has_trailing_zero
+from pusu.cells.values import canonical_str
 from pusu.io.source import normalize_name
 from pusu.schema.categories import CategoryNormalizer
 
@@ -120,14 +120,14 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return self.labels.shown.get(key) or (cell.strip() if isinstance(cell, str) else canonical_str(cell))
 
 
-def infer_label_type(cells: list[object], typed: bool) -> LabelType:
-    """The Python type for these labels. In a text file, plain numbers are numbers, unless 3.10 is one."""
+def infer_label_type(cells: list[object], typed: bool, versions: bool) -> LabelType:
+    """The labels' Python type. In a text file, plain numbers are numbers, unless `versions` would merge."""
     if all(isinstance(cell, bool) for cell in cells):
         return "bool"
     if all(isinstance(cell, int | float) for cell in cells):
         return "float" if any(isinstance(cell, float) for cell in cells) else "int"
     as_text = typed and all(isinstance(cell, str) for cell in cells)
     numbers = [_PLAIN_NUMBER.fullmatch(canonical_str(cell)) for cell in cells]
-    if as_text or not all(numbers) or any(map(has_trailing_zero, cells)):
+    if as_text or not all(numbers) or versions:
         return "str"
     return "float" if any(number and number[1] for number in numbers) else "int"

@@ -79,7 +79,9 @@ def draw_plan(rows: Rows, sample: RawBatch, kinds: dict[str, str], total: float,
     columns = inference.columns(kinds, rows.source.declared_kinds)
     target, weight = (name if isinstance(name, str) else None for name in (rows.labels, rows.weights))
     present = [value for value, kept in zip(values, is_label, strict=True) if kept]
-    label_type = infer_label_type(present, typed=rows.source.typed or not target)
+    label_type = infer_label_type(
+        present, typed=rows.source.typed or not target, versions=normalizer.versions
+    )
     plan = Plan(columns, target, weight, normalizer, label_type, tuple(rows.source.names), tuned=tuned)
     return replace(plan, features=features_for(plan, Batch(sample, plan.by_name), tuned))
 

@@ -100,8 +100,24 @@ class Values(Reader):
             {text: f"coalesce({self._written()}, '')"},
             {name: self._coded(text, self._usual())} | kept(text),
             kept(name) | {text: case([(f"{name} IS NULL", f"trim({folded})")])},
+            *self._respelling(),
             {name: case([(f"{name} IS NOT NULL", name)], self._unusual(letters.doubts))},
         ]
+
+    def _respelling(self) -> list[Step]:
+        """A step that makes 1 of +1 and 0.5 of .5, if any known value could be matched so."""
+        sql, text, normalizer = self.dialect, self.text, self.column.normalizer
+        if normalizer.digits is None or not any(
+            key[-1:].isdigit() for key in (*self.codes, *normalizer.aliases)
+        ):
+            return []
+        tests = [sql.matches(text, "^[-+.].*[0-9]$"), f"NOT {sql.matches(f'substr({text}, 2)', '[^0-9.]')}"]
+        bare = f"ltrim({text}, '+')"
+        points = [
+            (sql.matches(bare, "^[.]"), f"'0' || {bare}"),
+            (sql.matches(text, "^[-][.]"), f"'-0' || substr({text}, 2)"),
+        ]
+        return [kept(self.name) | {text: case([(chain("AND", tests), case(points, bare))], text)}]
 
     def _written(self) -> str:
         written = self.dialect.as_text(self.cell)
