@@ -129,7 +129,7 @@ def test_a_category_with_many_values_is_judged_on_all_rows(monkeypatch):
 
     model = pusu.train(sales(100_000), "y")
     outcome = model.evaluate(sales(10_000))
-    assert outcome.accuracy > 0.88 and outcome.calibration_error < 0.06
+    assert outcome.accuracy > 0.88 and outcome.log_loss < 0.37  # knowing each shop's odds gives 0.325
     assert model.estimate.accuracy == pytest.approx(outcome.accuracy, abs=0.02)
 
 

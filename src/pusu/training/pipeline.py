@@ -154,6 +154,8 @@ def _noted(trained: Trained, notes: list[str]) -> Trained:
     trained.notes[:0] = notes
     if trained.counts.pruned:
         trained.notes.append(PRUNED)
+    if trained.plan.variance == "sample" and not trained.plan.names_of("gaussian"):
+        trained.notes.append(f"No column is gaussian, so {option('variance')} changes nothing.")
     if not trained.plan.used:
         trained.notes.append("No column is of any use, so this model predicts the prior alone.")
     return trained
