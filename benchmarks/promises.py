@@ -47,22 +47,39 @@ def with_a_cell_changed(rows, random):
     return changed
 
 
+def with_noise(rows, random):
+    """Each fraction moves by about a thousandth of its column's spread. A new column holds only noise."""
+    fractions = rows.drop(columns="label").select_dtypes(float)
+    fractions = fractions.loc[:, (fractions % 1 > 0).any()]
+    moved = fractions + random.normal(0, 0.001, fractions.shape) * fractions.std().to_numpy()
+    return rows.assign(**moved, noise=random.gamma(2, 20, len(rows)).round(2))
+
+
 def reposted(rows, random):
-    changes = ("RT {}".format, str.upper, "{} !".format, "{} via web".format)
+    def replace_a_word(text):
+        words = text.split(" ")
+        words[random.integers(len(words))] = f"x{random.integers(10**6)}"
+        return " ".join(words) if len(words) >= 8 else text
+
+    changes = ("RT {}".format, str.upper, "{} via web".format, replace_a_word)
     return rows.assign(text=[changes[random.integers(len(changes))](text) for text in rows["text"]])
 
 
 def scores(train, test, alter):
     random = np.random.default_rng(0)
     train = train.sample(min(len(train), MOST_ROWS), random_state=0)
-    copies = pd.concat([train, *(alter(train, random) for _ in range(COPIES - 1))], ignore_index=True)
-    original, repeated = pusu.train(train, "label"), pusu.train(copies, "label")
+    first = train
+    if alter is with_noise:  # every row needs the new column
+        first, test = alter(train, random), alter(test, random)
+    copies = pd.concat([first, *(alter(train, random) for _ in range(COPIES - 1))], ignore_index=True)
+    original, repeated = pusu.train(first, "label"), pusu.train(copies, "label")
     figures = (original.estimate, original.evaluate(test), repeated.estimate, repeated.evaluate(test))
     return [100 * own.accuracy for own in figures]
 
 
 def repeated_sets(data, kind, pattern, alter):
-    print(f"\n| {kind} | promised | got | repeated: promised | got |\n|---|--:|--:|--:|--:|")
+    title = f"{kind}, {alter.__name__.replace('_', ' ')}"
+    print(f"\n| {title} | promised | got | repeated: promised | got |\n|---|--:|--:|--:|--:|")
     rows = []
     for path in sorted(Path(data, kind).glob(pattern)):
         rows.append(np.mean([scores(*split, alter) for split in splits(path)], axis=0))
@@ -80,6 +97,7 @@ def main(data, *asked):
     if "business" in asked or not asked:
         business(data)
     if "tables" in asked or not asked:
+        repeated_sets(data, "tables", "*.parquet", with_noise)
         repeated_sets(data, "tables", "*.parquet", with_a_cell_changed)
     if "text" in asked or not asked:
         repeated_sets(data, "text", "*.train.parquet", reposted)

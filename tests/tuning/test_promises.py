@@ -168,6 +168,8 @@ def test_drift_shows_in_the_estimate_for_later_rows(spelling, plain, tmp_path):
         ["02/01/2024", "02/02/2024", "02/03/2024"],
         ["31.12.2023 10:00", "1.1.2024 9:00", "2.1.2024"],
         ["sun, 31 dec 2023", "mon, 1 jan 2024", "2nd january 2024"],
+        ["mon dec 31 20:19:24 +0000 2018", "tue jan 01 08:00:00 +0000 2019", "wed jan  2 07:00:00 2019"],
+        ["12/31/99", "01/01/00", "01/02/00"],
         ["2023年12月31日", "2024年1月1日", "2024年1月2日"],
     ],
 )
@@ -185,3 +187,49 @@ def test_the_order_of_the_rows_does_not_change_a_tuned_model(table):
     one, other = (pusu.train(table.sample(frac=1, random_state=seed), "y") for seed in (1, 2))
     assert one.predict_proba(table) == pytest.approx(other.predict_proba(table), abs=1e-6)
     assert one.estimate.log_loss == pytest.approx(other.estimate.log_loss, abs=1e-6)
+
+
+@pytest.mark.parametrize(("count", "rows_each"), [(40, 10), (100, 60), (300, 30)])
+def test_few_people_with_many_rows_are_found_too(count, rows_each):
+    model = pusu.train(people(count, rows_each, 0), "y")
+    assert model.estimate.accuracy < 0.88 and model.evaluate(people(3000, 1, 1)).log_loss < 0.7
+    assert model.columns["income"] != "categorical"
+
+
+def test_repeated_rows_of_coarse_columns_are_found_beside_one_that_varies():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.choice(list("abc"), (300, 8))).assign(y=random.integers(2, size=300))
+    table = pd.concat([table] * 4).assign(amount=random.random(1200))
+    assert pusu.train(table, "y").estimate.accuracy < 0.58
+
+
+@pytest.mark.parametrize(("count", "copies"), [(300, 10), (60, 70)])
+def test_reposts_that_each_change_a_word_are_found(count, copies):
+    random, table = np.random.default_rng(0), pd.concat([messages(count, 0)] * copies)
+    texts = [text.split() for text in table["text"]]
+    for words in texts:
+        words[random.integers(10)] = f"w{random.integers(500)}"
+    model = pusu.train(list(map(" ".join, texts)), table["y"], positive="spam", max_false_positive_rate=0.05)
+    new = messages(2000, 1)
+    assert (model.predict(new["text"].tolist())[new["y"] == "ham"] == "spam").mean() < 0.15
+
+
+@pytest.mark.parametrize(
+    ("name", "last", "left_out", "has_later"),
+    [
+        ("arrival_date_year", 2024, True, True),
+        ("FiscalYear", 2024, True, True),
+        ("year", 2040, False, True),
+        ("AccountOpenYear", 2024, False, False),
+    ],
+)
+def test_which_years_are_the_time(name, last, left_out, has_later):
+    table = people(500, 1, 0).assign(**{name: np.random.default_rng(0).integers(2018, last, 500)})
+    model = pusu.train(table, "y")
+    assert (model.columns[name] == "ignore", model.estimate.later is not None) == (left_out, has_later)
+
+
+def test_a_date_that_is_the_same_in_all_a_customers_rows_is_not_the_time():
+    table, days = named(people(100, 5, 0)), pd.date_range("2024-01-01", periods=500)
+    table = table.assign(renewal=days[400 + table.index], visit=np.random.default_rng(0).permutation(days))
+    assert pusu.train(table, "y").estimate.later.column == "visit"

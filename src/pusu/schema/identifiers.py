@@ -20,8 +20,8 @@ _UNIQUE_AT_FIRST = 40  # of the first ENOUGH_ROWS
 # A value that the sample has more often than this is a placeholder, and no sign that the others repeat.
 _MOST_CHANCE_MEETINGS = 3
 _STANDARD_ERRORS = 2
-# A first column of rising numbers may be a row number with gaps: its range is up to this many times the rows.
-_WIDEST_GAPS = 5
+# A first column may be a row number with gaps: its range is up to this many times the rows.
+_WIDEST_GAPS, _LATEST_FIRST_ROW = 5, 20
 # Any other row number's range exceeds the rows by at most this factor.
 _FEW_GAPS = 1.1
 # n random draws from a range of n²/20 would repeat about ten times, so having no repeat there is no chance.
@@ -109,13 +109,23 @@ class Candidate(NamedTuple):
     def _rise(self, known: np.ndarray) -> bool:
         return self.first and bool((np.diff(known) >= 0).all() and np.ptp(known) < _WIDEST_GAPS * self.total)
 
+    def _starts_low(self, known: np.ndarray) -> bool:
+        return bool(0 <= known.min() <= _LATEST_FIRST_ROW)
+
     def _count_rows(self, known: np.ndarray, repeats: int) -> bool:
         """Whether they fill their range, with a tenth of the repeats that random draws from it would have."""
         span, widest_telling = np.ptp(known), len(known) ** 2 / _REPEATS_BY_CHANCE
         if repeats * span > widest_telling:
             return False
         dense = self._are_dense(known) and span < _FEW_GAPS * widest_telling
-        return bool(dense or self._rise(known))
+        return bool(
+            dense
+            or (
+                self.first
+                and span < min(_WIDEST_GAPS * self.total, widest_telling / 2)
+                and self._starts_low(known)
+            )
+        )
 
 
 def _are_serial(known: np.ndarray) -> bool:

@@ -64,10 +64,11 @@ def train_afresh(runner: Runner, target: object, weight: object, options: Option
 
     labelled = _labelled(plan, drawn)
     batch = Batch(labelled, plan.by_name)
-    years = year_columns(plan, batch, asked)
-    timeline = find_timeline(plan, batch, options.time, years)
+    years = year_columns(plan, batch)
+    timeline = find_timeline(plan, batch, options.time, list(years))
     if not plain:
-        plan, sample = _ready_to_tune(job, _leaving_out(plan, dict.fromkeys(years, _TIME)), labelled)
+        times = {name: _TIME for name, only_time in years.items() if only_time and name not in asked}
+        plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
         if plain := len(sample) < ENOUGH_ROWS:
             notes.append(
                 f"{plural(len(sample), 'different row')} are too few to tune on, so this is plain mode."
@@ -87,7 +88,9 @@ def train_afresh(runner: Runner, target: object, weight: object, options: Option
         later = on_later_rows(job, plan, labelled, timeline, trained.scorer())
         trained.params = replace(trained.params, estimate=replace(estimate, later=later))
         if options.time and not later:
-            notes.append(f"There are too few earlier or later rows by {options.time!r} for an estimate.")
+            notes.append(
+                f"By {options.time!r}, too few rows are on an earlier or a later day for an estimate."
+            )
     return _noted(trained, notes)
 
 

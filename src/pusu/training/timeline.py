@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +11,33 @@ from pusu.cells.dates import day_numbers
 from pusu.cells.numbers import parse_number
 from pusu.errors import PusuError
 from pusu.schema.batch import Batch
-from pusu.schema.columns import ColumnSpec, Schema
+from pusu.schema.columns import Schema
 from pusu.schema.infer import DATES
+from pusu.tuning.groups import named_groups, repeating_identifier
 from pusu.wording import option
 
-_YEAR_NAME = re.compile(r"(?i:(?:^|[\W_])(?:year|yr|jahr|année|año|ano)(?:$|[\W_]))|[a-z]Year$|^年[份度]?$")
-# These describe a person or a thing, and say nothing of when the row was made.
-_ATTRIBUTE = re.compile(
-    r"(?i)birth|born|built|build|constr|model|found|establ|made|manuf|produc|graduat|since|join|hire|regist|"
-    r"releas|publi|vintage|car|vehicle|出生"
-)
-# So does a year that reaches further back than this.
-_FIRST_YEAR, _LAST_YEAR, _MOST_YEARS = 1900, 2100, 10
+_YEAR_WORDS = {"year", "yr", "jahr", "année", "año", "ano", "年", "年份", "年度"}
+# With any other word, as in model_year, a year describes a person or a thing.
+_WHEN_WORDS = {
+    *(
+        "of",
+        "date",
+        "calendar",
+        "fiscal",
+        "financial",
+        "tax",
+        "report",
+        "reporting",
+        "survey",
+        "data",
+        "record",
+    ),
+    *("order", "sale", "sales", "sold", "invoice", "transaction", "booking", "arrival", "visit", "admission"),
+    *("claim", "accident", "incident", "event", "application", "observation"),
+}
+_BIRTH = re.compile(r"(?i)birth|born|\bdob\b|出生|生日")
+_FIRST_YEAR, _LAST_YEAR = 1900, 2100
+_MOST_YEARS = 10  # a column that reaches further back may be a car's year, so it stays evidence
 _LATER_SHARE = 0.2
 _START = 0.05  # the quantile that stands for a column's first date, whatever the slips
 _MOST_UNDATED = 0.1  # a date that many rows lack, such as that of leaving, may depend on the label
@@ -41,19 +55,21 @@ class Timeline(NamedTuple):
         return np.flatnonzero(self.times <= last_earlier), np.flatnonzero(self.times > last_earlier)
 
 
-def year_columns(schema: Schema, batch: Batch, asked: Collection[str]) -> list[str]:
-    """The columns that hold the year of the row. A new row will have a year that they lack."""
-    return [column.name for column in schema.used if column.name not in asked and _is_year(batch, column)]
+def year_columns(schema: Schema, batch: Batch) -> dict[str, bool]:
+    """The columns that hold the year of the row, and of each whether that is all it can mean."""
+    years = {}
+    for column in schema.used:
+        if column.reads == "numbers" and _names_the_year(column.name):
+            numbers = batch.numbers(column.name)
+            first, last = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+            if _FIRST_YEAR <= first < last <= _LAST_YEAR and not (numbers % 1 > 0).any():
+                years[column.name] = bool(last - first <= _MOST_YEARS)
+    return years
 
 
-def _is_year(batch: Batch, column: ColumnSpec) -> bool:
-    if column.reads != "numbers" or not _YEAR_NAME.search(column.name) or _ATTRIBUTE.search(column.name):
-        return False
-    numbers = batch.numbers(column.name)
-    first, last = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    return bool(
-        _FIRST_YEAR <= first < last <= min(_LAST_YEAR, first + _MOST_YEARS) and not (numbers % 1 > 0).any()
-    )
+def _names_the_year(name: str) -> bool:
+    words = set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return bool(words & _YEAR_WORDS) and words <= _YEAR_WORDS | _WHEN_WORDS
 
 
 def find_timeline(schema: Schema, batch: Batch, asked: str | None, years: list[str]) -> Timeline | None:
@@ -70,7 +86,7 @@ def find_timeline(schema: Schema, batch: Batch, asked: str | None, years: list[s
             )
         return Timeline(asked, times)
     dates = [column.name for column in schema.columns if column.reason.startswith(DATES)]
-    for names in ([name for name in dates if not _ATTRIBUTE.search(name)], years):
+    for names in (_of_the_row(schema, batch, dates), years):
         known = {
             name: times for name in names if np.isnan(times := _times(batch, name)).mean() < _MOST_UNDATED
         }
@@ -78,6 +94,16 @@ def find_timeline(schema: Schema, batch: Batch, asked: str | None, years: list[s
             latest = max(varied, key=lambda name: np.nanquantile(known[name], _START))
             return Timeline(latest, known[latest])
     return None
+
+
+def _of_the_row(schema: Schema, batch: Batch, dates: list[str]) -> list[str]:
+    """Without those that are about a person: by name, or by being the same in all a person's rows."""
+    dates = [name for name in dates if not _BIRTH.search(name)]
+    if len(dates) < 2 or not (identifier := repeating_identifier(schema, batch, sampled=False)):
+        return dates
+    people = named_groups(batch, identifier)
+    codes = {name: batch.categories(name).codes for name in dates}
+    return [name for name in dates if (codes[name] != codes[name][people]).any()] or dates
 
 
 def _times(batch: Batch, name: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -17,6 +18,10 @@ _BINS, _SMOOTHING, _JUDGED_CELLS = 8, 1.0, 100_000
 # Bins carry over to new values, and categories do not. So those must gain this many times as much, and this
 # much log likelihood in all.
 _CLEARLY_BETTER, _LEAST_GAIN = 2.0, 20
+# Single values of these may hold out well too, but a new value must still count for its size.
+_QUANTITY_NAME = re.compile(
+    r"(?i)amount|price|cost|income|salary|balance|distance|duration|weight|size|total|金额|价格"
+)
 
 
 def codes_among_numbers(sample: DedupedSample, asked: Collection[str]) -> list[str]:
@@ -30,6 +35,8 @@ def codes_among_numbers(sample: DedupedSample, asked: Collection[str]) -> list[s
 
 def _is_code(sample: DedupedSample, name: str) -> bool:
     numbers = sample.batch.numbers(name)
+    if _QUANTITY_NAME.search(name) or (numbers == 0).mean() > 1 / 2:  # as with an amount that most lack
+        return False
     if (numbers[:_FEWEST_VALUES] % 1 > 0).any() or (numbers % 1 > 0).any() or (numbers < 0).any():
         return False
     values, levels, sizes = np.unique(numbers, return_inverse=True, return_counts=True)

@@ -12,12 +12,15 @@ from pusu.schema.batch import Batch
 from pusu.schema.columns import ColumnSpec, Schema
 from pusu.schema.fingerprints import hash_cells
 from pusu.schema.identifiers import ENOUGH_ROWS, names_an_identifier
-from pusu.tuning.linkage import linked_rows
+from pusu.tuning.linkage import FEWEST_ROWS, Comparison
 from pusu.tuning.minhash import similar_texts
+from pusu.tuning.recurrence import recurring_groups
 
 # A group has at most this many rows, or this share of them. More are a kind of row, which new rows will be
 # too: a template, or a city with its latitude and longitude.
-_MOST_ROWS, _LARGEST_SHARE = 50, 0.01
+_MOST_ROWS, _LARGEST_SHARE, _LARGEST_PURE_SHARE = 50, 0.01, 0.05
+FEWEST_GROUPS = 20  # that are found and not named
+_MOSTLY = 0.6
 # Groups matter once this share of the rows is in them.
 LEAST_GROUPED_SHARE = 0.1
 # An identifier has this many values, and most rows have one. Unless its name says what it is, its values have
@@ -29,13 +32,35 @@ _MOST_SLIPS = 0.01  # the share of a numeric identifier's cells that may be frac
 def found_groups(schema: Schema, batch: Batch, labels: np.ndarray) -> np.ndarray:
     """Each row's group, judging by its content."""
     cells = [column for column in schema.used if column.reads in ("numbers", "values")]
-    groups = _small_only(_components(batch.size, linked_rows(batch, cells)))
-    if grouped_share(groups) < LEAST_GROUPED_SHARE:
-        groups = np.arange(batch.size)
+    groups = np.arange(batch.size)
+    if len(cells) > 1 and batch.size >= FEWEST_ROWS:
+        groups = _alike_in_cells(Comparison(batch, cells), labels)
     for column in schema.texts:
-        alike = _components(batch.size, similar_texts(batch.texts(column.name), labels))
-        groups = _small_only(joined(groups, _small_only(alike)), groups)
+        close, loose = (
+            _plausible(_components(batch.size, pairs), labels)
+            for pairs in similar_texts(batch.texts(column.name), labels)
+        )
+        groups = _plausible(
+            joined(groups, loose if grouped_share(loose) > _MOSTLY else close), labels, groups
+        )
     return groups
+
+
+def _alike_in_cells(comparison: Comparison, labels: np.ndarray) -> np.ndarray:
+    recurring = [own for own in map(recurring_groups, comparison.shared_columns()) if own is not None]
+    if people := [
+        own for own in recurring if n_groups(own) >= FEWEST_GROUPS and _purity(own, labels) > _MOSTLY
+    ]:
+        return min(people, key=n_groups)
+    linked = _plausible(_components(len(labels), comparison.linked_rows()), labels)
+    return linked if grouped_share(linked) >= LEAST_GROUPED_SHARE else np.arange(len(labels))
+
+
+def _purity(groups: np.ndarray, labels: np.ndarray) -> float:
+    """How much oftener than by chance rows have the label of their group's first row: Cohen's kappa."""
+    later = groups != np.arange(len(groups))
+    by_chance = float(np.square(np.bincount(labels) / len(labels)).sum())
+    return ((labels == labels[groups])[later].mean() - by_chance) / (1 - by_chance) if later.any() else 0.0
 
 
 def named_groups(batch: Batch, name: str) -> np.ndarray:
@@ -45,6 +70,13 @@ def named_groups(batch: Batch, name: str) -> np.ndarray:
     codes = np.array([places.setdefault(key, len(places)) for key in keys]).take(codes)
     _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
     return np.where(codes == places.get(""), np.arange(batch.size), firsts[inverse])
+
+
+def column_that_names(groups: np.ndarray, schema: Schema, batch: Batch) -> str | None:
+    """A category that has one value for each of these groups."""
+    n_values = n_groups(groups)
+    names = (name for name in schema.names_of("categorical") if len(batch.categories(name).keys) == n_values)
+    return next((name for name in names if np.array_equal(named_groups(batch, name), groups)), None)
 
 
 def repeating_identifier(schema: Schema, batch: Batch, sampled: bool) -> str | None:
@@ -102,10 +134,11 @@ def _largest(n_rows: int) -> float:
     return max(_MOST_ROWS, _LARGEST_SHARE * n_rows)
 
 
-def _small_only(groups: np.ndarray, instead: np.ndarray | None = None) -> np.ndarray:
-    """Rows of too large a group are alone, or in their group of `instead`."""
-    sizes = np.bincount(groups)[groups]
-    large = sizes > min(_largest(len(groups)), len(groups) / 2)
+def _plausible(groups: np.ndarray, labels: np.ndarray, instead: np.ndarray | None = None) -> np.ndarray:
+    """Rows of too large a group are alone, or in their group of `instead`. One of one label may be larger."""
+    sizes, mixed = (np.bincount(groups, own)[groups] for own in (None, labels != labels[groups]))
+    most = np.maximum(_largest(len(groups)), (mixed == 0) * _LARGEST_PURE_SHARE * len(groups))
+    large = sizes > np.minimum(most, len(groups) / 2)
     return np.where(large, np.arange(len(groups)) if instead is None else instead, groups)
 
 

@@ -23,7 +23,9 @@ _CLOSE_SPREADS = 0.05  # numbers within this many standard deviations are close
 _MOST_COLUMNS, _ORDERS, _COARSE_LEVELS = 40, 10, 8
 _FIRST_GUESS = (0.45, 0.1, 0.45)  # how often two records of one thing are equal, close and apart
 _LEAST_RATE = 0.02
-_PROBED_PAIRS, _BEST_SHARE, _FEWEST_BEST = 600, 0.05, 20  # the first of these is for each order
+FEWEST_ROWS = 20
+_PROBED_PAIRS = 600  # of each order
+_BEST_SHARE, _SHARES_TRIED, _NEARLY_ALL = 0.05, (0.05, 0.15, 0.35), 0.8
 # If the columns are independent, a row is linked by chance at most this often.
 FALSE_LINKS = 0.05
 _LEAST_LINKED_SHARE = 0.02  # of the probed pairs; fewer are not worth the full search
@@ -60,33 +62,45 @@ class _Column(NamedTuple):
         return np.where(first == second, _EQUAL, np.where(close, _CLOSE, _APART))
 
 
-def linked_rows(batch: Batch, columns: list[ColumnSpec]) -> np.ndarray:
-    """Pairs of rows, as (2, pairs), that are about the same thing."""
-    none = np.zeros((2, 0), np.int64)
-    if len(columns) < 2 or batch.size < _FEWEST_BEST:
-        return none
-    compared = [_Column.of(batch, column) for column in columns[:: math.ceil(len(columns) / _MOST_COLUMNS)]]
-    neighbours = [_neighbours(compared, turn) for turn in range(_ORDERS)]
-    probed = np.hstack([pairs[:, :: 1 + batch.size // _PROBED_PAIRS] for pairs in neighbours])
-    least = math.log(batch.size / FALSE_LINKS)
+class Comparison:
+    """Of a table's rows, in two or more columns."""
 
-    scores = _scores(compared, probed, np.log([_FIRST_GUESS] * len(compared)))
-    best = np.argsort(-scores, kind="stable")[: max(_FEWEST_BEST, int(_BEST_SHARE * len(scores)))]
-    linked = _scores(compared, probed, _log_rates(compared, probed[:, best])) > least
-    if linked.mean() < _LEAST_LINKED_SHARE:
-        return none
-    log_rates = _log_rates(compared, probed[:, linked])
-    scores = _scores(compared, probed, log_rates)
-    # Copies stand apart from other pairs. Where many pairs nearly pass, columns depend on one another, so
-    # chance goes further than was reckoned.
-    if np.count_nonzero(scores > least) < _CLEAR_MAJORITY * np.count_nonzero(
-        (scores > 0) & (scores <= least)
-    ):
-        least *= _STRICTER
-    if (scores > least).mean() < _LEAST_LINKED_SHARE:
-        return none
-    pairs = np.hstack(neighbours)
-    return pairs[:, _scores(compared, pairs, log_rates) > least]
+    def __init__(self, batch: Batch, columns: list[ColumnSpec]) -> None:
+        step = math.ceil(len(columns) / _MOST_COLUMNS)
+        self._columns = [_Column.of(batch, column) for column in columns[::step]]
+        self._neighbours = [_neighbours(self._columns, turn) for turn in range(_ORDERS)]
+        self._bar = math.log(batch.size / FALSE_LINKS)
+        probed = np.hstack([pairs[:, :: 1 + batch.size // _PROBED_PAIRS] for pairs in self._neighbours])
+        scores = _scores(self._columns, probed, np.log([_FIRST_GUESS] * len(self._columns)))
+        self._probed = probed[:, np.argsort(-scores, kind="stable")]  # the best first
+
+    def _rates_among_best(self, share: float) -> np.ndarray:
+        return _log_rates(
+            self._columns, self._probed[:, : max(FEWEST_ROWS, int(share * self._probed.shape[1]))]
+        )
+
+    def shared_columns(self) -> list[list[np.ndarray]]:
+        """Sets of columns, as codes, in which nearly all of the best pairs are equal."""
+        rates = (self._rates_among_best(share)[:, _EQUAL] for share in _SHARES_TRIED)
+        sets = dict.fromkeys(tuple(np.flatnonzero(own > math.log(_NEARLY_ALL))) for own in rates)
+        return [[self._columns[place].codes for place in places] for places in sets]
+
+    def linked_rows(self) -> np.ndarray:
+        """Pairs of rows, as (2, pairs), that are about the same thing."""
+        columns, probed, bar, none = self._columns, self._probed, self._bar, np.zeros((2, 0), np.int64)
+        linked = _scores(columns, probed, self._rates_among_best(_BEST_SHARE)) > bar
+        if linked.mean() < _LEAST_LINKED_SHARE:
+            return none
+        log_rates = _log_rates(columns, probed[:, linked])
+        scores = _scores(columns, probed, log_rates)
+        # Copies stand apart from other pairs. Where many pairs nearly pass, columns depend on one another, so
+        # chance goes further than was reckoned.
+        if (scores > bar).sum() < _CLEAR_MAJORITY * ((scores > 0) & (scores <= bar)).sum():
+            bar *= _STRICTER
+        if (scores > bar).mean() < _LEAST_LINKED_SHARE:
+            return none
+        pairs = np.hstack(self._neighbours)
+        return pairs[:, _scores(columns, pairs, log_rates) > bar]
 
 
 def _neighbours(columns: list[_Column], turn: int) -> np.ndarray:
@@ -94,7 +108,8 @@ def _neighbours(columns: list[_Column], turn: int) -> np.ndarray:
     shuffled = np.argsort(splitmix64(np.arange(len(columns)) + turn * len(columns))).tolist()
     # The more values a column has, the nearer it brings rows that agree in it.
     leader = sorted(range(len(columns)), key=lambda at: -len(columns[at].values))[turn // 2 % len(columns)]
-    keys, room = np.zeros(len(columns[0].codes), np.int64), 2**62
+    n_rows = len(columns[0].codes)
+    keys, room = np.zeros(n_rows, np.int64), 2**62 // n_rows
     for place in shuffled if turn % 2 else dict.fromkeys([leader, *shuffled]):
         column = columns[place]
         codes = column.coarse.take(column.codes) if turn % 2 else column.codes
@@ -102,7 +117,7 @@ def _neighbours(columns: list[_Column], turn: int) -> np.ndarray:
         if size > room:
             break
         keys, room = keys * size + codes, room // size
-    order = np.argsort(keys, kind="stable")
+    order = np.sort(keys * n_rows + np.arange(n_rows)) % n_rows  # several times as quick as a stable argsort
     return np.array([order[:-1], order[1:]])
 
 

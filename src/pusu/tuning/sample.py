@@ -13,13 +13,20 @@ from pusu.schema.columns import IGNORE, Schema
 from pusu.schema.fingerprints import fingerprints, hash_cells
 from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.labels import Targets
-from pusu.tuning.groups import found_groups, joined, n_groups, named_groups, repeating_identifier
+from pusu.tuning.groups import (
+    FEWEST_GROUPS,
+    column_that_names,
+    found_groups,
+    joined,
+    n_groups,
+    named_groups,
+    repeating_identifier,
+)
 from pusu.tuning.linkage import FALSE_LINKS
 from pusu.wording import option
 
 # Found groups are an identifier's own if it joins so few of them that this share is left.
 _SAME_GROUPS = 0.9
-_FEWEST_GROUPS = 4 * FOLDS  # that were not asked for
 
 
 def deduplicate(
@@ -68,15 +75,18 @@ def _groups(
     alone = np.arange(batch.size)
     if asked:
         groups = named_groups(batch, asked)
-        if n_groups(groups) < FOLDS:
+        if (n_values := len(set(batch.categories(asked).keys) - {""})) < FOLDS:
             raise PusuError(
-                f"Column {asked!r} makes {plural(n_groups(groups), 'group')}, but {FOLDS} are needed. "
+                f"Column {asked!r} makes {plural(n_values, 'group')}, but {FOLDS} are needed. "
                 f"Give {option('group')} a column with more values."
             )
         return None if schema.by_name[asked].kind == IGNORE else asked, groups, alone
     found = found_groups(schema, batch, labels)
-    found = found if n_groups(found) >= _FEWEST_GROUPS else alone
-    if not (identifier := repeating_identifier(schema, batch, sampled)):
+    found = found if n_groups(found) >= FEWEST_GROUPS else alone
+    identifier = repeating_identifier(schema, batch, sampled)
+    if not identifier and n_groups(found) < batch.size:
+        identifier = column_that_names(found, schema, batch)
+    if not identifier:
         return None, found, found
     named = named_groups(batch, identifier)
     groups = joined(named, found)
