@@ -73,7 +73,9 @@ def scores(train, test, alter):
         first, test = alter(train, random), alter(test, random)
     copies = pd.concat([first, *(alter(train, random) for _ in range(COPIES - 1))], ignore_index=True)
     original, repeated = pusu.train(first, "label"), pusu.train(copies, "label")
-    figures = (original.estimate, original.evaluate(test), repeated.estimate, repeated.evaluate(test))
+    # A column that identified each row now repeats, and the test rows have new values in it.
+    promise = repeated.estimate.new_groups or repeated.estimate
+    figures = (original.estimate, original.evaluate(test), promise, repeated.evaluate(test))
     return [100 * own.accuracy for own in figures]
 
 

@@ -233,3 +233,16 @@ def test_a_date_that_is_the_same_in_all_a_customers_rows_is_not_the_time():
     table, days = named(people(100, 5, 0)), pd.date_range("2024-01-01", periods=500)
     table = table.assign(renewal=days[400 + table.index], visit=np.random.default_rng(0).permutation(days))
     assert pusu.train(table, "y").estimate.later.column == "visit"
+
+
+def test_a_customers_rows_that_coincide_in_coarse_columns_still_count_for_one_another():
+    random = np.random.default_rng(0)
+    customer, disputed = np.arange(100).repeat(20), random.random(2000) < 0.3
+    late = random.normal(0, 3, 100)[customer] + 2 * disputed + random.logistic(size=2000) > 1
+    table = {
+        "customerID": customer,
+        "country": customer % 5,
+        "disputed": disputed,
+        "sum": random.random(2000),
+    }
+    assert pusu.train(table, late).estimate.accuracy > 0.8

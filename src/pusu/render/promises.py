@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from pusu.analysis.summary import Json
     from pusu.model.params import Estimate
 
+_SLIGHT_LOSS = 0.02
+
 
 def promises(given: Estimate | Json) -> list[tuple[str, Json]]:
     """The figure for later rows leads where it is worse."""
@@ -21,6 +23,9 @@ def promises(given: Estimate | Json) -> list[tuple[str, Json]]:
         seen = (f"new rows whose {new_groups['column']} may have been seen before", estimate)
         figures = [unseen] if estimate["column"] else [seen, unseen]
     if later:
-        worse = later["accuracy"] < estimate["accuracy"] or later["log_loss"] > estimate["log_loss"]
+        worse = (
+            later["accuracy"] < estimate["accuracy"]
+            or later["log_loss"] > estimate["log_loss"] + _SLIGHT_LOSS
+        )
         figures.insert(0 if worse else len(figures), (f"later rows (by {later['column']})", later))
     return figures

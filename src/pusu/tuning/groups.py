@@ -29,9 +29,10 @@ _FEWEST_VALUES, _FEWEST_MEAN_ROWS, _MOST_MEAN_ROWS = ENOUGH_ROWS, 2, 30
 _MOST_SLIPS = 0.01  # the share of a numeric identifier's cells that may be fractions
 
 
-def found_groups(schema: Schema, batch: Batch, labels: np.ndarray) -> np.ndarray:
-    """Each row's group, judging by its content."""
+def found_groups(schema: Schema, batch: Batch, labels: np.ndarray, identifier: str | None) -> np.ndarray:
+    """Each row's group, judging by its content apart from any identifier."""
     cells = [column for column in schema.used if column.reads in ("numbers", "values")]
+    cells = [column for column in cells if column.name != identifier]
     groups = np.arange(batch.size)
     if len(cells) > 1 and batch.size >= FEWEST_ROWS:
         groups = _alike_in_cells(Comparison(batch, cells), labels)

@@ -81,9 +81,9 @@ def _groups(
                 f"Give {option('group')} a column with more values."
             )
         return None if schema.by_name[asked].kind == IGNORE else asked, groups, alone
-    found = found_groups(schema, batch, labels)
-    found = found if n_groups(found) >= FEWEST_GROUPS else alone
     identifier = repeating_identifier(schema, batch, sampled)
+    found = found_groups(schema, batch, labels, identifier)
+    found = found if n_groups(found) >= FEWEST_GROUPS else alone
     if not identifier and n_groups(found) < batch.size:
         identifier = column_that_names(found, schema, batch)
     if not identifier:
