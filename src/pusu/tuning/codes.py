@@ -14,6 +14,7 @@ from pusu.tuning import budgets
 
 # A code has this many values, and this many rows for each.
 _FEWEST_VALUES, _FEWEST_ROWS_PER_VALUE = 20, 3
+_MOST_IN_COMMONEST = 0.8
 _BINS, _SMOOTHING, _JUDGED_CELLS = 8, 1.0, 100_000
 # Bins carry over to new values, and categories do not. So those must gain this many times as much, and this
 # much log likelihood in all.
@@ -41,6 +42,9 @@ def _is_code(sample: DedupedSample, name: str) -> bool:
         return False
     values, levels, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
     if not _FEWEST_VALUES <= len(values) <= len(sample) / _FEWEST_ROWS_PER_VALUE:
+        return False
+    # Bins already tell apart the few common values of a count.
+    if np.sort(sizes)[-_BINS:].sum() > _MOST_IN_COMMONEST * len(sample) and np.nanmedian(numbers) < _BINS:
         return False
     if len(values) * sample.n_classes > _JUDGED_CELLS * _BINS:
         return False
