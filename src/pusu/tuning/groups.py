@@ -53,7 +53,9 @@ def _alike_in_cells(comparison: Comparison, labels: np.ndarray) -> np.ndarray:
         own for own in recurring if n_groups(own) >= FEWEST_GROUPS and _purity(own, labels) > _MOSTLY
     ]:
         return min(people, key=n_groups)
-    linked = _plausible(_components(len(labels), comparison.linked_rows()), labels)
+    linked = _components(len(labels), comparison.linked_rows())
+    too_large = np.bincount(linked)[linked] > min(_largest(len(labels)), len(labels) / 2)
+    linked[too_large] = np.flatnonzero(too_large)
     return linked if grouped_share(linked) >= LEAST_GROUPED_SHARE else np.arange(len(labels))
 
 
@@ -136,7 +138,7 @@ def _largest(n_rows: int) -> float:
 
 
 def _plausible(groups: np.ndarray, labels: np.ndarray, instead: np.ndarray | None = None) -> np.ndarray:
-    """Rows of too large a group are alone, or in their group of `instead`. One of one label may be larger."""
+    """Texts of too large a group are alone, or in their group of `instead`. One of one label may be larger."""
     sizes, mixed = (np.bincount(groups, own)[groups] for own in (None, labels != labels[groups]))
     most = np.maximum(_largest(len(groups)), (mixed == 0) * _LARGEST_PURE_SHARE * len(groups))
     large = sizes > np.minimum(most, len(groups) / 2)
