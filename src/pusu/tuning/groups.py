@@ -138,7 +138,7 @@ def _largest(n_rows: int) -> float:
 
 
 def _plausible(groups: np.ndarray, labels: np.ndarray, instead: np.ndarray | None = None) -> np.ndarray:
-    """Texts of too large a group are alone, or in their group of `instead`. One of one label may be larger."""
+    """Texts of too large a group are alone, or in their group of `instead`."""
     sizes, mixed = (np.bincount(groups, own)[groups] for own in (None, labels != labels[groups]))
     most = np.maximum(_largest(len(groups)), (mixed == 0) * _LARGEST_PURE_SHARE * len(groups))
     large = sizes > np.minimum(most, len(groups) / 2)
