@@ -200,4 +200,4 @@ def test_a_feature_set_may_mark_its_words_with_1():
 def test_a_feature_set_that_lacks_keys_is_told_how_to_fill_them():
     model = pusu.train([({"good": True, "bad": False}, "pos"), ({"good": False, "bad": True}, "neg")])
     with pytest.raises(pusu.PusuError, match="'bad': None if unknown, or False"):
-        model.classify({"good": True})
+        model.predict([{"good": True}])
