@@ -50,7 +50,7 @@ class DedupedSample(Struct, frozen=True, dict=True):
 
     @cached_property
     def n_groups(self) -> int:
-        return int(np.count_nonzero(self.groups == np.arange(len(self))))
+        return n_groups(self.groups)
 
     def __len__(self) -> int:
         return self.batch.size
@@ -91,6 +91,10 @@ class DedupedSample(Struct, frozen=True, dict=True):
         by_fold = list(ordered_map(run, [fold for fold in range(FOLDS) if len(held[fold])]))
         order = np.argsort(np.concatenate(held))
         return [LogScores.concatenate(parts)[order] for parts in zip(*by_fold, strict=True)]
+
+
+def n_groups(groups: np.ndarray) -> int:
+    return int(np.count_nonzero(groups == np.arange(len(groups))))
 
 
 def typical_weight(targets: Targets, groups: np.ndarray) -> float:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from msgspec import to_builtins
 from rich.console import RenderableType
 from rich.text import Text
 
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 
     from pusu.analysis.evaluation import Evaluation
     from pusu.analysis.summary import Json
+    from pusu.model.params import Estimate
     from pusu.schema.columns import Label
 
 _MOST_ROWS = 40
@@ -70,7 +70,7 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
         ).append(stale, "yellow")
 
 
-def _expected(estimate: Json, stale: str) -> Iterator[Text]:
+def _expected(estimate: Estimate | Json, stale: str) -> Iterator[Text]:
     for place, (rows_meant, figures) in enumerate(promises(estimate)):
         yield Text.assemble(
             text(f"Expected on {rows_meant}: "),
@@ -139,7 +139,7 @@ def summary_view(model: Json) -> Iterator[RenderableType]:
 def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
     if result.flattered:
         if result.estimate:
-            yield from _expected(to_builtins(result.estimate), " (stale)" * result.stale)
+            yield from _expected(result.estimate, " (stale)" * result.stale)
         yield Text(f"{caveat(result)}\n", "yellow")
     yield Text.assemble(
         (f"{result.accuracy:.1%} right", "" if result.flattered else "bold green"),

@@ -45,6 +45,10 @@ class ColumnSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
         )
 
 
+def ignored_column(name: str, reason: str) -> ColumnSpec:
+    return ColumnSpec(name, IGNORE, "nothing", reason)
+
+
 class Schema(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     columns: tuple[ColumnSpec, ...]  # all but the labels and the weights, in the order of training's data
     target: str | None = None  # None where the labels came apart from the data

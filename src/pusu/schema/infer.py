@@ -16,7 +16,7 @@ from pusu.cells.values import canonical_str, is_datetime, printed_tokens
 from pusu.errors import PusuError, plural
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
-from pusu.schema.columns import BAGS, IGNORE, ColumnSpec, Reads
+from pusu.schema.columns import BAGS, IGNORE, ColumnSpec, Reads, ignored_column
 from pusu.schema.identifiers import ENOUGH_ROWS, Candidate
 from pusu.schema.sniffer import NumberSniffer
 from pusu.schema.words import UNSPACED
@@ -73,7 +73,7 @@ class KindInference:
     def _as_declared(self, name: str, kind: str) -> ColumnSpec:
         """Numbers and categories are still left out if they are constant or identify the row."""
         if kind == IGNORE:
-            return _ignored(name, "not evidence")
+            return ignored_column(name, "not evidence")
         if kind == "text":
             return _text(name, None, "text")
         if kind in BAGS:
@@ -85,7 +85,7 @@ class KindInference:
     def _column(self, name: str, asked: str | None) -> ColumnSpec:
         """Numbers whose kind was not asked for get no reason yet."""
         if asked == IGNORE:
-            return _ignored(name, "as asked")
+            return ignored_column(name, "as asked")
         if self.sample.table.all_numbers and not asked:
             return ColumnSpec(name, self.number_kind, "numbers")
         cells = self.sample.table[name]
@@ -127,7 +127,7 @@ class KindInference:
             return ColumnSpec(name, self.number_kind, "numbers", "", written)
         form, probes = self.sample.table[name].form, self.sniffer.probes(name)
         if form == "datetimes" or (form == "strings" and _are_datetimes(probes)):
-            return _ignored(name, DATES)
+            return ignored_column(name, DATES)
         if form == "strings" and (words := _words_if_text(name, probes, alone=len(self.names) == 1)):
             return _text(name, None, f"text, about {plural(words, 'word')} a row")
         return self._judge_category(name)
@@ -148,9 +148,9 @@ class KindInference:
         if not low < high:
             return self._constant(column, int(np.count_nonzero(~np.isnan(values))))
         if whole and low >= _EARLIEST_DATE and high <= _LATEST_DATE and _DATE_NAME.search(column.name):
-            return _ignored(column.name, DATES)
+            return ignored_column(column.name, DATES)
         if whole and self._identifies(column.name, values):
-            return _ignored(column.name, "an identifier")
+            return ignored_column(column.name, "an identifier")
         written = column.format
         if (
             not written.unit
@@ -182,13 +182,13 @@ class KindInference:
         # Rows outside the sample may differ; and in tuned mode, being missing is a value too.
         if self.sample.size < self.total or (self.tuned and 0 < known < self.sample.size):
             return replace(column, reason="nearly constant")
-        return _ignored(column.name, "constant" if known else "empty")
+        return ignored_column(column.name, "constant" if known else "empty")
 
     def _judge_category(self, name: str) -> ColumnSpec:
         tallied = self.sample.table[name].distinct().tallied()
         filled = [(cell, rows) for cell, rows in tallied if cell is not None and cell != ""]
         if (candidate := self._candidate(name)) and candidate.values_identify(filled):
-            return _ignored(name, "an identifier: nearly every value is different")
+            return ignored_column(name, "an identifier: nearly every value is different")
         column = ColumnSpec(name, "categorical", "values", normalizer=infer_normalizer(tallied))
         keys = Counter[str]()
         for cell, rows in tallied:
@@ -197,10 +197,6 @@ class KindInference:
         if len(keys) <= 1:
             return self._constant(column, self.sample.size - missing)
         return replace(column, reason=plural(len(keys), "value"))
-
-
-def _ignored(name: str, reason: str) -> ColumnSpec:
-    return ColumnSpec(name, IGNORE, "nothing", reason)
 
 
 def _text(name: str, asked: str | None, reason: str, reads: Reads = "text") -> ColumnSpec:

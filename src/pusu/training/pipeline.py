@@ -17,7 +17,7 @@ from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
-from pusu.schema.columns import IGNORE, ColumnSpec
+from pusu.schema.columns import IGNORE, ColumnSpec, ignored_column
 from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.labels import read_targets
 from pusu.schema.match import labelled_rows
@@ -120,7 +120,7 @@ def _role(rows: Rows, asked: str | None, role: str) -> str | None:
 
 def _leaving_out(plan: Plan, reasons: Mapping[str, str]) -> Plan:
     """Of columns that no feature has yet."""
-    return _with_columns(plan, [ColumnSpec(name, IGNORE, "nothing", why) for name, why in reasons.items()])
+    return _with_columns(plan, [ignored_column(name, why) for name, why in reasons.items()])
 
 
 def _with_columns(plan: Plan, columns: list[ColumnSpec]) -> Plan:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -45,5 +46,10 @@ def fit_inverse_temperature(out_of_fold: OutOfFold, sample: DedupedSample, log_p
     def loss(factor: float) -> float:
         return out_of_fold.scaled(factor).losses(sample, log_prior).sum() + (1 - factor) ** 2
 
-    # The loss is convex, so the first factor that the next does not improve on is the best.
-    return next((one for one, less in pairwise(_INVERSE_TEMPERATURES) if loss(one) <= loss(less)), 0.0)
+    return convex_minimum(loss, _INVERSE_TEMPERATURES)
+
+
+def convex_minimum(loss: Callable[[float], float], grid: Sequence[float]) -> float:
+    """The first point that the next does not improve on, which is the best if the loss is convex."""
+    tried = pairwise((point, loss(point)) for point in grid)
+    return next((point for (point, here), (_, after) in tried if here <= after), grid[-1])

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from pusu.cells.column import numbered
+from pusu.evidence.held_out import n_groups
 from pusu.schema.batch import Batch
 from pusu.schema.columns import ColumnSpec, Schema
 from pusu.schema.fingerprints import hash_cells
@@ -53,9 +55,7 @@ def _alike_in_cells(comparison: Comparison, labels: np.ndarray) -> np.ndarray:
         own for own in recurring if n_groups(own) >= FEWEST_GROUPS and _purity(own, labels) > _MOSTLY
     ]:
         return min(people, key=n_groups)
-    linked = _components(len(labels), comparison.linked_rows())
-    too_large = np.bincount(linked)[linked] > min(_largest(len(labels)), len(labels) / 2)
-    linked[too_large] = np.flatnonzero(too_large)
+    linked = _within(_largest(len(labels)), _components(len(labels), comparison.linked_rows()))
     return linked if grouped_share(linked) >= LEAST_GROUPED_SHARE else np.arange(len(labels))
 
 
@@ -68,11 +68,12 @@ def _purity(groups: np.ndarray, labels: np.ndarray) -> float:
 
 def named_groups(batch: Batch, name: str) -> np.ndarray:
     """The rows that have one value in this column. A row that has none is alone."""
-    keys, codes = (categories := batch.categories(name)).keys, categories.codes
-    places: dict[str, int] = {}
-    codes = np.array([places.setdefault(key, len(places)) for key in keys]).take(codes)
+    categories = batch.categories(name)
+    keys, places = numbered(categories.keys)
+    codes = places.take(categories.codes)
     _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    return np.where(codes == places.get(""), np.arange(batch.size), firsts[inverse])
+    blank = keys.index("") if "" in keys else -1
+    return np.where(codes == blank, np.arange(batch.size), firsts[inverse])
 
 
 def column_that_names(groups: np.ndarray, schema: Schema, batch: Batch) -> str | None:
@@ -129,19 +130,21 @@ def grouped_share(groups: np.ndarray) -> float:
     return float((np.bincount(groups)[groups] > 1).mean())
 
 
-def n_groups(groups: np.ndarray) -> int:
-    return int(np.count_nonzero(groups == np.arange(len(groups))))
-
-
 def _largest(n_rows: int) -> float:
     return max(_MOST_ROWS, _LARGEST_SHARE * n_rows)
 
 
 def _plausible(groups: np.ndarray, labels: np.ndarray, instead: np.ndarray | None = None) -> np.ndarray:
-    """Texts of too large a group are alone, or in their group of `instead`."""
-    sizes, mixed = (np.bincount(groups, own)[groups] for own in (None, labels != labels[groups]))
-    most = np.maximum(_largest(len(groups)), (mixed == 0) * _LARGEST_PURE_SHARE * len(groups))
-    large = sizes > np.minimum(most, len(groups) / 2)
+    """`_within` the size that a group of texts may have, which is larger if they have one label."""
+    pure = np.bincount(groups, labels != labels[groups])[groups] == 0
+    return _within(
+        np.maximum(_largest(len(groups)), pure * _LARGEST_PURE_SHARE * len(groups)), groups, instead
+    )
+
+
+def _within(most: float | np.ndarray, groups: np.ndarray, instead: np.ndarray | None = None) -> np.ndarray:
+    """Rows of a group of over `most` rows, or half of all, are alone, or in their group of `instead`."""
+    large = np.bincount(groups)[groups] > np.minimum(most, len(groups) / 2)
     return np.where(large, np.arange(len(groups)) if instead is None else instead, groups)
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from pusu.evidence.held_out import DedupedSample
 from pusu.features.categorical import CategoricalFeature
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts
-from pusu.tuning.calibration import OutOfFold
+from pusu.tuning.calibration import OutOfFold, convex_minimum
 
 _MANY_VALUES, _FEW_ROWS_PER_VALUE = 1000, 10  # in the sample
 _WEIGHTS = np.linspace(0, 2.5, 26).tolist()
@@ -80,6 +79,5 @@ def _best_weight(
     def loss(weight: float) -> float:
         return float(scores.plus(LogScores(weight * evidence)).losses(sample, log_prior).sum())
 
-    # The loss is convex, so the first weight that the next does not improve on is the best.
-    best = next((one for one, more in pairwise(_WEIGHTS) if loss(one) <= loss(more)), _WEIGHTS[-1])
+    best = convex_minimum(loss, _WEIGHTS)
     return best if loss(best) < loss(0.0) - _LEAST_GAIN else 0.0

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pusu.errors import PusuError, plural
-from pusu.evidence.held_out import FOLDS, INNER_FOLDS, DedupedSample, typical_weight
+from pusu.evidence.held_out import FOLDS, INNER_FOLDS, DedupedSample, n_groups, typical_weight
 from pusu.runtime.arrays import concat_ranges, splitmix64
 from pusu.schema.batch import Batch
 from pusu.schema.columns import IGNORE, Schema
@@ -18,7 +18,6 @@ from pusu.tuning.groups import (
     column_that_names,
     found_groups,
     joined,
-    n_groups,
     named_groups,
     repeating_identifier,
 )
