@@ -61,7 +61,7 @@ def test_repeats_are_judged_in_the_whole_input_and_not_in_the_sample():
     table = {"shop": np.char.add("s", shops.astype(str)), "shop_id": shops}
     table["ticket"] = np.char.add("t", tickets.astype(str))
     kinds = pusu.train(table, shops % 2, plain=True).columns
-    assert kinds == {"shop": "categorical", "shop_id": "gaussian", "ticket": "ignore"}
+    assert kinds == {"shop": "categorical", "shop_id": "categorical", "ticket": "ignore"}
 
 
 def test_a_row_number_does_not_decide():

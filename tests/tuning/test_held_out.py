@@ -17,7 +17,7 @@ from pusu.io.memory import open_data
 from pusu.io.source import ReadOptions
 from pusu.model.counts import labelled_rows_of
 from pusu.training.planner import training_rows
-from pusu.training.sampling import BottomKSample
+from pusu.training.sampling import BottomKSample, located
 from pusu.tuning import screening
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.discretizer import BinnedColumn
@@ -158,8 +158,8 @@ def test_the_sample_is_the_same_for_any_batching_and_keeps_rare_classes(step, tr
     whole, sample = (BottomKSample.of(part, 200, trim_eagerly) for part in (rows, rows.part(0, step)))
     for low in range(step, rows.size, step):
         sample += BottomKSample.of(rows.part(low, low + step), 200, trim_eagerly)
-    drawn = sample.rows(str)
-    assert drawn.table["row"].to_list() == whole.rows(str).table["row"].to_list()
+    drawn = located(sample.trim(), str)
+    assert drawn.table["row"].to_list() == located(whole.trim(), str).table["row"].to_list()
     assert 200 <= drawn.size <= 208 and drawn.labels.to_list().count("rare") == 200 // (8 * 3)
 
 

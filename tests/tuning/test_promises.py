@@ -246,3 +246,37 @@ def test_a_customers_rows_that_coincide_in_coarse_columns_still_count_for_one_an
         "sum": random.random(2000),
     }
     assert pusu.train(table, late).estimate.accuracy > 0.8
+
+
+def readings(count, digits, common_share):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"site": random.choice(list("abc"), count), "x": random.normal(size=count).round(digits)}
+    )
+    table["y"] = np.where(random.random(count) < 1 / (1 + np.exp(-2 * table.x)), "high", "low")
+    table.loc[random.random(count) < common_share, ["site", "x", "y"]] = ["a", 0.0, "low"]
+    table.loc[:19, "y"] = "rare"
+    return table
+
+
+@pytest.mark.parametrize(("digits", "common_share"), [(6, 0), (0, 0), (2, 0), (6, 0.7)])
+def test_a_sample_of_a_large_input_depends_on_neither_order_nor_format(
+    digits, common_share, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(budgets, "TUNED_SAMPLE_ROWS", 3000)
+    table = readings(40_000, digits, common_share)
+    table.sample(frac=1, random_state=1).to_csv(tmp_path / "shuffled.csv", index=False)
+    one, other = pusu.train(table, "y"), pusu.train(tmp_path / "shuffled.csv", "y")
+    assert one.predict_proba(table) == pytest.approx(other.predict_proba(table), abs=1e-6)
+    assert one.estimate.rows < 3500 and one.estimate.accuracy == pytest.approx(
+        one.evaluate(table).accuracy, abs=0.03
+    )
+
+
+def test_a_repeating_numeric_identifier_is_a_category_in_plain_mode_too():
+    table = people(200, 5, 0)
+    model = pusu.train(table.assign(customer_id=table.index + 1000), "y", plain=True, estimate=True)
+    assert model.columns["customer_id"] == "categorical"
+    new = people(3000, 1, 1)
+    got = model.evaluate(new.assign(customer_id=new.index + 90_000)).accuracy
+    assert model.estimate.new_groups.accuracy == pytest.approx(got, abs=0.06)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
+from msgspec.structs import replace
 
 from pusu.kernels.lookup import hash_spans
 from pusu.runtime.arrays import splitmix64
@@ -15,7 +18,8 @@ from pusu.schema.typed import Texts
 _FNV_PRIME = np.uint64(0x100000001B3)
 
 
-def fingerprints(schema: Schema, batch: Batch, targets: Targets) -> np.ndarray:
+def fingerprints(schema: Schema, batch: Batch, targets: Targets, also: Iterable[str] = ()) -> np.ndarray:
+    """`also` names columns that tell rows apart though they may not be counted."""
     prints = _hash_keys([*targets.classes, ""])[targets.codes]
     if numeric := tuple(column.name for column in schema.used if column.reads == "numbers"):
         odd_factors = splitmix64(np.arange(len(numeric))) | np.uint64(1)
@@ -23,6 +27,8 @@ def fingerprints(schema: Schema, batch: Batch, targets: Targets) -> np.ndarray:
     for column in schema.used:
         if column.reads != "numbers":
             prints = prints * _FNV_PRIME + hash_cells(batch, column)
+    for name in also:
+        prints += splitmix64(hash_cells(batch, replace(schema.by_name[name], reads="values")))
     return prints
 
 

@@ -39,11 +39,17 @@ _ID_NAME = re.compile(
 _LIKELY_ID_NAME = re.compile(r"(?i)(?:^|[\W_])(?:key|no|nr)\W*$|^(?:index|idx)$")
 # And at any size, these may be a quantity: a Reynolds number.
 _NUMBER_NAME = re.compile(r"(?i:(?:number|num|#)\W*$|[学工单账卡]号$)|[a-z]N[or]$")
+# Repeating numbers under such a name stand for someone or something, and measure nothing.
+_CODE_NAME = re.compile(r"(?i:(?:^|[\W_])id\W*$|编号|編號)|[a-z](?:Id|ID)$")
 _NUMBERED_NAME = re.compile(r"(\D+)\d+")
 
 
 def names_an_identifier(name: str) -> bool:
     return _ID_NAME.search(name) is not None
+
+
+def names_a_code(name: str) -> bool:
+    return _CODE_NAME.search(name) is not None
 
 
 class Candidate(NamedTuple):

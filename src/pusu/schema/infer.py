@@ -17,7 +17,7 @@ from pusu.errors import PusuError, plural
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
 from pusu.schema.columns import BAGS, IGNORE, ColumnSpec, Reads, ignored_column
-from pusu.schema.identifiers import ENOUGH_ROWS, Candidate
+from pusu.schema.identifiers import ENOUGH_ROWS, Candidate, names_a_code
 from pusu.schema.sniffer import NumberSniffer
 from pusu.schema.words import UNSPACED
 
@@ -151,6 +151,8 @@ class KindInference:
             return ignored_column(column.name, DATES)
         if whole and self._identifies(column.name, values):
             return ignored_column(column.name, "an identifier")
+        if whole and not self.tuned and names_a_code(column.name):  # tuning would try both ways
+            return self._judge_category(column.name)
         written = column.format
         if (
             not written.unit

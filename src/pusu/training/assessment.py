@@ -54,10 +54,22 @@ def assess(trained: Trained, held_out: HeldOut, options: Options) -> None:
     trained.notes += leak_notes(held_out.candidates)
 
 
-def on_later_rows(
+def assess_later(trained: Trained, job: Job, plan: Plan, drawn: RawBatch, timeline: Timeline | None) -> None:
+    """Add the estimate for later rows. `plan` is as it was before tuning."""
+    if not (timeline and (estimate := trained.params.estimate)):
+        return
+    later = _on_later_rows(job, plan, drawn, timeline, trained.scorer())
+    trained.params = replace(trained.params, estimate=replace(estimate, later=later))
+    if job.options.time and not later:
+        trained.notes.append(
+            f"By {job.options.time!r}, too few rows are on an earlier or a later day for an estimate."
+        )
+
+
+def _on_later_rows(
     job: Job, plan: Plan, drawn: RawBatch, timeline: Timeline, whole: Scorer
 ) -> Performance | None:
-    """Fit a model to the sample's earlier rows, and score the rest. `plan` is as it was before tuning.
+    """Fit a model to the sample's earlier rows, and score the rest.
 
     `whole` is the model of all rows, which gives the classes and any threshold.
     """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ class Job(NamedTuple):
     runner: Runner
     rows: Rows
     options: Options
-    asked: Collection[str]  # the columns whose kind the user chose
+    asked: Mapping[str, str]  # the kinds that the user chose
     sampled: bool  # the input has more rows than training's sample
 
     def used_rows(self, plan: Plan) -> Rows:

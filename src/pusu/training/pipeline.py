@@ -22,20 +22,22 @@ from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.labels import read_targets
 from pusu.schema.match import labelled_rows
 from pusu.schema.names import require_column
-from pusu.training.assessment import assess, hold_out_plain, on_later_rows
+from pusu.training.assessment import assess, assess_later, hold_out_plain
+from pusu.training.content_sample import sample_by_content
 from pusu.training.fitting import Job, Trained, fit_plain, fit_tuned, with_options
 from pusu.training.hints import category_hints
 from pusu.training.options import Options
 from pusu.training.planner import asked_kinds, check_classes, draw_plan, training_rows
 from pusu.training.runners import Runner, count
-from pusu.training.survey import survey
-from pusu.training.timeline import find_timeline, year_columns
+from pusu.training.survey import Survey, survey
+from pusu.training.timeline import date_columns, find_timeline, year_columns
 from pusu.tuning import budgets
 from pusu.tuning.codes import codes_among_numbers
 from pusu.tuning.sample import deduplicate
 from pusu.wording import option
 
 _LEAST_TUNED_SMOOTHING = 1e-6
+_NEEDS_SMOOTHING = "Tuning needs some smoothing, so this is plain mode."
 _TIME, _GROUPS = "the time, which says nothing of later rows", "the groups"  # why a column is left out
 
 
@@ -45,53 +47,48 @@ def train_afresh(runner: Runner, target: object, weight: object, options: Option
         options, group=_role(rows, options.group, "the groups"), time=_role(rows, options.time, "the time")
     )
     asked = asked_kinds(rows, options.columns)
-    roles = {
-        name: why
-        for name, why in ((options.group, _GROUPS), (options.time, _TIME))
-        if name and name not in asked
-    }
-    kinds = asked | dict.fromkeys(roles, IGNORE)
     plain = options.plain or (options.smoothing is not None and options.smoothing < _LEAST_TUNED_SMOOTHING)
-    notes = [] if plain == options.plain else ["Tuning needs some smoothing, so this is plain mode."]
     size = budgets.PLAIN_SAMPLE_ROWS if plain and options.positive is None else budgets.TUNED_SAMPLE_ROWS
-    drawn, total, plan, counts = survey(runner, rows, kinds, size, plain)
-    job, plan = (
-        Job(runner, rows, options, asked, drawn.size < total),
-        _leaving_out(options.applied_to(plan), roles),
-    )
-    if plain and not options.wants_estimate:
-        return _noted(fit_plain(job, plan, counts), notes + category_hints(plan, drawn, kinds))
+    surveyed = survey(runner, rows, asked | dict.fromkeys(_roles(options, asked), IGNORE), size, plain)
+    job = Job(runner, rows, options, asked, surveyed.sample.size < surveyed.total)
+    trained = _train_plain(job, surveyed) if plain else _train_tuned(job, surveyed)
+    return _noted(trained, [] if plain == options.plain else [_NEEDS_SMOOTHING])
 
-    labelled = _labelled(plan, drawn)
-    batch = Batch(labelled, plan.by_name)
-    years = year_columns(plan, batch)
-    timeline = find_timeline(plan, batch, options.time, list(years))
-    if not plain:
-        times = {name: _TIME for name, only_time in years.items() if only_time and name not in asked}
-        plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
-        if plain := len(sample) < ENOUGH_ROWS:
-            notes.append(
-                f"{plural(len(sample), 'different row')} are too few to tune on, so this is plain mode."
-            )
-            plan = _leaving_out(options.applied_to(draw_plan(rows, drawn, kinds, total, tuned=False)), roles)
-    if plain:
-        notes += category_hints(plan, drawn, kinds)
-        trained = fit_plain(job, plan, counts)
-        if not options.wants_estimate:
-            return _noted(trained, notes)
-        held_out = hold_out_plain(trained, _deduplicated(plan, labelled, job))
+
+def _train_plain(job: Job, surveyed: Survey) -> Trained:
+    plan = _as_asked(job, surveyed.plan)
+    trained = fit_plain(job, plan, surveyed.counts)
+    trained.notes += category_hints(plan, surveyed.sample, job.asked)
+    if job.options.wants_estimate:
+        labelled = _labelled(plan, surveyed.sample)
+        assess(trained, hold_out_plain(trained, _deduplicated(plan, labelled, job)), job.options)
+        assess_later(trained, job, plan, labelled, find_timeline(plan, labelled, job.options.time))
+    return trained
+
+
+def _train_tuned(job: Job, surveyed: Survey) -> Trained:
+    plan = _as_asked(job, surveyed.plan)
+    if job.sampled:
+        also = [*_roles(job.options, job.asked), *date_columns(plan)]
+        labelled = sample_by_content(job.runner, job.rows, plan, also, surveyed.room)
     else:
-        trained, held_out = fit_tuned(job, plan, sample)
-
-    assess(trained, held_out, options)
-    if timeline and (estimate := trained.params.estimate):
-        later = on_later_rows(job, plan, labelled, timeline, trained.scorer())
-        trained.params = replace(trained.params, estimate=replace(estimate, later=later))
-        if options.time and not later:
-            notes.append(
-                f"By {options.time!r}, too few rows are on an earlier or a later day for an estimate."
-            )
-    return _noted(trained, notes)
+        labelled = _labelled(plan, surveyed.sample)
+    timeline = find_timeline(plan, labelled, job.options.time)
+    years = year_columns(plan, Batch(labelled, plan.by_name))
+    times = {name: _TIME for name, only_time in years.items() if only_time and name not in job.asked}
+    plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
+    if len(sample) < ENOUGH_ROWS:
+        kinds = {**job.asked, **dict.fromkeys(_roles(job.options, job.asked), IGNORE)}
+        plan = draw_plan(job.rows, surveyed.sample, kinds, surveyed.total, tuned=False)
+        trained = _train_plain(job, surveyed._replace(plan=plan))
+        trained.notes.insert(
+            0, f"{plural(len(sample), 'different row')} are too few to tune on, so this is plain mode."
+        )
+        return trained
+    trained, held_out = fit_tuned(job, plan, sample)
+    assess(trained, held_out, job.options)
+    assess_later(trained, job, plan, labelled, timeline)
+    return trained
 
 
 def train_like(
@@ -116,6 +113,16 @@ def _role(rows: Rows, asked: str | None, role: str) -> str | None:
     if name is not None and name not in rows.names:
         raise PusuError(f"Column {name!r} holds the labels or the weights, so it cannot hold {role}.")
     return name
+
+
+def _roles(options: Options, asked: Mapping[str, str]) -> dict[str, str]:
+    """The columns that are left out for having another job, and which."""
+    roles = ((options.group, _GROUPS), (options.time, _TIME))
+    return {name: why for name, why in roles if name and name not in asked}
+
+
+def _as_asked(job: Job, plan: Plan) -> Plan:
+    return _leaving_out(job.options.applied_to(plan), _roles(job.options, job.asked))
 
 
 def _leaving_out(plan: Plan, reasons: Mapping[str, str]) -> Plan:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -22,18 +22,25 @@ _BYTES_PER_ROW, _FEWEST_ROWS = 1200, 100
 _RARE_CLASS_DIVISOR = 8  # every class gets at least an equal share of the rows over this, and at least two
 _SLACK = 1.5  # the sample is trimmed when it has grown by this factor
 _SPELLINGS_PER_CLASS = 10
-_NO_CUTOFF = np.iinfo(np.uint64).max
+NO_CUTOFF = np.iinfo(np.uint64).max
 
 
-class _Piece(NamedTuple):
+class Piece(NamedTuple):
+    """Some rows. Each array is (rows,)."""
+
     batch: RawBatch
-    numbers: np.ndarray  # of its rows, in the whole input
-    classes: np.ndarray  # -1 for a row with no weight
+    numbers: np.ndarray  # in the whole input
+    classes: np.ndarray  # -1 for a row that does not count
+    ranks: np.ndarray  # uint64
+    copies: np.ndarray  # how many rows of the input each stands for
+
+    def take(self, rows: np.ndarray) -> Piece:
+        return Piece(self.batch.take(rows), *(own[rows] for own in self[1:]))
 
 
 @dataclass
 class BottomKSample:
-    """The k rows whose numbers have the least hashes, and the least few of each class.
+    """The k rows of least rank, and the least few of each class. A rank is a hash of the row's number.
 
     The least of a union are among the least of its parts, so the sample is the same however the input is
     split.
@@ -41,11 +48,12 @@ class BottomKSample:
 
     most: int
     trim_eagerly: bool  # to let go of other rows early, which is wasted work if they stay in memory anyway
-    seen: int = 0
-    _pieces: list[_Piece] = field(default_factory=list)
-    _classes: dict[object, int] = field(default_factory=dict)
-    # For each class, the highest hash that can still get in.
-    _hash_cutoffs: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
+    seen: int
+    nbytes: float  # of all that was seen
+    pieces: list[Piece]
+    classes: dict[object, int]
+    # For each class, the highest rank that can still get in.
+    _cutoffs: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     @classmethod
     def of(cls, batch: RawBatch, most: int, trim_eagerly: bool) -> BottomKSample:
@@ -57,73 +65,97 @@ class BottomKSample:
         classes = places.take(codes)
         if batch.weights is not None:  # so that weightless rows cannot crowd out a class's others
             classes = np.where(batch.weights > 0, classes, -1)
-        piece = _Piece(batch, np.arange(batch.start, batch.start + batch.size), classes)
-        by_name = {name: place for place, name in enumerate(names)}
-        return cls(_affordable_rows(batch, most), trim_eagerly, batch.size, [piece], by_name)
+        nbytes = batch.table.nbytes
+        most = affordable_rows(most, len(batch.table.names), nbytes / batch.size)
+        return cls(most, trim_eagerly, batch.size, nbytes, [whole_piece(batch, classes)], places_of(names))
 
     def __iadd__(self, other: BottomKSample) -> BottomKSample:
-        self.most, self.seen = min(self.most, other.most), self.seen + other.seen
-        places = np.array(
-            [*(self._classes.setdefault(name, len(self._classes)) for name in other._classes), -1]
-        )
-        if len(self._classes) > _SPELLINGS_PER_CLASS * limits.CLASSES:
+        self.most = min(self.most, other.most)
+        self.seen, self.nbytes = self.seen + other.seen, self.nbytes + other.nbytes
+        places = np.array([*(self.classes.setdefault(name, len(self.classes)) for name in other.classes), -1])
+        if len(self.classes) > _SPELLINGS_PER_CLASS * limits.CLASSES:
             raise PusuError(TOO_MANY_CLASSES)
-        unseen = np.full(len(self._classes) - len(self._hash_cutoffs), _NO_CUTOFF, np.uint64)
-        cutoffs = np.append(self._hash_cutoffs, unseen)
-        for batch, numbers, classes in other._pieces:
-            piece = _Piece(batch, numbers, places[classes])
-            if self.trim_eagerly and not (kept := splitmix64(numbers) <= cutoffs[piece.classes]).all():
-                rows = np.flatnonzero(kept)
-                piece = _Piece(RawBatch.concatenate([batch.take(rows)]), numbers[rows], piece.classes[rows])
-            self._pieces.append(piece)
-        if self.trim_eagerly and sum(piece.batch.size for piece in self._pieces) > _SLACK * self.most:
+        for piece in other.pieces:
+            piece = piece._replace(classes=places[piece.classes])
+            if self.trim_eagerly and not (kept := piece.ranks <= self.cutoffs[piece.classes]).all():
+                piece = _joined([piece], kept)
+            self.pieces.append(piece)
+        if self.trim_eagerly and sum(piece.batch.size for piece in self.pieces) > _SLACK * self.most:
             self.trim()
         return self
 
-    def trim(self) -> BottomKSample:
-        """Keep only the chosen rows, as one piece."""
-        batches = [piece.batch for piece in self._pieces]
-        numbers = np.concatenate([piece.numbers for piece in self._pieces])
-        classes = np.concatenate([piece.classes for piece in self._pieces])
-        kept = classes >= 0
-        if kept.sum() > self.most:
-            hashes = splitmix64(numbers)
-            self._hash_cutoffs = self._cutoffs(hashes[kept], classes[kept])
-            kept &= hashes <= self._hash_cutoffs[classes]
-        if not kept.all():
-            by_piece = np.split(kept, np.cumsum([batch.size for batch in batches])[:-1])
-            batches = [batch.take(np.flatnonzero(own)) for batch, own in zip(batches, by_piece, strict=True)]
-        self._pieces = [_Piece(RawBatch.concatenate(batches), numbers[kept], classes[kept])]
-        return self
+    @property
+    def cutoffs(self) -> np.ndarray:
+        """Of each class, and then of the rows that do not count."""
+        unseen = np.full(1 + len(self.classes) - len(self._cutoffs), NO_CUTOFF, np.uint64)
+        return np.append(self._cutoffs, unseen)
 
-    def _cutoffs(self, hashes: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """The k-th least hash; but for a class that would then have too few rows, as high as it needs."""
-        n_classes = len(self._classes)
-        overall = np.partition(hashes, self.most - 1)[self.most - 1]
-        fewest = max(2, self.most // (_RARE_CLASS_DIVISOR * n_classes))
-        thin = np.bincount(classes[hashes <= overall], minlength=n_classes) < fewest
-        cutoffs = np.where(thin, np.uint64(_NO_CUTOFF), overall)
+    @property
+    def fewest_per_class(self) -> int:
+        return max(2, self.most // (_RARE_CLASS_DIVISOR * len(self.classes)))
+
+    def trim(self) -> Piece:
+        """Keep only the chosen rows, as one piece."""
+        classes = np.concatenate([piece.classes for piece in self.pieces])
+        ranks = np.concatenate([piece.ranks for piece in self.pieces])
+        copies = self.merged_copies(ranks, np.concatenate([piece.copies for piece in self.pieces]))
+        kept = (classes >= 0) & (copies > 0)
+        if kept.sum() > self.most:
+            self._cutoffs = np.minimum(self.cutoffs[:-1], self._needed_cutoffs(ranks[kept], classes[kept]))
+            kept &= ranks <= self._cutoffs[classes]
+        self.pieces = [_joined(self.pieces, kept)._replace(copies=copies[kept])]
+        return self.pieces[0]
+
+    def merged_copies(self, ranks: np.ndarray, copies: np.ndarray) -> np.ndarray:
+        """What each row stands for, once one has taken the place of all of its rank. Here none are equal."""
+        return copies
+
+    def _needed_cutoffs(self, ranks: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """The k-th least rank; but for a class that would then have too few rows, as high as it needs."""
+        overall, fewest = np.partition(ranks, self.most - 1)[self.most - 1], self.fewest_per_class
+        thin = np.bincount(classes[ranks <= overall], minlength=len(self.classes)) < fewest
+        cutoffs = np.where(thin, np.uint64(NO_CUTOFF), overall)
         rare = np.flatnonzero(thin[classes])
-        rare = rare[np.lexsort((hashes[rare], classes[rare]))]
-        rank_in_class = np.arange(len(rare)) - np.searchsorted(classes[rare], classes[rare])
-        last = rare[rank_in_class == fewest - 1]
-        cutoffs[classes[last]] = hashes[last]
+        rare = rare[np.lexsort((ranks[rare], classes[rare]))]
+        place_in_class = np.arange(len(rare)) - np.searchsorted(classes[rare], classes[rare])
+        last = rare[place_in_class == fewest - 1]
+        cutoffs[classes[last]] = ranks[last]
         return cutoffs
 
     def __getstate__(self) -> dict[str, object]:
         """Only the chosen rows travel between workers."""
-        return vars(self.trim())
-
-    def rows(self, locate: Callable[[int], str]) -> RawBatch:
-        """In the order of the input. `locate` finds a row of the input by its number."""
-        batch, numbers, _ = self.trim()._pieces[0]
-        return replace(batch, locate=lambda row: locate(int(numbers[row])))
+        self.trim()
+        return vars(self)
 
 
-def _affordable_rows(batch: RawBatch, asked: int) -> int:
-    most = min(asked, max(asked // _LARGEST_CUT, asked * _CELLS_PER_ROW // max(1, len(batch.table.names))))
+def whole_piece(batch: RawBatch, classes: np.ndarray, ranks: np.ndarray | None = None) -> Piece:
+    numbers = np.arange(batch.start, batch.start + batch.size)
+    ranks = splitmix64(numbers) if ranks is None else ranks
+    return Piece(batch, numbers, classes, ranks, np.ones(batch.size, np.int64))
+
+
+def places_of(names: Iterable[object]) -> dict[object, int]:
+    return {name: place for place, name in enumerate(names)}
+
+
+def located(piece: Piece, locate: Callable[[int], str]) -> RawBatch:
+    """Its rows. `locate` finds a row of the input by its number."""
+    numbers = piece.numbers
+    return replace(piece.batch, locate=lambda row: locate(int(numbers[row])))
+
+
+def _joined(pieces: list[Piece], kept: np.ndarray) -> Piece:
+    """The `kept` rows of all, holding on to nothing else of the input."""
+    if not kept.all():
+        by_piece = np.split(kept, np.cumsum([piece.batch.size for piece in pieces])[:-1])
+        pieces = [piece.take(np.flatnonzero(own)) for piece, own in zip(pieces, by_piece, strict=True)]
+    batches, *arrays = zip(*pieces, strict=True)
+    return Piece(RawBatch.concatenate(batches), *map(np.concatenate, arrays))
+
+
+def affordable_rows(asked: int, n_columns: int, row_bytes: float) -> int:
+    most = min(asked, max(asked // _LARGEST_CUT, asked * _CELLS_PER_ROW // max(1, n_columns)))
     # Halving keeps the size from depending on the exact bytes of a file.
-    row_bytes = batch.table.nbytes / batch.size
     while most > _FEWEST_ROWS and most * row_bytes > asked * _BYTES_PER_ROW:
         most //= 2
     return most

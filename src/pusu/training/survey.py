@@ -16,7 +16,7 @@ from pusu.model.plan import Plan
 from pusu.model.record import Recorder
 from pusu.training.planner import draw_plan
 from pusu.training.runners import Both, Runner
-from pusu.training.sampling import BottomKSample
+from pusu.training.sampling import BottomKSample, affordable_rows, located
 
 # A guess at the plan looks at about this many rows of the first batch, and this many cells.
 _GUESSED_ROWS, _GUESSED_CELLS = 2000, 200_000
@@ -25,6 +25,7 @@ _GUESSED_ROWS, _GUESSED_CELLS = 2000, 200_000
 class Survey(NamedTuple):
     sample: RawBatch
     total: int  # rows in the whole input
+    room: int  # for rows in a sample, judging by all of them
     plan: Plan
     counts: Counts | None  # if the pass could count too
 
@@ -47,14 +48,15 @@ def survey(runner: Runner, rows: Rows, kinds: dict[str, str], size: int, plain: 
         sample = runner.total(
             rows, partial(BottomKSample.of, most=size, trim_eagerly=rows.source.slow), "Sampling"
         )
-    drawn = sample.rows(partial(runner.locate, rows))
+    drawn = located(sample.trim(), partial(runner.locate, rows))
     plan = draw_plan(rows, drawn, kinds, sample.seen, tuned=not plain)
+    room = affordable_rows(size, len(rows.names), sample.nbytes / sample.seen)
     if not (guess and counts) or plan.difference(guess) or _number_formats(plan) != _number_formats(guess):
-        return Survey(drawn, sample.seen, plan, None)
+        return Survey(drawn, sample.seen, room, plan, None)
     counts.relabel(
         {key: plan.label(plan.labels.shown.get(key, label)) for key, label in counts.classes.items()}
     )
-    return Survey(drawn, sample.seen, plan, counts)
+    return Survey(drawn, sample.seen, room, plan, counts)
 
 
 def _number_formats(plan: Plan) -> list[tuple[str, str]]:

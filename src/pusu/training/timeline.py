@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pusu.cells.batch import RawBatch
 from pusu.cells.dates import day_numbers
 from pusu.cells.numbers import parse_number
 from pusu.errors import PusuError
@@ -72,12 +73,17 @@ def _names_the_year(name: str) -> bool:
     return bool(words & _YEAR_WORDS) and words <= _YEAR_WORDS | _WHEN_WORDS
 
 
-def find_timeline(schema: Schema, batch: Batch, asked: str | None, years: list[str]) -> Timeline | None:
-    """By the column that was asked for, or a date, or one of the `years`.
+def date_columns(schema: Schema) -> list[str]:
+    return [column.name for column in schema.columns if column.reason.startswith(DATES)]
+
+
+def find_timeline(schema: Schema, rows: RawBatch, asked: str | None) -> Timeline | None:
+    """By the column that was asked for, or a date, or a year.
 
     Of several, it is the one that starts last: what happened to a row before it was made reaches further
     back.
     """
+    batch = Batch(rows, schema.by_name)
     if asked:
         times = _times(batch, asked)
         if np.isnan(times).mean() > 1 / 2:
@@ -85,8 +91,7 @@ def find_timeline(schema: Schema, batch: Batch, asked: str | None, years: list[s
                 f"Column {asked!r} holds no dates or numbers. Give {option('time')} one that does."
             )
         return Timeline(asked, times)
-    dates = [column.name for column in schema.columns if column.reason.startswith(DATES)]
-    for names in (_of_the_row(schema, batch, dates), years):
+    for names in (_of_the_row(schema, batch, date_columns(schema)), year_columns(schema, batch)):
         known = {
             name: times for name in names if np.isnan(times := _times(batch, name)).mean() < _MOST_UNDATED
         }

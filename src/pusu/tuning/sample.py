@@ -35,9 +35,7 @@ def deduplicate(
 
     `group` names a column, and `sampled` says that the input has more rows than these.
     """
-    prints = fingerprints(schema, batch, targets)
-    if group:
-        prints = prints + splitmix64(hash_cells(batch, replace(schema.by_name[group], reads="values")))
+    prints = fingerprints(schema, batch, targets, [group] if group else [])
     prints, rows, twins, copies = np.unique(
         prints, return_index=True, return_inverse=True, return_counts=True
     )
