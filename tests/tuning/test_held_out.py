@@ -128,15 +128,21 @@ def test_one_column_may_yield_several_features(customers, tmp_path):
     assert sorted(term.margin for term in both.explain(row).terms[1:]) == pytest.approx(sorted(apart))
 
 
+def sample_of_noise(count):
+    table = {"x": np.random.default_rng(0).random(count), "label": ["a", "b"] * (count // 2)}
+    plan = pusu.train(table, "label", plain=True).plan
+    return deduplicate(plan, *labelled_rows_of(plan, raw_rows(table))[:2])
+
+
 def test_p_values_of_noise_are_uniform():
     random, rows = np.random.default_rng(0), np.arange(2000)
     column = [BinnedColumn("noise", None, random.integers(0, 6, len(rows)), 6)]
-    p_values = []
+    ungrouped, p_values = sample_of_noise(len(rows)), []
     for labels in random.integers(0, 2, (2000, len(rows))):
         errors = screening.gradients_and_hessians(
             np.full((len(rows), 2), 0.5), labels, *np.ones((2, len(rows)))
         )
-        statistics = screening._statistics(column, screening._each_alone(column), rows, errors)
+        statistics = screening._statistics(ungrouped, column, screening._each_alone(column), rows, errors)
         p_values.extend(screening.score_test(statistics).p_values)
     # Only the tail is tested, since a table that promises no gain gets a p-value of 1.
     for level in (0.01, 0.05, 0.1):

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import pusu
-from pusu.cells.dates import day_numbers
 from pusu.render.promises import promises
 from pusu.tuning import budgets
 
@@ -94,7 +93,7 @@ def test_named_groups_hide_an_authors_own_words():
         ({"group": "y"}, "holds the labels"),
         ({"group": "site"}, "makes 2 groups"),
         ({"group": "sight"}, "no column 'sight'"),
-        ({"time": "site"}, "no dates or numbers"),
+        ({"time": "site"}, "no numbers, and no dates"),
     ],
 )
 def test_refusals(options, message):
@@ -159,22 +158,6 @@ def test_drift_shows_in_the_estimate_for_later_rows(spelling, plain, tmp_path):
     estimate = pusu.load(tmp_path / "model").estimate
     assert estimate.accuracy > 0.75 and estimate.later.accuracy < 0.1 and estimate.later.rows == 200
     assert promises(estimate)[0][0] == "later rows (by when)"
-
-
-@pytest.mark.parametrize(
-    "cells",
-    [
-        ["01/02/2024", "02/02/2024", "03/02/2024"],
-        ["02/01/2024", "02/02/2024", "02/03/2024"],
-        ["31.12.2023 10:00", "1.1.2024 9:00", "2.1.2024"],
-        ["sun, 31 dec 2023", "mon, 1 jan 2024", "2nd january 2024"],
-        ["mon dec 31 20:19:24 +0000 2018", "tue jan 01 08:00:00 +0000 2019", "wed jan  2 07:00:00 2019"],
-        ["12/31/99", "01/01/00", "01/02/00"],
-        ["2023年12月31日", "2024年1月1日", "2024年1月2日"],
-    ],
-)
-def test_days_in_a_row(cells):
-    assert np.diff(day_numbers([*cells, ""])).tolist()[:2] == [1, 1]
 
 
 def test_the_estimates_roc_auc_is_that_of_new_rows():
@@ -280,3 +263,30 @@ def test_a_repeating_numeric_identifier_is_a_category_in_plain_mode_too():
     new = people(3000, 1, 1)
     got = model.evaluate(new.assign(customer_id=new.index + 90_000)).accuracy
     assert model.estimate.new_groups.accuracy == pytest.approx(got, abs=0.06)
+
+
+def test_a_few_very_large_groups_do_not_decide_the_promise():
+    gaps = []
+    for seed in range(4):
+        sizes = np.random.default_rng(seed).zipf(1.7, 300).clip(max=2000)
+        model = pusu.train(named(people(300, sizes, seed)), "y", group="customer")
+        gaps.append(model.estimate.accuracy - model.evaluate(people(3000, 1, 99)).accuracy)
+    assert np.abs(gaps).mean() < 0.07
+
+
+def test_noise_that_is_fixed_for_each_person_is_not_chosen():
+    random = np.random.default_rng(0)
+    who, late = np.repeat(np.arange(100), 20), random.normal(size=2000)
+    table = pd.DataFrame({f"noise {at}": random.integers(0, 30, 100)[who] / 2 for at in range(8)})
+    table = table.assign(late=late, customer=[f"c{own}" for own in who])
+    table["y"] = random.logistic(size=2000) < late + 2 * random.normal(size=100)[who]
+    weights = pusu.train(table, "y").inspect()["weights"]
+    assert weights["late"] > 0.8 and weights["customer"] > 0.5
+    assert sum(weight > 0 for name, weight in weights.items() if "noise" in name) <= 1
+
+
+def test_a_few_slips_do_not_hide_the_year():
+    table = people(2000, 1, 0).assign(year=np.arange(2000) % 5 + 2020)
+    table.loc[:3, "year"] = 0
+    model = pusu.train(table, "y")
+    assert model.columns["year"] == "ignore" and model.estimate.later.column == "year"

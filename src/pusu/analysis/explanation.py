@@ -123,9 +123,11 @@ class _Explainer:
     def _skipped_cells(self, terms: list[Term]) -> Iterator[Skipped]:
         listed = {name for term in terms for name in term.columns}
         implicit = {name for contributions, _ in self.features for name in contributions.implicit}
-        for column in self.scorer.plan.columns:
+        plan = self.scorer.plan
+        listed |= {source for name in listed for source in plan.sources(name)}
+        for column in plan.columns:
             name = column.name
-            if column.reads not in ("numbers", "values") or name in listed:
+            if column.reads not in ("numbers", "values", "dates") or name in listed:
                 continue
             if (cell := shown_cell(self.row, name)) == MISSING_SHOWN:
                 yield Skipped(name, "", "missing")

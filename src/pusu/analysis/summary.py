@@ -52,6 +52,7 @@ def overview(scorer: Scorer) -> Json:
         "variance": plan.variance,
         "columns": {column.name: column.kind for column in plan.columns},
         "reasons": {column.name: column.reason for column in plan.columns},
+        "derived": {column.name: list(column.sources) for column in plan.derived},
         **_choices(scorer, scorer.describe(Scope.OUTLINE)),
         "estimate": to_builtins(params.estimate),
         "threshold": threshold,
@@ -81,7 +82,7 @@ def _choices(scorer: Scorer, terms: list[Term]) -> Json:
                     weights[name,] += term.weight or 0.0
                 many_weights.update(term.columns if term.weight is None else ())
     weighed = [
-        column.name for column in scorer.plan.used if scorer.plan.tuned and column.name not in many_weights
+        column.name for column in scorer.plan.counted if scorer.plan.tuned and column.name not in many_weights
     ]
     pairs = sorted((names for names in weights if len(names) == 2), key=lambda names: -weights[names])
     return {
@@ -105,7 +106,7 @@ def summary(scorer: Scorer) -> Json:
                 tables[axis.column], finest[axis.column] = _counted_table(scorer, term), term.size
             case TokenTable():
                 words[", ".join(term.columns[:_NAMED_COLUMNS])] = term.telling
-    ordered = {column.name: tables[column.name] for column in scorer.plan.columns if column.name in tables}
+    ordered = {name: tables[name] for name in scorer.plan.by_name if name in tables}
     return overview(scorer) | {"tables": ordered, "distributions": distributions, "words": words}
 
 

@@ -19,6 +19,7 @@ from pusu.runtime.strings import Strings
 
 # A cast that is going to fail does so much sooner on this many cells than on all.
 _TRIAL_CELLS = 20
+_MICROSECONDS = pa.timestamp("us")
 
 
 class ArrowCells(Cells):
@@ -91,6 +92,23 @@ class ArrowCells(Cells):
             return None
         numbers = buffer_of(array, np.float64)
         return np.where(valid_rows(array), numbers, np.nan) if array.null_count else numbers
+
+    def plain_seconds(self) -> np.ndarray | None:
+        import pyarrow.compute as pc
+
+        array = one_array(self._array)
+        try:
+            if _form_of(array.type) == "strings":  # in ISO 8601, with no offset
+                array = _empty_as_null(pc.ascii_rtrim(array, "Z"))
+                array[:_TRIAL_CELLS].cast(_MICROSECONDS)
+            elif pa.types.is_timestamp(array.type):
+                array = pc.local_timestamp(array)
+            elif not pa.types.is_date(array.type):
+                return None
+            array = array.cast(_MICROSECONDS, safe=False)
+        except pa.ArrowInvalid:
+            return None
+        return np.where(valid_rows(array), buffer_of(array, np.int64) // 10**6, np.nan)
 
     def strings(self) -> Strings:
         if self.form != "strings":

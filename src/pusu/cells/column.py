@@ -137,6 +137,10 @@ class Cells(ABC):
             whole = cast("list[int | None]", cells)
             return np.array([math.inf if n and abs(n) > _LARGEST_FLOAT else n for n in whole], np.float64)
 
+    def plain_seconds(self) -> np.ndarray | None:
+        """Dates as `cells.dates` reads them, with NaN for absent ones; or None if there is no quick way."""
+        return None
+
     def strings(self) -> Strings:
         """The cells as text. An absent one is empty."""
         cells = self.to_list()

@@ -51,6 +51,7 @@ class NumberStyle(NamedTuple):
     # A workbook stores 21% as 0.21. Where all its numbers show so they are "stored"; where only some do,
     # those arrive "spelt" as text, with the sign.
     percent: Literal["", "stored", "spelt"] = ""
+    date_order: Literal["", "day", "month", "year"] = ""  # what leads in 03/04/24, if the column shows that
 
 
 NO_STYLE = NumberStyle()  # of cells in memory, and of single rows

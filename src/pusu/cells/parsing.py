@@ -1,18 +1,23 @@
-"""A column of cells as floats, or an error that names the first cell that is no number."""
+"""A column of numbers or dates as floats, or an error that names the first cell that is neither."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from pusu.cells.column import Cells
+from pusu.cells.dates import DateFormat, date_in, is_ambiguous, readings_of
 from pusu.cells.numbers import LARGEST, NumberFormat, NumberStyle, number_in
 from pusu.cells.table import Table
 from pusu.cells.values import plain_cell
 from pusu.errors import PusuError, shorten
+from pusu.wording import kind_option, unless_http
 
+_Parsed = tuple[np.ndarray, np.ndarray | None]  # the values, and which cells hold none, if any
 _PERCENT_DIGITS = 10  # 0.07 × 100 is 7.000000000000001, which could cross the edge of a bin
 
 
@@ -35,15 +40,8 @@ def parse_numbers(table: Table, name: str, trained: NumberFormat, complaint: Com
 
     Each depends on its own cell, the `trained` format and its file's style, and so on no other row.
     """
-    cells, styles = table[name], table.styles(name)
-    if len(set(styles)) == 1:
-        numbers, unreadable = _parsed(cells, trained, styles[0])
-    else:  # a sample of several files
-        numbers, unreadable = np.empty(len(cells)), np.zeros(len(cells), bool)
-        for style in set(styles):
-            rows = np.flatnonzero(np.array([own == style for own in styles])[table.files])
-            numbers[rows], failed = _parsed(cells[rows], trained, style)
-            unreadable[rows] = False if failed is None else failed
+    cells = table[name]
+    numbers, unreadable = _by_style(table, name, partial(_numbers, trained))
     if unreadable is not None:
         complaint.raise_if(unreadable, cells, "not a number")
     if not is_moderate(numbers):
@@ -51,16 +49,58 @@ def parse_numbers(table: Table, name: str, trained: NumberFormat, complaint: Com
     return numbers
 
 
-def _parsed(cells: Cells, trained: NumberFormat, style: NumberStyle) -> tuple[np.ndarray, np.ndarray | None]:
-    """The numbers, and which cells hold none, if any."""
+def parse_dates(table: Table, name: str, trained: DateFormat, complaint: Complaint) -> np.ndarray:
+    """Seconds since 1970, with NaN for missing cells. Like a number, each depends on no other row."""
+    cells = table[name]
+    seconds, unreadable = _by_style(table, name, partial(_dates, trained))
+    if unreadable is not None and unreadable.any():
+        row = int(unreadable.argmax())
+        [cell] = cells[row : row + 1].to_list()
+        if is_ambiguous(cell):
+            choices = " or ".join(kind_option(name, kind) for kind in ("day-first", "month-first"))
+            remedy = f"Write dates as 2024-12-31{unless_http(f', or train with {choices}')}."
+            fault = "and nothing settles whether the day or the month comes first"
+            complaint._replace(remedy=lambda: remedy).raise_if(unreadable, cells, fault)
+        order = table.styles(name)[table.files[row]].date_order or trained.order
+        fault = f"but its dates have the {order} first" if readings_of(cell) else "not a date"
+        complaint.raise_if(unreadable, cells, fault)
+    return seconds
+
+
+def _by_style(table: Table, name: str, parse: Callable[[Cells, NumberStyle], _Parsed]) -> _Parsed:
+    cells, styles = table[name], table.styles(name)
+    if len(set(styles)) == 1:
+        return parse(cells, styles[0])
+    numbers, unreadable = np.empty(len(cells)), np.zeros(len(cells), bool)
+    for style in set(styles):  # a sample of several files
+        rows = np.flatnonzero(np.array([own == style for own in styles])[table.files])
+        numbers[rows], failed = parse(cells[rows], style)
+        unreadable[rows] = False if failed is None else failed
+    return numbers, unreadable
+
+
+def _one_by_one(cells: Cells, parse: Callable[[object], float | None]) -> _Parsed:
+    values, codes = cells.distinct()
+    parsed = list(map(parse, values))
+    unreadable = np.array([number is None for number in parsed])[codes] if None in parsed else None
+    return np.array(parsed, np.float64)[codes], unreadable
+
+
+def _dates(trained: DateFormat, cells: Cells, style: NumberStyle) -> _Parsed:
+    if (seconds := cells.plain_seconds()) is not None:
+        return seconds, None
+    return _one_by_one(
+        cells, partial(date_in, written=replace(trained, order=style.date_order or trained.order))
+    )
+
+
+def _numbers(trained: NumberFormat, cells: Cells, style: NumberStyle) -> _Parsed:
     decimal, unreadable = trained.decimal_in(style), None
     numbers = cells.plain_numbers(decimal)
     if numbers is None:
-        values, codes = cells.distinct()
-        parsed = [number_in(value, decimal, trained.unit_in(style)) for value in values]
-        numbers = np.array(parsed, np.float64)[codes]
-        if None in parsed:
-            unreadable = np.array([number is None for number in parsed])[codes]
+        numbers, unreadable = _one_by_one(
+            cells, partial(number_in, decimal=decimal, unit=trained.unit_in(style))
+        )
     if (scale := trained.scale_in(style)) != 1:
         numbers = (numbers * scale).round(_PERCENT_DIGITS)
     return numbers, unreadable

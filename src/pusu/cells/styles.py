@@ -1,4 +1,4 @@
-"""Whether 1.234 and 1,234 are about one or about a thousand, from the cells around them.
+"""Whether 1,234 is about one or about a thousand, and 03/04/2024 in March, from the cells around them.
 
 This is asked once of each file's head, and once of training's sample; never of a batch.
 """
@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from pusu.cells.column import Cells
+from pusu.cells.dates import Order, date_order
 from pusu.cells.numbers import NumberStyle, Separator, decimal_separator, number_in, parse_number
 from pusu.cells.table import Table
 
@@ -17,6 +18,7 @@ _LONGEST_NUMBER = 40  # characters
 _FIRST_CELLS = 4  # most columns of numbers show their separator at once
 _VOTING_CELLS, _MOST_VOTERS = 20, 50
 _MOST_WORDS = 20  # after this many different cells that are no number, a column is taken to hold none
+_NUMERIC_DATE = re.compile(r"(?:\w+,? )?\s*\d\d?[-/.]\d\d?[-/.]\d\d")
 
 
 class _Shown(NamedTuple):
@@ -33,7 +35,22 @@ def number_styles(table: Table, names: Sequence[str]) -> dict[str, NumberStyle]:
     usual: Separator | None = None
     if votes["."] != votes[","]:
         usual = "." if votes["."] > votes[","] else ","
-    return {name: NumberStyle(own.decimal, usual, own.separators) for name, own in shown.items()}
+    orders = _date_orders(table, names)
+    return {
+        name: NumberStyle(own.decimal, usual, own.separators, date_order=orders.get(name, ""))
+        for name, own in shown.items()
+    }
+
+
+def _date_orders(table: Table, names: Sequence[str]) -> dict[str, Order]:
+    """Of the columns that start with such dates. One that does not show its order takes the others'."""
+    orders = {
+        name: date_order(table[name].distinct().values)
+        for name in names
+        if any(_NUMERIC_DATE.match(str(cell)) for cell in table[name][:_VOTING_CELLS].to_list())
+    }
+    shown = set(orders.values()) - {""}
+    return dict.fromkeys(orders, shown.pop()) if len(shown) == 1 else orders
 
 
 def _shown(cells: Cells) -> _Shown:

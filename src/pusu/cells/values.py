@@ -1,4 +1,4 @@
-"""What a single cell means: missing, a date, or a category's value."""
+"""What a single cell means: missing, or a category's value."""
 
 import math
 import re
@@ -32,25 +32,6 @@ INVISIBLES = "".join(
 _INVISIBLE = re.compile(f"[{INVISIBLES}]")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _PRINTED_LIST = re.compile(rf"\[(?:(?:{_QUOTED}),?\s*)*+\]")
-
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"[0-3]?\d"
-_YEAR = r"(?:19|20)\d\d"
-_ZONE = r"(?: ?(?:z|[a-z]{3,4}|[a-z]+/[a-z_]+|(?:gmt|utc)?[-+]\d\d(?::?\d\d)?))?(?: \([\w ]+\))?"
-_CLOCK = r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?|\d\d?[时時点]\d\d?分(?:\d\d?秒)?"
-_TIME = rf"(?:(?:[上下]午|오[전후]) ?)?(?:{_CLOCK}){_ZONE}"
-_DATE = "|".join(
-    [
-        rf"\d{{4}}[-/.] ?[01]?\d[-/.] ?{_DAY}\.?|{_YEAR}-w[0-5]\d|{_YEAR}[-/](?:0[1-9]|1[0-2])",
-        rf"{_DAY}[-/]{_DAY}[-/](?:\d\d){{1,2}}",
-        rf"{_DAY}\.{_DAY}\.\d{{4}}|[0-3]\d\.[01]\d\.\d\d",
-        rf"{_DAY}(?:st|nd|rd|th)?[-/ ]{_MONTH}(?:[-/, ]+(?:\d\d){{1,2}})?",
-        rf"{_MONTH} +{_DAY}(?:st|nd|rd|th)?,? (?:{_TIME} )?\d{{4}}",
-        rf"{_DAY}\.? (?:de )?[^\W\d]{{3,10}}\.? (?:de )?{_YEAR}(?: г\.)?",  # a month in any language
-        r"\d{4}[年년] ?\d\d?[月월](?: ?\d\d?[日일])?|\d\d?月\d\d?日",
-    ]
-)
-_DATETIME = rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})(?:(?:[t:, ]*| at ){_TIME})?|{_TIME}"
 
 
 def plain_cell(cell: object) -> object:
@@ -119,8 +100,3 @@ def canonical_str(cell: object) -> str:
             number = float(str(single)) if float(single) == number else number
         return "" if math.isnan(number) else str(int(number)) if number.is_integer() else repr(number)
     return canonical_str(cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell))
-
-
-def is_datetime(text: str) -> bool:
-    """Whether a cell is a date, a time of day, or both."""
-    return re.fullmatch(_DATETIME, tidy(text).lower()) is not None

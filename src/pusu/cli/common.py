@@ -116,7 +116,7 @@ def typed_row(
     """The row given by --text and --set. It lacks the columns that were left out."""
     from pusu.schema.names import find_column
 
-    plan, row = model.plan, {}
+    plan, names, row = model.plan, list(model.columns), {}
     if text is not None:
         if len(plan.texts) != 1:
             raise PusuError(
@@ -125,9 +125,9 @@ def typed_row(
             )
         row[plan.texts[0].name] = text
     for pair in cells or ():
-        name, value = split_pair(pair, "--set", plan.by_name)
-        if (known := find_column(name, list(plan.by_name))) is None:
-            raise PusuError(f"The model has no column {name!r}. {suggest(name, plan.by_name)}")
+        name, value = split_pair(pair, "--set", names)
+        if (known := find_column(name, names)) is None:
+            raise PusuError(f"The model has no column {name!r}. {suggest(name, names)}")
         row[known] = value
     if absent := not_given(model, row):
         say(f"Not given, so {'taken as missing' if learning else 'skipped'}: {listing(absent)}.")

@@ -8,8 +8,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from pusu.cells.dates import show_date
 from pusu.distributions.log_scores import LogScores
+from pusu.errors import plural
 from pusu.schema.batch import Batch
+from pusu.schema.calendar import WAITS
 from pusu.schema.categories import MISSING_SHOWN
 from pusu.schema.typed import Categories
 
@@ -110,13 +113,18 @@ def margin(ours: LogScores, theirs: LogScores) -> np.ndarray:
 
 
 def shown_cells(batch: Batch, name: str, rows: np.ndarray, prefix: str = "") -> Categories:
-    """Some rows' numbers or categories, as they are shown."""
+    """Some rows' numbers, dates or categories, as they are shown."""
     spec = batch.specs[name]
+    if spec.reads == "dates":
+        moments, codes = np.unique(batch.dates(name)[rows], return_inverse=True)
+        return Categories([prefix + (show_date(own) or MISSING_SHOWN) for own in moments.tolist()], codes)
     if spec.reads != "numbers":
         chosen = batch.categories(name)[rows]
         return Categories([prefix + spec.normalizer.show(key) for key in chosen.keys], chosen.codes)
     numbers, codes = np.unique(batch.numbers(name)[rows], return_inverse=True)
     shown = [f"{prefix}{number:.12g}" for number in numbers.tolist()]
+    if spec.part in WAITS:
+        shown = [prefix + plural(number, spec.part.removesuffix("s")) for number in numbers.tolist()]
     if np.isnan(numbers[-1]):
         shown[-1] = prefix + MISSING_SHOWN
     return Categories(shown, codes)

@@ -26,6 +26,9 @@ INNER_FOLDS = 2 * FOLDS  # where rows are in groups, these stand in for leaving 
 # A far outlier's log density would overflow single precision, so no class trails the best by more than this.
 _LARGEST_GAP = 1e4
 _UNIT_RIDGE = 1.0
+MOSTLY = 0.6  # as a share, or as agreement
+# A group is scored as at most this many rows, or as many as this quantile of the groups has.
+_SCORED_ROWS, _SCORED_QUANTILE = 10, 0.9
 
 
 class DedupedSample(Struct, frozen=True, dict=True):
@@ -61,13 +64,26 @@ class DedupedSample(Struct, frozen=True, dict=True):
 
     @cached_property
     def shared_weights(self) -> np.ndarray:
-        """Each row's weight with that of the rows that err as it does: its group, if that has one label."""
+        """Each row's weight with that of the rows that err as it does: its group, if that has one label.
+
+        Where most groups have several labels, one that has not is chance, and its rows stay apart.
+        """
+        if agreement_in_groups(self.targets.codes, self.groups) < MOSTLY:
+            return self.targets.weights
         observations = _observations(self.targets.codes, self.groups)
         return np.bincount(observations, self.targets.weights)[observations]
 
     def scoring_weights(self, rows: np.ndarray) -> np.ndarray:
         """These rows' weights in a loss. A class's only group has none: held out, it cannot be known."""
-        return self.targets.weights[rows] * self._in_several_groups[self.targets.codes[rows]]
+        weights = self.targets.weights[rows] * self.discounts[rows]
+        return weights * self._in_several_groups[self.targets.codes[rows]]
+
+    @cached_property
+    def discounts(self) -> np.ndarray:
+        """Each row's factor in a score, so that a few very large groups do not decide it."""
+        sizes = np.bincount(self.groups)
+        most = max(_SCORED_ROWS, float(np.quantile(sizes[sizes > 0], _SCORED_QUANTILE)))
+        return np.minimum(1, most / sizes[self.groups])
 
     @cached_property
     def _in_several_groups(self) -> np.ndarray:
@@ -95,6 +111,15 @@ class DedupedSample(Struct, frozen=True, dict=True):
 
 def n_groups(groups: np.ndarray) -> int:
     return int(np.count_nonzero(groups == np.arange(len(groups))))
+
+
+def agreement_in_groups(codes: np.ndarray, groups: np.ndarray) -> float:
+    """How much oftener than by chance rows have the code of their group's first row: Cohen's kappa."""
+    later = groups != np.arange(len(groups))
+    by_chance = float(np.square(np.bincount(codes) / len(codes)).sum())
+    if by_chance == 1 or not later.any():
+        return 0.0
+    return ((codes == codes[groups])[later].mean() - by_chance) / (1 - by_chance)
 
 
 def typical_weight(targets: Targets, groups: np.ndarray) -> float:

@@ -1,7 +1,7 @@
 """The tuned numbers that turn one feature's counts into evidence. These structs are in the model file."""
 
 import sys
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -15,7 +15,18 @@ Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 
 
 class FeatureParams(Struct, frozen=True, tag_field="type", forbid_unknown_fields=True):
-    """A feature with parameters of its own subclasses this, with a `tag` that names it in the file."""
+    """A feature with parameters of its own subclasses this, with a `tag` that names it in the file.
+
+    It has `weights`, in which the feature's evidence is linear.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def weights(self) -> tuple[float, ...]: ...
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, weights=tuple(factor * weight for weight in self.weights))
 
     def for_full_counts(self, scales: dict[str, float]) -> Self:
         """These were tuned on a sample. `scales` says how many times larger each class is in all."""

@@ -13,4 +13,7 @@ MODULES = {
 }
 
 # What a user may ask a column to be. "number" and "text" leave the distribution to pusu.
-ASKABLE_KINDS = (*sorted({kind for kinds in MODULES.values() for kind in kinds}), "number", "text", "ignore")
+ASKABLE_KINDS = (
+    *sorted({kind for kinds in MODULES.values() for kind in kinds}),
+    *("number", "text", "date", "day-first", "month-first", "ignore"),
+)

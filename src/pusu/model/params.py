@@ -9,6 +9,7 @@ from typing import Literal, get_args
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pusu.evidence.params import Finite, NonNegative
 from pusu.features.catalog import AnyParams
@@ -54,3 +55,8 @@ class Hyperparameters(Struct, frozen=True, forbid_unknown_fields=True):
     threshold: Threshold | None = None
     estimate: Estimate | None = None
     rows: int = 0  # that the model had when all this was chosen
+
+    def scaled(self, factor: float) -> Hyperparameters:
+        """With all tuned evidence this many times as strong."""
+        features = tuple(own.scaled(factor) for own in self.features)
+        return replace(self, features=features, bias={key: factor * own for key, own in self.bias.items()})

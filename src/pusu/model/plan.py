@@ -20,7 +20,8 @@ class Plan(Schema, frozen=True):
     def difference(self, other: Plan) -> str | None:
         """The first thing that the plans count differently, in words."""
         ours, theirs = (
-            {normalize_name(column.name): column for column in plan.used} for plan in (self, other)
+            {normalize_name(column.name): column for column in (*plan.used, *plan.derived)}
+            for plan in (self, other)
         )
         for key in sorted(ours.keys() | theirs.keys()):
             one, two = ours.get(key), theirs.get(key)

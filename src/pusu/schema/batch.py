@@ -9,9 +9,10 @@ import numpy as np
 
 from pusu.cells.batch import RawBatch
 from pusu.cells.numbers import LARGEST
-from pusu.cells.parsing import Complaint, is_moderate, parse_numbers
+from pusu.cells.parsing import Complaint, is_moderate, parse_dates, parse_numbers
 from pusu.errors import PusuError
-from pusu.schema.columns import ColumnSpec
+from pusu.schema.calendar import part_categories, part_numbers
+from pusu.schema.columns import IGNORE, ColumnSpec
 from pusu.schema.typed import Categories, Column, CountMatrix, Numbers, Texts
 from pusu.wording import kind_option, unless_http
 
@@ -39,6 +40,10 @@ class Batch:
     def numbers(self, name: str) -> Numbers:
         return self._column(Batch._parse_numbers, name)
 
+    def dates(self, name: str) -> Numbers:
+        """As seconds since 1970."""
+        return self._column(Batch._parse_dates, name)
+
     def number_table(self, names: tuple[str, ...]) -> Numbers:
         """Several columns as (rows, columns), in C or Fortran order. On wide data this is far quicker."""
         return self._column(Batch._parse_number_table, names)
@@ -60,7 +65,10 @@ class Batch:
     @property
     def omitted(self) -> Mapping[str, np.ndarray]:
         """By column, a mask of the rows that did not give it. Only what counts missing cells need ask."""
-        masks = self._raw.omitted
+        masks = dict(self._raw.omitted)
+        for spec in self.specs.values() if masks else ():
+            if lacking := [masks[source] for source in spec.sources if source in masks]:
+                masks[spec.name] = np.any(lacking, axis=0)
         return masks if self._rows is None else {name: mask[self._rows] for name, mask in masks.items()}
 
     def nbytes(self, name: str) -> float:
@@ -86,13 +94,28 @@ class Batch:
             self._whole[parse, names] = parse(self, names)
         return cast(Typed, self._whole[parse, names])
 
-    def _parse_numbers(self, name: str) -> Numbers:
+    def _complaint(self, name: str, other_kind: str) -> Complaint:
         def remedy() -> str:
-            retrain = f", or train with {kind_option(name, 'categorical')}"
+            retrain = f", or train with {kind_option(name, other_kind)}"
             return f"Correct or empty the cell{unless_http(retrain)}."
 
-        complaint = Complaint(self._raw.locate, f"column {name!r}", remedy)
-        return parse_numbers(self._raw.table, name, self.specs[name].format, complaint)
+        return Complaint(self._raw.locate, f"column {name!r}", remedy)
+
+    def _source_dates(self, name: str) -> list[Numbers]:
+        """What a column is to be derived from. None is needed if the rows give it, as made-up ones may."""
+        sources = self.specs[name].sources
+        if sources and name in self._raw.table.names:
+            return []
+        return [self._all_rows(Batch._parse_dates, source) for source in sources]
+
+    def _parse_dates(self, name: str) -> Numbers:
+        return parse_dates(self._raw.table, name, self.specs[name].dates, self._complaint(name, IGNORE))
+
+    def _parse_numbers(self, name: str) -> Numbers:
+        spec = self.specs[name]
+        if dates := self._source_dates(name):
+            return part_numbers(spec.part, dates)
+        return parse_numbers(self._raw.table, name, spec.format, self._complaint(name, "categorical"))
 
     def _parse_number_table(self, names: tuple[str, ...]) -> Numbers:
         values = self._plain_table(names)
@@ -138,6 +161,8 @@ class Batch:
         return self._all_rows(Batch._parse_counts, names).filled().binarized()
 
     def _parse_categories(self, name: str) -> Categories:
+        if dates := self._source_dates(name):
+            return part_categories(self.specs[name].part, dates)
         values, codes = self._raw.table[name].distinct()
         return Categories(list(map(self.specs[name].normalizer.key, values)), codes)
 

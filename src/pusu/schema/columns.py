@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from pusu.cells.dates import DateFormat
 from pusu.cells.numbers import NumberFormat
 from pusu.cells.values import canonical_str
 from pusu.io.source import normalize_name
@@ -21,7 +22,8 @@ BAGS = ("multinomial", "bernoulli", "complement")
 Label = str | int | float | bool
 LabelType = Literal["str", "int", "float", "bool"]
 Variance = Literal["population", "sample"]
-Reads = Literal["numbers", "values", "text", "tokens", "matrix", "nothing"]
+Reads = Literal["numbers", "values", "dates", "text", "tokens", "matrix", "nothing"]
+Part = Literal["", "weekday", "hour", "month", "day", "days", "hours", "minutes"]  # see `calendar`
 
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
 
@@ -34,19 +36,28 @@ class ColumnSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     format: NumberFormat = NumberFormat()
     normalizer: CategoryNormalizer = CategoryNormalizer()
     width: Annotated[int, Meta(ge=0, lt=2**31)] = 1  # of a sparse matrix
+    dates: DateFormat = DateFormat()
+    # A derived column has no cells of its own: it is this part of the dates in its sources.
+    part: Part = ""
+    sources: tuple[str, ...] = ()
 
     def reads_like(self, other: ColumnSpec) -> bool:
         """Whether all agrees that changes what is counted, as opposed to how a file spells it."""
         units = {self.format.unit, other.format.unit} - {""}  # bare numbers are taken to be in the other's
         return (
             len(units) <= 1
-            and (self.reads, self.width) == (other.reads, other.width)
+            and (self.reads, self.width, self.part) == (other.reads, other.width, other.part)
             and self.normalizer.agrees_with(other.normalizer)
         )
 
 
 def ignored_column(name: str, reason: str) -> ColumnSpec:
     return ColumnSpec(name, IGNORE, "nothing", reason)
+
+
+def _natural_order(column: ColumnSpec) -> tuple[int, str, str]:
+    key = normalize_name(column.name)
+    return len(key), key, column.name  # so "2" comes before "10"
 
 
 class Schema(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
@@ -57,29 +68,42 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     label_type: LabelType = "str"
     layout: tuple[str, ...] = ()  # every column of training's data, in order
     variance: Variance = "population"  # of every normal density; it changes no count
+    derived: tuple[ColumnSpec, ...] = ()
+
+    def __post_init__(self) -> None:
+        dates = {column.name for column in self.columns if column.reads == "dates"}
+        if not all(
+            column.part and column.sources and dates >= set(column.sources) for column in self.derived
+        ):
+            raise ValueError("its derived columns do not fit its dates")
 
     @cached_property
     def used(self) -> list[ColumnSpec]:
-        """The columns that are counted, in an order that does not depend on the file's."""
+        """The columns that are read, in an order that does not depend on the file's."""
+        return sorted((column for column in self.columns if column.kind != IGNORE), key=_natural_order)
 
-        def natural_order(column: ColumnSpec) -> tuple[int, str, str]:
-            key = normalize_name(column.name)
-            return len(key), key, column.name  # so "2" comes before "10"
-
-        return sorted((column for column in self.columns if column.kind != IGNORE), key=natural_order)
+    @cached_property
+    def counted(self) -> list[ColumnSpec]:
+        """The columns that features may read: the used ones, with those derived from dates in their place."""
+        own = [column for column in self.used if column.reads != "dates"]
+        return own + sorted(self.derived, key=_natural_order)
 
     @cached_property
     def by_name(self) -> dict[str, ColumnSpec]:
-        return {column.name: column for column in self.columns}
+        return {column.name: column for column in (*self.columns, *self.derived)}
 
     @cached_property
     def places(self) -> dict[str, int]:
         """Each column's place in training's data, which is the order that people expect to read them in."""
-        return {column.name: place for place, column in enumerate(self.columns)}
+        return {name: place for place, name in enumerate(self.by_name)}
+
+    def sources(self, name: str) -> tuple[str, ...]:
+        """The columns of the data that a column comes from."""
+        return self.by_name[name].sources or (name,)
 
     def names_of(self, kind: str, *reads: Reads) -> tuple[str, ...]:
-        """The used columns of a kind; given `reads`, only those that are read in one of those ways."""
-        chosen = (column for column in self.used if column.kind == kind)
+        """The counted columns of a kind; given `reads`, only those that are read in one of those ways."""
+        chosen = (column for column in self.counted if column.kind == kind)
         return tuple(column.name for column in chosen if not reads or column.reads in reads)
 
     @cached_property

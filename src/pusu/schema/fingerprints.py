@@ -35,6 +35,8 @@ def fingerprints(schema: Schema, batch: Batch, targets: Targets, also: Iterable[
 def hash_cells(batch: Batch, column: ColumnSpec) -> np.ndarray:
     if column.reads == "numbers":
         return _hash_numbers(batch.numbers(column.name))
+    if column.reads == "dates":
+        return _hash_numbers(batch.dates(column.name))
     if column.reads == "values":
         categories = batch.categories(column.name)
         return _hash_keys(categories.keys).take(categories.codes)

@@ -11,24 +11,31 @@ from msgspec.structs import replace
 
 from pusu.cells.batch import RawBatch
 from pusu.cells.column import Cells
+from pusu.cells.dates import DateFormat
 from pusu.cells.numbers import FRACTION, NumberFormat
-from pusu.cells.values import canonical_str, is_datetime, printed_tokens
+from pusu.cells.values import printed_tokens
 from pusu.errors import PusuError, plural
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
 from pusu.schema.columns import BAGS, IGNORE, ColumnSpec, Reads, ignored_column
 from pusu.schema.identifiers import ENOUGH_ROWS, Candidate, names_a_code
+from pusu.schema.infer_dates import (
+    DATE,
+    DATE_KINDS,
+    DATES,
+    are_datetimes,
+    date_format,
+    numbers_are_dates,
+    with_shared_order,
+)
 from pusu.schema.sniffer import NumberSniffer
 from pusu.schema.words import UNSPACED
 
-_EARLIEST_DATE, _LATEST_DATE = 19000101, 21001231
-_DATE_SHARE, _LONGEST_DATE = 0.8, 90  # of a column's different cells, and in characters
-
-DATES = "dates or times"  # why such a column is left out
+TIME = "time"  # as an asked kind: a date as any other, or else left out
+THE_TIME = "the time, which says nothing of later rows"  # why such a column is left out
 _TEXT_NAME = re.compile(
     r"(?i)text|message|review|comment|title|subject|body|content|description|query|sentence|tweet|评论|内容|标题|文本"
 )
-_DATE_NAME = re.compile(r"(?i)date|day|日期")
 _CODE_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:zip|zip.?code|postcode|postal.?code|phone|phone.?number)$|邮编|电话|手机号"
 )
@@ -65,6 +72,8 @@ class KindInference:
         }
         numbers = [column for column in found.values() if column.reads == "numbers" and not column.reason]
         found |= {column.name: column for column in self._judge_numbers(numbers)}
+        dates = [column for column in found.values() if column.reads == "dates"]
+        found |= {column.name: column for column in with_shared_order(dates)}
         for name, kind in declared.items():
             if kind == IGNORE or found[name].kind != IGNORE:
                 found[name] = replace(found[name], reason=f"{found[name].reason}, as the file declares")
@@ -86,6 +95,10 @@ class KindInference:
         """Numbers whose kind was not asked for get no reason yet."""
         if asked == IGNORE:
             return ignored_column(name, "as asked")
+        if asked == TIME:
+            column = self._column(name, None)
+            [column] = [column] if column.reason else self._judge_numbers([column])
+            return column if column.reason.startswith(DATES) else ignored_column(name, THE_TIME)
         if self.sample.table.all_numbers and not asked:
             return ColumnSpec(name, self.number_kind, "numbers")
         cells = self.sample.table[name]
@@ -108,6 +121,10 @@ class KindInference:
         return _text(name, None, "text") if self.texts else self._guessed(name)
 
     def _as_asked(self, name: str, kind: str) -> ColumnSpec:
+        if kind in DATE_KINDS:
+            shown = date_format(self.sample.table[name]) or DateFormat()
+            dates = replace(shown, order=DATE_KINDS[kind] or shown.order)
+            return ColumnSpec(name, DATE, "dates", f"{DATES}, as asked", dates=dates)
         if self.reads.get(kind) == "text":
             return ColumnSpec(name, kind, "text", "as asked")
         if self.reads.get(kind) == "values":
@@ -126,11 +143,20 @@ class KindInference:
         if written is not None and not _CODE_NAME.search(name):
             return ColumnSpec(name, self.number_kind, "numbers", "", written)
         form, probes = self.sample.table[name].form, self.sniffer.probes(name)
-        if form == "datetimes" or (form == "strings" and _are_datetimes(probes)):
-            return ignored_column(name, DATES)
+        if form == "datetimes" or (form == "strings" and are_datetimes(probes[:ENOUGH_ROWS])):
+            return self._judge_dates(name)
         if form == "strings" and (words := _words_if_text(name, probes, alone=len(self.names) == 1)):
             return _text(name, None, f"text, about {plural(words, 'word')} a row")
         return self._judge_category(name)
+
+    def _judge_dates(self, name: str) -> ColumnSpec:
+        """The textbook has no use for dates, and nor has a table that is too small to tune on."""
+        if not self.tuned or self.sample.size < ENOUGH_ROWS:
+            return ignored_column(name, DATES)
+        if (dates := date_format(self.sample.table[name])) is None:
+            return ignored_column(name, f"{DATES}, in a spelling that cannot be read")
+        first = f", {dates.order} first" if dates.order else ""
+        return ColumnSpec(name, DATE, "dates", DATES + first, dates=dates)
 
     def _judge_numbers(self, chosen: list[ColumnSpec]) -> list[ColumnSpec]:
         """All at once, since a table may have thousands."""
@@ -147,8 +173,8 @@ class KindInference:
     ) -> ColumnSpec:
         if not low < high:
             return self._constant(column, int(np.count_nonzero(~np.isnan(values))))
-        if whole and low >= _EARLIEST_DATE and high <= _LATEST_DATE and _DATE_NAME.search(column.name):
-            return ignored_column(column.name, DATES)
+        if whole and numbers_are_dates(column.name, low, high):
+            return self._judge_dates(column.name)
         if whole and self._identifies(column.name, values):
             return ignored_column(column.name, "an identifier")
         if whole and not self.tuned and names_a_code(column.name):  # tuning would try both ways
@@ -208,12 +234,6 @@ def _text(name: str, asked: str | None, reason: str, reads: Reads = "text") -> C
 def _are_printed_lists(cells: Cells) -> bool:
     texts = [cell for cell in cells[:ENOUGH_ROWS].to_list() if cell and isinstance(cell, str)]
     return bool(texts) and all(printed_tokens(text) is not None for text in texts)
-
-
-def _are_datetimes(probes: list[object]) -> bool:
-    different = set(map(canonical_str, probes[:ENOUGH_ROWS]))
-    dates = sum(is_datetime(text[:_LONGEST_DATE]) for text in different)
-    return bool(different) and dates >= _DATE_SHARE * len(different)
 
 
 def _words_if_text(name: str, probes: list[object], alone: bool) -> float:

@@ -38,9 +38,9 @@ def assess(trained: Trained, held_out: HeldOut, options: Options) -> None:
     """Add the estimate, any threshold, and notes on leaks."""
     sample, scorer, counts = held_out.candidates.sample, trained.scorer(), trained.counts
     column = sample.identifier or options.group
-    cases = [Predicted.of(scorer, sample, held_out.new_rows)]
+    cases = [Predicted.of(scorer, sample, held_out.new_rows, new_groups=not sample.identifier)]
     if sample.identifier:
-        cases.append(Predicted.of(scorer, sample, held_out.new_groups))
+        cases.append(Predicted.of(scorer, sample, held_out.new_groups, new_groups=True))
     if rate := options.max_false_positive_rate:
         limit = FalseAlarmLimit(class_key(options.positive, trained.plan, counts), float(rate))
         threshold = choose_threshold(cases, int(counts.positions([limit.positive])[0]), limit)

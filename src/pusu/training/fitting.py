@@ -92,16 +92,20 @@ def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, Hel
     scales = dict(
         zip(counts.classes, (counts.weights / sample.targets.class_weights()).tolist(), strict=True)
     )
-    by_feature = [own.for_full_counts(scales) for own in tuned.params.features]
+    params = replace(
+        tuned.params, features=tuple(own.for_full_counts(scales) for own in tuned.params.features)
+    )
 
     new_rows = new_groups = tuned.out_of_fold
     if last:
-        smoothing = tuner.candidates.smoothing
-        evidence = leave_copies_out(last, counts.statistics[-1], sample, new_rows.rows, smoothing)
-        weights, new_rows, new_groups = add_on_top(new_rows, evidence, sample, tuner.log_prior)
-        by_feature.append(LogRatioParams(smoothing, weights, sample.weight_scale, {}))
-    params = with_options(tuned.params, plan, counts, options)
-    params = replace(params, features=tuple(by_feature), smoothing=params.smoothing * sample.weight_scale)
+        held_out = leave_copies_out(last, counts.statistics[-1], sample, new_rows.rows)
+        smoothing, weights, boost, new_rows, new_groups = add_on_top(
+            new_rows, held_out, sample, tuner.log_prior, options.smoothing
+        )
+        params, own = params.scaled(boost), LogRatioParams(smoothing, weights, sample.weight_scale, {})
+        params = replace(params, features=(*params.features, own))
+    params = with_options(params, plan, counts, options)
+    params = replace(params, smoothing=params.smoothing * sample.weight_scale)
     return Trained(plan, counts, params), HeldOut(tuner.candidates, new_rows, new_groups)
 
 

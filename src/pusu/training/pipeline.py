@@ -19,6 +19,7 @@ from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
 from pusu.schema.columns import IGNORE, ColumnSpec, ignored_column
 from pusu.schema.identifiers import ENOUGH_ROWS
+from pusu.schema.infer import THE_TIME, TIME
 from pusu.schema.labels import read_targets
 from pusu.schema.match import labelled_rows
 from pusu.schema.names import require_column
@@ -30,7 +31,7 @@ from pusu.training.options import Options
 from pusu.training.planner import asked_kinds, check_classes, draw_plan, training_rows
 from pusu.training.runners import Runner, count
 from pusu.training.survey import Survey, survey
-from pusu.training.timeline import date_columns, find_timeline, year_columns
+from pusu.training.timeline import find_timeline, year_columns
 from pusu.tuning import budgets
 from pusu.tuning.codes import codes_among_numbers
 from pusu.tuning.sample import deduplicate
@@ -38,7 +39,6 @@ from pusu.wording import option
 
 _LEAST_TUNED_SMOOTHING = 1e-6
 _NEEDS_SMOOTHING = "Tuning needs some smoothing, so this is plain mode."
-_TIME, _GROUPS = "the time, which says nothing of later rows", "the groups"  # why a column is left out
 
 
 def train_afresh(runner: Runner, target: object, weight: object, options: Options) -> Trained:
@@ -49,7 +49,7 @@ def train_afresh(runner: Runner, target: object, weight: object, options: Option
     asked = asked_kinds(rows, options.columns)
     plain = options.plain or (options.smoothing is not None and options.smoothing < _LEAST_TUNED_SMOOTHING)
     size = budgets.PLAIN_SAMPLE_ROWS if plain and options.positive is None else budgets.TUNED_SAMPLE_ROWS
-    surveyed = survey(runner, rows, asked | dict.fromkeys(_roles(options, asked), IGNORE), size, plain)
+    surveyed = survey(runner, rows, _kinds(options, asked), size, plain)
     job = Job(runner, rows, options, asked, surveyed.sample.size < surveyed.total)
     trained = _train_plain(job, surveyed) if plain else _train_tuned(job, surveyed)
     return _noted(trained, [] if plain == options.plain else [_NEEDS_SMOOTHING])
@@ -69,17 +69,18 @@ def _train_plain(job: Job, surveyed: Survey) -> Trained:
 def _train_tuned(job: Job, surveyed: Survey) -> Trained:
     plan = _as_asked(job, surveyed.plan)
     if job.sampled:
-        also = [*_roles(job.options, job.asked), *date_columns(plan)]
+        also = [name for name in (job.options.group, job.options.time) if name]
         labelled = sample_by_content(job.runner, job.rows, plan, also, surveyed.room)
     else:
         labelled = _labelled(plan, surveyed.sample)
     timeline = find_timeline(plan, labelled, job.options.time)
     years = year_columns(plan, Batch(labelled, plan.by_name))
-    times = {name: _TIME for name, only_time in years.items() if only_time and name not in job.asked}
+    times = {name: THE_TIME for name, only_time in years.items() if only_time and name not in job.asked}
     plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
     if len(sample) < ENOUGH_ROWS:
-        kinds = {**job.asked, **dict.fromkeys(_roles(job.options, job.asked), IGNORE)}
-        plan = draw_plan(job.rows, surveyed.sample, kinds, surveyed.total, tuned=False)
+        plan = draw_plan(
+            job.rows, surveyed.sample, _kinds(job.options, job.asked), surveyed.total, tuned=False
+        )
         trained = _train_plain(job, surveyed._replace(plan=plan))
         trained.notes.insert(
             0, f"{plural(len(sample), 'different row')} are too few to tune on, so this is plain mode."
@@ -115,14 +116,16 @@ def _role(rows: Rows, asked: str | None, role: str) -> str | None:
     return name
 
 
-def _roles(options: Options, asked: Mapping[str, str]) -> dict[str, str]:
-    """The columns that are left out for having another job, and which."""
-    roles = ((options.group, _GROUPS), (options.time, _TIME))
-    return {name: why for name, why in roles if name and name not in asked}
+def _kinds(options: Options, asked: Mapping[str, str]) -> dict[str, str]:
+    """A column with another job is not evidence, unless it was given a kind."""
+    roles = ((options.group, IGNORE), (options.time, TIME))
+    return {name: kind for name, kind in roles if name} | dict(asked)
 
 
 def _as_asked(job: Job, plan: Plan) -> Plan:
-    return _leaving_out(job.options.applied_to(plan), _roles(job.options, job.asked))
+    group = job.options.group
+    reasons = {group: "the groups"} if group and group not in job.asked else {}
+    return _leaving_out(job.options.applied_to(plan), reasons)
 
 
 def _leaving_out(plan: Plan, reasons: Mapping[str, str]) -> Plan:

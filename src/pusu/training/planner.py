@@ -18,6 +18,7 @@ from pusu.schema.categories import infer_normalizer
 from pusu.schema.columns import IGNORE, Label, infer_label_type
 from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.infer import KindInference
+from pusu.schema.infer_dates import derived_columns
 from pusu.schema.match import named_or_given
 from pusu.schema.names import require_column
 from pusu.wording import option
@@ -83,6 +84,8 @@ def draw_plan(rows: Rows, sample: RawBatch, kinds: dict[str, str], total: float,
         present, typed=rows.source.typed or not target, versions=normalizer.versions
     )
     plan = Plan(columns, target, weight, normalizer, label_type, tuple(rows.source.names), tuned=tuned)
+    dates = [column.name for column in plan.used if column.reads == "dates"]
+    plan = replace(plan, derived=derived_columns(Batch(sample, plan.by_name), dates))
     return replace(plan, features=features_for(plan, Batch(sample, plan.by_name), tuned))
 
 

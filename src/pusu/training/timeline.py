@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.cells.batch import RawBatch
-from pusu.cells.dates import day_numbers
+from pusu.cells.dates import DAY, DateFormat, date_in, date_order
 from pusu.cells.numbers import parse_number
 from pusu.errors import PusuError
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
-from pusu.schema.infer import DATES
+from pusu.schema.infer_dates import DATES
 from pusu.tuning.groups import named_groups, repeating_identifier
 from pusu.wording import option
 
@@ -39,6 +39,7 @@ _WHEN_WORDS = {
 _BIRTH = re.compile(r"(?i)birth|born|\bdob\b|出生|生日")
 _FIRST_YEAR, _LAST_YEAR = 1900, 2100
 _MOST_YEARS = 10  # a column that reaches further back may be a car's year, so it stays evidence
+_SLIPS = 0.01  # this share of the years, at either end, may be mistakes such as 0 or 1900
 _LATER_SHARE = 0.2
 _START = 0.05  # the quantile that stands for a column's first date, whatever the slips
 _MOST_UNDATED = 0.1  # a date that many rows lack, such as that of leaving, may depend on the label
@@ -62,7 +63,8 @@ def year_columns(schema: Schema, batch: Batch) -> dict[str, bool]:
     for column in schema.used:
         if column.reads == "numbers" and _names_the_year(column.name):
             numbers = batch.numbers(column.name)
-            first, last = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+            known = numbers[~np.isnan(numbers)]
+            first, last = np.quantile(known, [_SLIPS, 1 - _SLIPS]) if len(known) else (0, 0)
             if _FIRST_YEAR <= first < last <= _LAST_YEAR and not (numbers % 1 > 0).any():
                 years[column.name] = bool(last - first <= _MOST_YEARS)
     return years
@@ -71,10 +73,6 @@ def year_columns(schema: Schema, batch: Batch) -> dict[str, bool]:
 def _names_the_year(name: str) -> bool:
     words = set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
     return bool(words & _YEAR_WORDS) and words <= _YEAR_WORDS | _WHEN_WORDS
-
-
-def date_columns(schema: Schema) -> list[str]:
-    return [column.name for column in schema.columns if column.reason.startswith(DATES)]
 
 
 def find_timeline(schema: Schema, rows: RawBatch, asked: str | None) -> Timeline | None:
@@ -88,10 +86,12 @@ def find_timeline(schema: Schema, rows: RawBatch, asked: str | None) -> Timeline
         times = _times(batch, asked)
         if np.isnan(times).mean() > 1 / 2:
             raise PusuError(
-                f"Column {asked!r} holds no dates or numbers. Give {option('time')} one that does."
+                f"Column {asked!r} holds no numbers, and no dates that can be read in one way only. "
+                f"Give {option('time')} one that does."
             )
         return Timeline(asked, times)
-    for names in (_of_the_row(schema, batch, date_columns(schema)), year_columns(schema, batch)):
+    dates = [column.name for column in schema.columns if column.reason.startswith(DATES)]
+    for names in (_of_the_row(schema, batch, dates), year_columns(schema, batch)):
         known = {
             name: times for name in names if np.isnan(times := _times(batch, name)).mean() < _MOST_UNDATED
         }
@@ -107,12 +107,16 @@ def _of_the_row(schema: Schema, batch: Batch, dates: list[str]) -> list[str]:
     if len(dates) < 2 or not (identifier := repeating_identifier(schema, batch, sampled=False)):
         return dates
     people = named_groups(batch, identifier)
-    codes = {name: batch.categories(name).codes for name in dates}
-    return [name for name in dates if (codes[name] != codes[name][people]).any()] or dates
+    times = {name: np.nan_to_num(_times(batch, name)) for name in dates}
+    return [name for name in dates if (times[name] != times[name][people]).any()] or dates
 
 
 def _times(batch: Batch, name: str) -> np.ndarray:
-    categories = batch.categories(name)
-    if all(parse_number(key) is not None for key in categories.keys):
-        return np.array([parse_number(key) for key in categories.keys]).take(categories.codes)
-    return day_numbers(categories.keys).take(categories.codes)
+    """Days, or the column's own numbers. In a column that is no evidence, what cannot be read is NaN."""
+    if batch.specs[name].reads == "dates":
+        return batch.dates(name) // DAY
+    keys, codes = batch.categories(name).keys, batch.categories(name).codes
+    if all(parse_number(key) is not None for key in keys):
+        return np.array([parse_number(key) for key in keys]).take(codes)
+    written = DateFormat(date_order(keys))
+    return np.array([date_in(key, written) for key in keys], np.float64).take(codes) // DAY

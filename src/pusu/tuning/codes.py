@@ -27,7 +27,7 @@ _QUANTITY_NAME = re.compile(
 
 def codes_among_numbers(sample: DedupedSample, asked: Collection[str]) -> list[str]:
     """Those whose single values hold out far better than their ranges do, and any identifier."""
-    names = [name for name in sample.schema.names_of("binned") if name not in asked]
+    names = [own.name for own in sample.schema.used if own.kind == "binned" and own.name not in asked]
     judged = names if len(names) <= budgets.WIDE_COLUMNS else ()
     return [
         name for name in names if name == sample.identifier or (name in judged and _is_code(sample, name))

@@ -45,10 +45,12 @@ class Predicted(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, scorer: Scorer, sample: DedupedSample, out_of_fold: OutOfFold) -> Predicted:
+    def of(cls, scorer: Scorer, sample: DedupedSample, out_of_fold: OutOfFold, new_groups: bool) -> Predicted:
         _, labels, weights = sample.targets.take(out_of_fold.rows)
         # Importance weights: the sample may hold more than their share of rare classes.
         weights = weights * (scorer.counts.weights / sample.targets.class_weights())[labels]
+        if new_groups:
+            weights = weights * sample.discounts[out_of_fold.rows]
         return cls(out_of_fold.probabilities(LogScores.log(scorer.prior.shares)), labels, weights)
 
     def performance(self, scorer: Scorer, column: str | None = None) -> Performance:

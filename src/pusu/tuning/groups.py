@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from pusu.cells.column import numbered
-from pusu.evidence.held_out import n_groups
+from pusu.evidence.held_out import MOSTLY, agreement_in_groups, n_groups
 from pusu.schema.batch import Batch
 from pusu.schema.columns import ColumnSpec, Schema
 from pusu.schema.fingerprints import hash_cells
@@ -22,7 +22,6 @@ from pusu.tuning.recurrence import recurring_groups
 # too: a template, or a city with its latitude and longitude.
 _MOST_ROWS, _LARGEST_SHARE, _LARGEST_PURE_SHARE = 50, 0.01, 0.05
 FEWEST_GROUPS = 20  # that are found and not named
-_MOSTLY = 0.6
 # Groups matter once this share of the rows is in them.
 LEAST_GROUPED_SHARE = 0.1
 # An identifier has this many values, and most rows have one. Unless its name says what it is, its values have
@@ -43,27 +42,20 @@ def found_groups(schema: Schema, batch: Batch, labels: np.ndarray, identifier: s
             _plausible(_components(batch.size, pairs), labels)
             for pairs in similar_texts(batch.texts(column.name), labels)
         )
-        groups = _plausible(
-            joined(groups, loose if grouped_share(loose) > _MOSTLY else close), labels, groups
-        )
+        groups = _plausible(joined(groups, loose if grouped_share(loose) > MOSTLY else close), labels, groups)
     return groups
 
 
 def _alike_in_cells(comparison: Comparison, labels: np.ndarray) -> np.ndarray:
     recurring = [own for own in map(recurring_groups, comparison.shared_columns()) if own is not None]
     if people := [
-        own for own in recurring if n_groups(own) >= FEWEST_GROUPS and _purity(own, labels) > _MOSTLY
+        own
+        for own in recurring
+        if n_groups(own) >= FEWEST_GROUPS and agreement_in_groups(labels, own) > MOSTLY
     ]:
         return min(people, key=n_groups)
     linked = _within(_largest(len(labels)), _components(len(labels), comparison.linked_rows()))
     return linked if grouped_share(linked) >= LEAST_GROUPED_SHARE else np.arange(len(labels))
-
-
-def _purity(groups: np.ndarray, labels: np.ndarray) -> float:
-    """How much oftener than by chance rows have the label of their group's first row: Cohen's kappa."""
-    later = groups != np.arange(len(groups))
-    by_chance = float(np.square(np.bincount(labels) / len(labels)).sum())
-    return ((labels == labels[groups])[later].mean() - by_chance) / (1 - by_chance) if later.any() else 0.0
 
 
 def named_groups(batch: Batch, name: str) -> np.ndarray:

@@ -23,7 +23,7 @@ def plain_suspects(sample: DedupedSample) -> Candidates:
     schema, end = sample.schema, budgets.WIDE_COLUMNS
     names = [
         column.name
-        for column in schema.used
+        for column in schema.counted
         if column.reads in ("numbers", "values") and column.kind not in BAGS
     ]
     if len(names) > 2 * end:
@@ -43,9 +43,10 @@ def leak_notes(candidates: Candidates) -> list[str]:
         if found.any():
             classes = [str(label) for label, given in zip(labels, found[1:], strict=True) if given]
             what = "the label" if found[0] else f"the class{'es' * (len(classes) > 1)} {listing(classes)}"
+            source = candidates.sample.schema.sources(name)[-1]
             notes.append(
                 f"Column {name!r} predicts {what} almost perfectly alone, which often means a leak. "
-                f"If it is not known before the label is, train with {kind_option(name, 'ignore')}."
+                f"If it is not known before the label is, train with {kind_option(source, 'ignore')}."
             )
     return notes
 

@@ -109,7 +109,7 @@ def _independent_rows(schema: Schema, batch: Batch, rows: np.ndarray, copies: np
     repeats = np.gcd.reduce(copies) if len(rows) >= ENOUGH_ROWS else 1
     expected = np.full(len(rows), batch.size / repeats)
     for column in schema.used:
-        if column.reads not in ("numbers", "values") or expected.max() <= FALSE_LINKS:
+        if column.reads not in ("numbers", "values", "dates") or expected.max() <= FALSE_LINKS:
             return np.ones(len(rows), np.int64)
         _, codes, often = np.unique(hash_cells(batch, column), return_inverse=True, return_counts=True)
         expected *= often[codes[rows]] / batch.size

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pusu.evidence.held_out import DedupedSample, agreement_in_groups
 from pusu.kernels.screening import NULL_MEAN, STATISTIC, score_statistics
 from pusu.runtime.threads import over_rows
 from pusu.tuning import budgets
@@ -55,7 +56,9 @@ def gradients_and_hessians(
 def screen_main_effects(candidates: Candidates, rows: np.ndarray, errors: np.ndarray) -> Screened:
     """A column passes if any of its binnings does."""
     binnings = [binned for own in candidates.main_effects.values() for binned in own]
-    gains, p_values = score_test(_statistics(binnings, _each_alone(binnings), rows, errors))
+    gains, p_values = score_test(
+        _statistics(candidates.sample, binnings, _each_alone(binnings), rows, errors)
+    )
     ranked = np.argsort(-gains, kind="stable")
     passed = ranked[benjamini_hochberg(p_values, _FALSE_DISCOVERY_RATE)[ranked]]
     return Screened(*(list(dict.fromkeys(binnings[at].column for at in some)) for some in (ranked, passed)))
@@ -78,7 +81,9 @@ def screen_interactions(
     )
     if not len(pairs):
         return []
-    statistics = _statistics(binnings, np.concatenate([pairs, _each_alone(binnings)]), rows, errors)
+    statistics = _statistics(
+        candidates.sample, binnings, np.concatenate([pairs, _each_alone(binnings)]), rows, errors
+    )
     of_pairs, alone = statistics[: len(pairs)], statistics[len(pairs) :]
     both_proven = np.array([name in proven for name in columns])[pairs].all(axis=1)
     # Errors that one column explains alone would make its pair with any noise look telling.
@@ -119,7 +124,11 @@ def _each_alone(binnings: Sequence[BinnedColumn]) -> np.ndarray:
 
 
 def _statistics(
-    binnings: Sequence[BinnedColumn], tables: np.ndarray, rows: np.ndarray, errors: np.ndarray
+    sample: DedupedSample,
+    binnings: Sequence[BinnedColumn],
+    tables: np.ndarray,
+    rows: np.ndarray,
+    errors: np.ndarray,
 ) -> np.ndarray:
     levels = np.array([binned.levels.take(rows) for binned in binnings], np.int32)
     n_levels = np.array([binned.n_levels for binned in binnings])
@@ -130,4 +139,18 @@ def _statistics(
         len(tables),
         steps,
     )
+    if (excess := design_effect(sample, rows, errors) - 1) > 0:
+        # Moulton's factor: errors that a group shares count against a column as far as the group shares it
+        # too.
+        sharing = np.array([agreement_in_groups(binned.levels, sample.groups) for binned in binnings])
+        out[:, STATISTIC] /= 1 + excess * sharing.clip(0)[tables].max(axis=1)
     return out
+
+
+def design_effect(sample: DedupedSample, rows: np.ndarray, errors: np.ndarray) -> float:
+    """How many times the variance of a sum of errors exceeds what independent rows would give; at least 1."""
+    if sample.n_groups == len(sample):
+        return 1.0
+    gradients, hessians = np.split(errors, 2, axis=1)
+    by_group = sum(np.square(np.bincount(sample.groups[rows], own)).sum() for own in gradients.T)
+    return max(1.0, float(by_group / max(hessians.sum(), _NEGLIGIBLE)))

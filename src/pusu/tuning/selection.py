@@ -17,7 +17,12 @@ from pusu.runtime.threads import ordered_map
 from pusu.tuning import budgets
 from pusu.tuning.candidates import Candidate, Candidates
 from pusu.tuning.newton import Fit, Problem, fit_weights
-from pusu.tuning.screening import gradients_and_hessians, screen_interactions, screen_main_effects
+from pusu.tuning.screening import (
+    design_effect,
+    gradients_and_hessians,
+    screen_interactions,
+    screen_main_effects,
+)
 
 _RIDGE = 1.5  # the L2 penalty on a table's weight
 # In log likelihood: twice what Akaike's criterion asks of one more parameter.
@@ -156,8 +161,9 @@ class _Search:
     def _try_all_together(self) -> None:
         """Offer every column under one weight: many that are too weak alone may tell together."""
         fit, groups, evidence = self.model.fit, self.model.weight_groups, self.evidence
+        least_gain = _LEAST_GAIN * design_effect(self.candidates.sample, self.rows, self._errors())
         self._offer([[(binnings[0],) for binnings in self.candidates.main_effects.values()]])
-        if not self.model.fit.loss < fit.loss - _LEAST_GAIN:
+        if not self.model.fit.loss < fit.loss - least_gain:
             self.model.fit, self.model.weight_groups, self.evidence = fit, groups, evidence
 
     def _drop_unused(self) -> None:

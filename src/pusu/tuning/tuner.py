@@ -64,7 +64,7 @@ class Tuner:
         self.plan, self.sample, self.thorough, self.set_aside = plan, sample, thorough, set_aside
         self.log_prior = np.log(Prior(sample.targets.class_weights(), smoothing=1).shares)
         self.task = HeldOutTask(sample, self.log_prior, smoothing, weight_groups)
-        selectable = [column.name for column in plan.used if column.kind in ("categorical", "binned")]
+        selectable = [column.name for column in plan.counted if column.kind in ("categorical", "binned")]
         selectable = [name for name in selectable if name not in set_aside]
         self.candidates = Candidates(sample, selectable, smoothing or _TABLE_SMOOTHING)
         # The caller counts these in the whole input, before `tune`.
@@ -172,7 +172,7 @@ class Tuner:
 
         It has two weights: one for the columns that pass screening, and one for all.
         """
-        names = [name for name in self.plan.names_of("binned") if name not in asked]
+        names = [own.name for own in self.plan.used if own.kind == "binned" and own.name not in asked]
         needed = _FEW_ROWS * max(
             self.sample.n_classes, len(names) / _COLUMNS_PER_CLASS, _FEWEST_CLASSES_ASSUMED
         )

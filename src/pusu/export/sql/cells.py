@@ -85,6 +85,9 @@ class Values(Reader):
     def know(self, keys: Iterable[str]) -> list[int]:
         return [self.codes.setdefault(key, _UNSEEN + 1 + len(self.codes)) for key in keys]
 
+    def code_of(self, key: str) -> int:
+        return self.codes.get(key, _UNSEEN)
+
     def readable(self) -> str:
         return f"{self.name} <> {_UNREADABLE}"
 
@@ -145,7 +148,7 @@ class Values(Reader):
     def _unusual(self, doubts: list[str]) -> str:
         sql, text, key = self.dialect, self.text, self.column.normalizer.key
         aliases = ("true", "false", *self.column.normalizer.aliases)
-        words = {word: self.codes.get(key(word), _UNSEEN) for word in aliases}
+        words = {word: self.code_of(key(word)) for word in aliases}
         words |= {marker: self.codes[""] for marker in sorted(MISSING) if not key(marker)}
         doubted = [(sql.matches(text, pattern), _UNREADABLE) for pattern in doubts]
         rest = case([*self._digits(), *self._decimals(), *doubted], _UNSEEN)

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import groupby
+from typing import Literal
 
 from pusu.errors import PusuError, suggest
 from pusu.export.sql.syntax import Step, case, chain, nested, select
@@ -60,6 +61,10 @@ class Dialect(ABC):
 
     def translate(self, text: str, old: str, new: str) -> str:
         return f"translate({text}, {self.text(old)}, {self.text(new)})"
+
+    def calendar_field(self, field: Literal["month", "day"], seconds: str) -> str:
+        """Of a moment that is this many seconds after 1970 began."""
+        return f"extract({field} FROM TIMESTAMP '1970-01-01' + {seconds} * INTERVAL '1 second')"
 
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:
@@ -116,6 +121,9 @@ class SQLite(Dialect):
             f"(WITH RECURSIVE walk(done, rest) AS (SELECT '', {text} UNION ALL SELECT done || {swapped}, "
             "substr(rest, 2) FROM walk WHERE rest <> '') SELECT done FROM walk WHERE rest = '')"
         )
+
+    def calendar_field(self, field: Literal["month", "day"], seconds: str) -> str:
+        return f"CAST(strftime('%{field[0]}', {seconds}, 'unixepoch') AS INTEGER)"
 
     def matches(self, text: str, pattern: str) -> str:
         start, end = "*" * (pattern[0] != "^"), "*" * (pattern[-1] != "$")

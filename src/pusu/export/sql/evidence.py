@@ -11,6 +11,7 @@ from pusu.distributions.log_scores import LogScores
 from pusu.errors import PusuError, listing
 from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Quadratic, Scope, TokenTable
 from pusu.export.sql.cells import Numbers, Values
+from pusu.export.sql.dates import Dates, derived
 from pusu.export.sql.dialects import Dialect
 from pusu.export.sql.syntax import Step, case, chain, kept
 from pusu.model.scorer import Scorer
@@ -19,7 +20,7 @@ from pusu.wording import kind_option
 _MOST_NUMBERS = 5_000_000  # about 100 MB of SQL
 _FARTHEST = 1e153  # in a normal density's own units; its square still fits in a float
 
-AnyReader = TypeVar("AnyReader", Numbers, Values)
+AnyReader = TypeVar("AnyReader", Numbers, Values, Dates)
 
 
 class _Lookup(NamedTuple):
@@ -37,7 +38,7 @@ class Evidence:
 
     def __init__(self, scorer: Scorer, dialect: Dialect) -> None:
         self.scorer, self.dialect = scorer, dialect
-        self._readers: dict[str, Numbers | Values] = {}
+        self._readers: dict[str, Numbers | Values | Dates] = {}
         self._inputs: Step = {}  # what the sums read
         self._lookups: list[_Lookup] = []
         self._products: list[_Product] = []
@@ -68,12 +69,19 @@ class Evidence:
 
     def steps(self) -> list[Step]:
         """From the table's row to what the sums read, and `ok`: whether every cell could be read."""
-        readings = [(reader.name, reader.steps()) for reader in self._readers.values()]
+        raw = [reader for reader in self._readers.values() if not reader.column.sources]
+        readings = [(reader.name, reader.steps()) for reader in raw]
         steps: list[Step] = [{} for _ in range(max((len(own) for _, own in readings), default=0))]
         for name, own in readings:
             for at, step in enumerate(steps):
                 step |= own[at] if at < len(own) else kept(name)
-        readable = [reader.readable() for reader in self._readers.values()]
+        if parts := {
+            reader.name: derived(reader, [self._readers[source] for source in reader.column.sources])
+            for reader in self._readers.values()
+            if reader.column.sources
+        }:
+            steps.append(kept(*steps[-1]) | parts)
+        readable = [reader.readable() for reader in raw]
         return [*steps, {"ok": chain("AND", readable or ["1 = 1"])} | self._inputs]
 
     @property
@@ -102,6 +110,8 @@ class Evidence:
 
     def _reader(self, kind: type[AnyReader], column: str) -> AnyReader:
         if column not in self._readers:
+            for source in self.scorer.plan.by_name[column].sources:
+                self._reader(Dates, source)
             name = f"c{len(self._readers) + 1}"
             self._readers[column] = kind(self.dialect, self.scorer.plan.by_name[column], name)
         reader = self._readers[column]
