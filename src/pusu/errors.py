@@ -20,8 +20,12 @@ class SkippedRows(UserWarning):
     """Some rows had no label."""
 
 
-class UnseenValues(UserWarning):
-    """Most of a column's values were not seen in training."""
+class Drift(UserWarning):
+    """A column is far from what it was in training."""
+
+
+class UnseenValues(Drift):
+    """Many more of a column's values are new than training leads one to expect."""
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pusu.cli.streams import OutputError
-from pusu.errors import PusuError, SkippedRows, listing, printable, suggest
+from pusu.errors import Drift, PusuError, SkippedRows, listing, printable, suggest
 from pusu.wording import worded
 
 if TYPE_CHECKING:
@@ -178,6 +178,7 @@ def locked(path: str) -> Iterator[None]:
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Shown on a terminal once work has taken a second. Skipped rows are left to the model's notes."""
     warnings.simplefilter("ignore", SkippedRows)
+    warnings.simplefilter("ignore", Drift)
     started = time.monotonic()
     shown: list[tuple[Progress, TaskID]] = []
     with ExitStack() as stack:

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from pusu.distributions.exact import Factor
 from pusu.distributions.log_scores import LogScores
-from pusu.errors import listing
+from pusu.evidence.baselines import NO_SAMPLE, Baseline, Census, Sample
 from pusu.evidence.contributions import Contributions
 from pusu.evidence.description import Scope, Term
 from pusu.evidence.held_out import DedupedSample, FullCounts, HeldOutEvidence, HeldOutTask, StackingFeatures
@@ -58,16 +58,12 @@ class Coverage(Struct):
         default_factory=Counter
     )  # by column: cells that are not missing, perhaps estimated
     unseen: Counter[str] = field(default_factory=Counter)  # and those of them that training never saw
+    sample: Sample = NO_SAMPLE  # to judge drift by; the scorer draws it
 
     def __iadd__(self, other: Coverage) -> Coverage:
         """The sum by column. Which rows were informed is not kept."""
-        return Coverage(None, self.filled + other.filled, self.unseen + other.unseen)
-
-    def remark(self) -> str | None:
-        """Where most of a column is unseen, the data is likely not what the model was trained on."""
-        if strange := [name for name, unseen in self.unseen.items() if 2 * unseen > self.filled[name]]:
-            return f"Most values in {listing(strange)} were unseen in training, and were skipped."
-        return None
+        sample = self.sample.merged(other.sample)
+        return Coverage(None, self.filled + other.filled, self.unseen + other.unseen, sample)
 
 
 class _AbstractStruct(StructMeta, ABCMeta):
@@ -181,6 +177,10 @@ class FittedFeature(ABC):
     @abstractmethod
     def describe(self, scope: Scope) -> list[Term]:
         """Itself as plain data, for `inspect`, the report and SQL."""
+
+    def baselines(self, census: Census) -> list[Baseline]:
+        """What its counts say is usual in its columns. Drift is remarked on only where there is one."""
+        return []
 
     def cell_classifier(self, log_prior: LogScores) -> CellClassifier | None:
         """A short cut from a string to probabilities, for a model of only this feature, if there is one."""

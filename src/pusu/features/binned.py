@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Annotated, ClassVar, NamedTuple, Self
 
@@ -11,6 +11,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from pusu.distributions import log_ratio
+from pusu.evidence.baselines import Baseline, Census, Histogram, Spread
 from pusu.evidence.binning import Binning, NumericBins, quantile_edges
 from pusu.evidence.description import Intervals, Levels, LookupTable, Scope, Term
 from pusu.evidence.likelihoods import Lidstone, ShrunkLogRatio
@@ -201,6 +202,32 @@ class FittedBins(FittedTables):
         return (
             "bin " + " & ".join(intervals[name] for name in columns if name in intervals) if intervals else ""
         )
+
+    def _margins(self) -> Iterator[tuple[Binning, np.ndarray]]:
+        """Each axis of each table with its counts, as (levels, classes). Single columns come first."""
+        feature = self.feature
+        for table in sorted(range(len(feature.shapes)), key=lambda table: len(feature.shapes[table])):
+            counts = self.counts.dense(np.arange(*feature.starts[table : table + 2]))
+            grid, axes = counts.reshape(*feature.shapes[table], -1), feature.interactions[table]
+            for axis, binning in enumerate(axes):
+                yield binning, grid if len(axes) == 1 else grid.sum(axis=1 - axis)
+
+    def baselines(self, census: Census) -> list[Baseline]:
+        histograms: dict[str, list[Histogram]] = {}
+        for binning, counts in self._margins():
+            if isinstance(binning, NumericBins):
+                filled = counts[: len(binning) - 1]
+                histograms.setdefault(binning.column, []).append(Histogram(binning.edges, filled))
+        if not (names := tuple(histograms)):
+            return []
+        return [
+            Baseline(
+                names,
+                lambda batch: np.array([batch.numbers(name) for name in names]).T,
+                census.blank_rate(np.array([first.counts.sum(axis=0) for first, *_ in histograms.values()])),
+                Spread.of_histograms(list(histograms.values()), census),
+            )
+        ]
 
     def describe(self, scope: Scope) -> list[Term]:
         tables: list[Term] = []

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from pusu.distributions import log_ratio
+from pusu.evidence.baselines import Baseline, Census
 from pusu.evidence.description import SUMMARY_VALUES, Levels, LookupTable, Scope, Term
 from pusu.evidence.likelihoods import Lidstone, ShrunkLogRatio
 from pusu.evidence.params import FeatureParams, LogRatioParams
@@ -18,6 +19,7 @@ from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
+from pusu.schema.typed import Categories
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
 from pusu.statistics.vocabulary import Vocabulary, spans_in
@@ -108,10 +110,22 @@ class FittedCategories(FittedTables):
         step = 1 + batch.size // _ROWS_LOOKED_AT
         unknown = terms.indices.reshape(batch.size, -1)[::step] < 0
         for place, name in enumerate(self.feature.columns):
-            column = batch.categories(name)
-            filled = np.fromiter(map(bool, column.keys), bool).take(column.codes[::step])
+            filled = _filled(batch.categories(name), step)
             coverage.filled[name] += step * int(np.count_nonzero(filled))
             coverage.unseen[name] += step * int(np.count_nonzero(filled & unknown[:, place]))
+
+    def baselines(self, census: Census) -> list[Baseline]:
+        counts = self.counts
+        assert counts.vocabulary
+        blank = counts.vocabulary.are_empty(np.arange(len(counts.groups)))
+        filled = counts.totals.copy()
+        filled[counts.groups[blank]] -= counts.dense(np.flatnonzero(blank))
+        unseen = census.good_turing(counts, ~blank, filled)
+        return [Baseline(self.feature.columns, self._unseen_cells, census.blank_rate(filled), unseen=unseen)]
+
+    def _unseen_cells(self, batch: Batch) -> np.ndarray:
+        filled = np.array([_filled(batch.categories(name)) for name in self.feature.columns]).T
+        return np.where(filled, self.encode(batch).indices.reshape(filled.shape) < 0, np.nan)
 
     def describe(self, scope: Scope) -> list[Term]:
         counts, sizes = self.counts, self.counts.sizes
@@ -133,6 +147,11 @@ class FittedCategories(FittedTables):
                 )
             )
         return tables
+
+
+def _filled(column: Categories, step: int = 1) -> np.ndarray:
+    """Whether the cell of every `step`th row is not missing."""
+    return np.fromiter(map(bool, column.keys), bool).take(column.codes[::step])
 
 
 FEATURE = CategoricalFeature

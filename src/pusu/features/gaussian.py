@@ -8,6 +8,7 @@ import numpy as np
 
 from pusu.distributions import gaussian
 from pusu.distributions.log_scores import LogScores
+from pusu.evidence.baselines import Baseline, Census, Spread
 from pusu.evidence.densities import DensityFeature, FittedDensities
 from pusu.evidence.description import Densities, Quadratic, Scope, Term
 from pusu.evidence.params import FeatureParams
@@ -47,7 +48,7 @@ class FittedGaussian(FittedDensities):
         self, columns: tuple[str, ...], moments: Moments, params: FeatureParams, context: Context
     ) -> None:
         super().__init__(columns, params, context)
-        self._rows = moments.weight
+        self._moments = moments
         self._normal = gaussian.estimate(moments, self.weights, sample=context.schema.variance == "sample")
 
     def read(self, batch: Batch) -> Numbers:
@@ -66,6 +67,11 @@ class FittedGaussian(FittedDensities):
     def in_brief(self, column: int, label: int) -> str:
         return f"{self._normal.mean[label, column]:.4g} ± {self._normal.variance[label, column] ** 0.5:.3g}"
 
+    def baselines(self, census: Census) -> list[Baseline]:
+        rows, mean, variance = self._moments.weight.T, self._moments.mean.T, self._moments.variance.T
+        spread = Spread.of_moments(rows, mean, variance)
+        return [Baseline(self.columns, self.read, census.blank_rate(rows), spread)]
+
     def describe(self, scope: Scope) -> list[Term]:
         normal = self._normal
         centre, scale, peak = normal.table
@@ -77,7 +83,7 @@ class FittedGaussian(FittedDensities):
                 self.weights,
                 normal.mean,
                 np.sqrt(normal.variance),
-                self._rows,
+                self._moments.weight,
                 formula,
             )
         ]

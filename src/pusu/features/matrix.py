@@ -12,6 +12,7 @@ from msgspec import Meta
 from pusu.distributions.linear import LinearScorer
 from pusu.distributions.log_scores import LogScores
 from pusu.evidence.bags import BagFeature, FittedBag, WordContributions, Words
+from pusu.evidence.baselines import Baseline, Census, Spread
 from pusu.evidence.contributions import Contributions
 from pusu.evidence.description import Quadratic, Scope, Term, TokenTable
 from pusu.evidence.likelihoods import Lidstone
@@ -115,6 +116,18 @@ class FittedMatrix(FittedBag):
             TermMatrix(np.arange(len(held) + 1), indices[held], data[held]),
         )
         return _CountContributions(self, batch, Words(rows, indices[held], data[held], shares))
+
+    def baselines(self, census: Census) -> list[Baseline]:
+        """A sparse matrix is one column, whose number is the row's total."""
+        feature, whole = self.feature, self.schema.reads_matrix
+        sums = self.counts.totals if whole else self.counts.dense(np.arange(feature.width))
+
+        def read(batch: Batch) -> np.ndarray:
+            values = feature.read(batch).values
+            return np.asarray(values.sum(axis=1), np.float64).reshape(-1, 1) if whole else values
+
+        spread = Spread.of_sums(np.broadcast_to(census.weights, sums.shape), sums)
+        return [Baseline(feature.columns, read, spread=spread)]
 
     def describe(self, scope: Scope) -> list[Term]:
         feature = self.feature

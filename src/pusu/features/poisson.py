@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from pusu.distributions.log_scores import LogScores
+from pusu.evidence.baselines import Baseline, Census, Spread
 from pusu.evidence.densities import DensityFeature, FittedDensities
 from pusu.evidence.description import Densities, Quadratic, Scope, Term
 from pusu.evidence.params import FeatureParams
@@ -67,6 +68,7 @@ class FittedPoisson(FittedDensities):
     ) -> None:
         super().__init__(columns, params, context)
         sums, self._rows = np.split(counts.dense(np.arange(2 * len(columns))), 2)
+        self._sums = sums
         column_means = _mean(sums.sum(axis=1), self._rows.sum(axis=1), 0.0)[:, None]
         self._rates = _mean(sums + self.smoothing * column_means, self._rows + self.smoothing, column_means)
         # A column of only zeros says nothing, though any other count would rule out every class.
@@ -95,6 +97,10 @@ class FittedPoisson(FittedDensities):
 
     def in_brief(self, column: int, label: int) -> str:
         return f"at a rate of {self._rates[column, label]:.4g}"
+
+    def baselines(self, census: Census) -> list[Baseline]:
+        spread = Spread.of_sums(self._rows, self._sums)
+        return [Baseline(self.columns, self.read, census.blank_rate(self._rows), spread)]
 
     def describe(self, scope: Scope) -> list[Term]:
         formula = Quadratic(slope=self._slopes.map(np.transpose), constant=self._constants.T)

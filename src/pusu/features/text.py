@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from pusu.distributions.log_scores import LogScores
 from pusu.evidence import attribution
 from pusu.evidence.bags import BagFeature, FittedBag, WordContributions
+from pusu.evidence.baselines import Baseline, Census
 from pusu.evidence.contributions import Contrast, Contributions, Piece
 from pusu.evidence.description import Scope, Term, TokenTable
 from pusu.evidence.held_out import FullCounts, HeldOutEvidence, HeldOutTask, typical_weight
@@ -174,6 +175,28 @@ class FittedText(FittedBag):
 
     def contributions(self, batch: Batch) -> Contributions:
         return _TextContributions(self, batch)
+
+    def baselines(self, census: Census) -> list[Baseline]:
+        """Only words are judged. Pruning deletes the rare ones that foretell how many will be new."""
+        counts, words = self.counts, self.counts.totals[:1]
+        return [
+            Baseline(
+                self.feature.columns,
+                self._unseen_words,
+                census.blank_rate(counts.rows[None]),
+                unseen=None if census.pruned else census.good_turing(counts, counts.groups == 0, words),
+                terms="words",
+                terms_per_cell=words.sum() / (counts.rows.sum() or 1),
+            )
+        ]
+
+    def _unseen_words(self, batch: Batch) -> np.ndarray:
+        words = replace(self.feature, blocks=("words",), counting="occurrences").encode(
+            batch, self.vocabulary
+        )
+        unseen = np.diff(lengths_to_indptr(words.indices < 0)[words.indptr])
+        shares = unseen / np.maximum(np.diff(words.indptr), 1)
+        return np.where(batch.texts(self.feature.columns[0]).present, shares, np.nan)[:, None]
 
     def describe(self, scope: Scope) -> list[Term]:
         counts, feature = self.counts, self.feature

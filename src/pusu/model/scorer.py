@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from numbers import Real
 
 import numpy as np
@@ -12,6 +13,7 @@ from pusu.distributions import posterior
 from pusu.distributions.log_scores import LogScores
 from pusu.distributions.priors import Prior
 from pusu.errors import PusuError
+from pusu.evidence.baselines import FEWEST_ROWS, Baseline, Census, Sample
 from pusu.evidence.description import Scope, Term, TokenTable
 from pusu.evidence.params import TextbookParams
 from pusu.evidence.protocol import Context, Coverage
@@ -61,6 +63,8 @@ class Scorer:
         scores = LogScores(np.zeros((batch.size, len(self.labels))))
         for feature in self.features:
             feature.add_scores(batch, scores, coverage)
+        if coverage is not None and batch.start + batch.size >= FEWEST_ROWS:
+            coverage.sample = Sample.of(self.baselines, batch)
         scores += self.log_prior
         return scores
 
@@ -90,6 +94,11 @@ class Scorer:
 
     def describe(self, scope: Scope) -> list[Term]:
         return [term for feature in self.features for term in feature.describe(scope)]
+
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        census = Census(self.counts.rows, self.counts.weights, self.counts.pruned)
+        return [baseline for feature in self.features for baseline in feature.baselines(census)]
 
     def _prior(self) -> Prior:
         chosen, weights = self.params.prior, self.counts.weights

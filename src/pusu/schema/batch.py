@@ -71,6 +71,11 @@ class Batch:
                 masks[spec.name] = np.any(lacking, axis=0)
         return masks if self._rows is None else {name: mask[self._rows] for name, mask in masks.items()}
 
+    @property
+    def start(self) -> int:
+        """The number of the first raw row in the whole input."""
+        return self._raw.start
+
     def nbytes(self, name: str) -> float:
         """Roughly the size of a column's raw cells."""
         cells = self._raw.table[name]
