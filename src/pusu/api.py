@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pusu.analysis.drift import drift
 from pusu.cells.batch import RawBatch
-from pusu.errors import PusuError, SkippedRows, UnseenValues, plural
+from pusu.errors import PusuError, SkippedRows, plural
 from pusu.evidence.protocol import Coverage
 from pusu.io.memory import is_dask, open_data
 from pusu.io.privacy import PUBLIC, Privacy
@@ -161,8 +162,11 @@ class Model:
         from pusu.render.shown import Evaluation
 
         with self._lock, self._labelled(data, target, weight, progress) as (runner, rows):
-            result = evaluation(self.scorer, runner.total(rows, partial(outcomes, self.scorer), "Scoring"))
-        self.notes += _warned(result.unlabelled)
+            total = runner.total(rows, partial(outcomes, self.scorer), "Scoring")
+            result, remarks = evaluation(self.scorer, total), drift(self.scorer, total.coverage)
+        self.notes += [*_warned(result.unlabelled), *map(str, remarks)]
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
         return Evaluation(**vars(result))
 
     def inspect(self) -> dict[str, Any]:
@@ -276,8 +280,8 @@ class Model:
         scored = list(ordered_map(score, (piece for batch in batches for piece in scorer.pieces(batch))))
         if (coverage := add_up(coverage for _, coverage in scored)) is None:
             return answer(np.zeros((0, len(scorer.labels))))
-        if remark := coverage.remark():
-            warnings.warn(remark, UnseenValues, stacklevel=3)
+        for remark in drift(scorer, coverage):
+            warnings.warn(remark, stacklevel=3)
         return scored[0][0] if len(scored) == 1 else np.concatenate([answers for answers, _ in scored])
 
     def _by_partition(self, method: str, frame: Any, *arguments: Any) -> Any:

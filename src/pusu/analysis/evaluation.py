@@ -18,6 +18,7 @@ from pusu.cells.batch import RawBatch
 from pusu.cells.values import canonical_str
 from pusu.distributions.posterior import log_losses
 from pusu.errors import PusuError, listing
+from pusu.evidence.protocol import Coverage
 from pusu.model.params import Estimate
 from pusu.model.scorer import Scorer
 from pusu.schema.columns import Label
@@ -138,6 +139,7 @@ class Outcomes:
     ranking: Ranking
     mistakes: list[Mistake]
     overlap: Overlap
+    coverage: Coverage
 
     def __iadd__(self, other: Outcomes) -> Outcomes:
         self.answers.update(other.answers)
@@ -152,6 +154,7 @@ class Outcomes:
             self.ranking,
             sorted(self.mistakes + other.mistakes, key=lambda mistake: -mistake.confidence)[:_MISTAKES],
             self.overlap + other.overlap,
+            iadd(self.coverage, other.coverage),
         )
 
 
@@ -165,7 +168,8 @@ def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
     truth = np.append(scorer.counts.positions(keys), -1)[own]
     parsed = scorer.read(batch)
     parsed.hashes = {} if scorer.counts.record else None
-    probabilities = scorer.probabilities(scorer.scores(parsed))
+    coverage = Coverage()
+    probabilities = scorer.probabilities(scorer.scores(parsed, coverage))
     predicted, rows = scorer.decide(probabilities), np.arange(batch.size)
     leaders = probabilities.argmax(axis=1)
     confidence = probabilities[rows, leaders]
@@ -205,6 +209,7 @@ def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
             for place, row in enumerate(worst.tolist())
         ],
         Overlap.of(scorer, parsed, targets),
+        coverage,
     )
 
 

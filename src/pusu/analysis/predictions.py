@@ -7,6 +7,7 @@ from operator import iadd
 
 import pyarrow as pa
 
+from pusu.analysis.drift import drift
 from pusu.analysis.reasons import NO_REASON, strongest_reasons
 from pusu.analysis.verdicts import Verdicts
 from pusu.cells.batch import RawBatch
@@ -31,15 +32,14 @@ class Unknowns:
     def __iadd__(self, other: Unknowns) -> Unknowns:
         return Unknowns(*(iadd(getattr(self, name), value) for name, value in vars(other).items()))
 
-    def notes(self) -> list[str]:
+    def notes(self, scorer: Scorer) -> list[str]:
         notes = []
         if self.uninformed:
             notes.append(
                 f"{self.uninformed:,} of {plural(self.rows, 'row')} had no known evidence, "
                 "so the prior alone decided."
             )
-        if remark := self.coverage.remark():
-            notes.append(remark)
+        notes += map(str, drift(scorer, self.coverage))
         if self.undecided:
             notes.append(
                 f"{self.undecided:,} of {plural(self.rows, 'row')} fell below the confidence asked for, "

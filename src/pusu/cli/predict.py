@@ -93,7 +93,7 @@ def predict(
         else:
             privacy = Privacy.of([model_file, *rows.source.origins] if output else ())
             write_tables(tables(progress), output, table_format, privacy)
-    common.say(*rows.source.notes, *unknowns.notes(), *([f"Saved {output}."] if output else []))
+    common.say(*rows.source.notes, *unknowns.notes(scorer), *([f"Saved {output}."] if output else []))
 
 
 def _on_screen(table: pa.Table, inputs: int, labels: list[Label]) -> None:
