@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pusu.analysis.drift import drift
+from pusu.analysis.decision import Decision, GivenCost
 from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError, SkippedRows, plural
 from pusu.evidence.protocol import Coverage
@@ -36,6 +37,8 @@ from pusu.training.runners import Progress, Runner, Threads, count, silent
 from pusu.wording import Worded
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from pusu.render.shown import Evaluation, Explanation
 
 
@@ -64,6 +67,12 @@ class Model:
         return list(self.counts.classes.values())
 
     @property
+    def positive(self) -> Label | None:
+        """The class that matters: the one named in training, or else the rarer of two."""
+        with self._lock:
+            return None if self.scorer.positive is None else self.classes[self.scorer.positive]
+
+    @property
     def columns(self) -> dict[str, str]:
         """Each column's kind."""
         return {column.name: column.kind for column in self.plan.columns}
@@ -75,9 +84,9 @@ class Model:
 
     @property
     def estimate(self) -> Estimate | None:
-        """The `accuracy`, `log_loss`, `roc_auc` and `baseline_accuracy` expected on new rows, if estimated.
+        """The `accuracy`, `log_loss`, `roc_auc`, `top_tenth` and `baseline_accuracy` expected on new rows.
 
-        Where they apply, its `new_groups` and `later` have the same.
+        It is None if nothing was estimated. Where they apply, its `new_groups` and `later` have the same.
         """
         return self.params.estimate
 
@@ -90,19 +99,48 @@ class Model:
     def _classifier(self) -> RowClassifier:
         return RowClassifier(self.scorer)
 
-    def predict(self, data: Any, min_confidence: float | None = None) -> Any:
+    def predict(
+        self,
+        data: Any,
+        min_confidence: float | None = None,
+        *,
+        positive: Any = None,
+        threshold: float | None = None,
+        cost: GivenCost | None = None,
+        top: int | None = None,
+        reasons: int = 0,
+    ) -> Any:
         """Each row's class, as an array; for a Dask dataframe, as a lazy series.
+
+        With `top` or `reasons` it is a `pyarrow.Table` instead: the data's columns, `predicted`, `p_<class>`
+        and `reason_1` onward. `to_pandas()` and `to_pylist()` convert it.
 
         Args:
             data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an
                 array or a sparse matrix. Columns are matched to training's by name.
             min_confidence: a probability. A row whose class is less likely than this gets None.
+            positive: the class that matters. By default the one named in training, or else the rarer of two.
+            threshold: a probability. The positive class is the verdict where it is at least this likely.
+            cost: such as {"missed": 9, "false_alarm": 1}, or "missed=9,false_alarm=1". It sets the threshold
+                at which the expected cost is least.
+            top: give only this many rows, from the likeliest to be positive. The column `row` has each one's
+                place in the data, counted from 0, except for a Dask dataframe.
+            reasons: how many to give for each row. They are for the positive class where that was named or
+                `top` is given, and otherwise for the verdict.
         """
-        if is_dask(data):
-            return self._by_partition("predict", data, min_confidence)
+        choices = {
+            "positive": positive,
+            "threshold": threshold,
+            "cost": cost,
+            "min_confidence": min_confidence,
+        }
+        if is_dask(data) and top is None and not reasons:
+            return self._by_partition("predict", data, **choices)
         with self._lock:
-            labels = self.classes
-            verdicts = self._each(data, partial(self.scorer.decide, min_confidence=min_confidence))
+            labels, decision = self.classes, Decision.of(self.scorer, **choices)
+            if top is not None or reasons:
+                return self._listed(data, decision, top, reasons)
+            verdicts = self._each(data, decision.answers)
         if min_confidence is None and set(map(type, labels)) in ({int}, {float}, {bool}):
             return np.array(labels).take(verdicts)
         return np.array([*labels, None], object).take(verdicts)
@@ -143,9 +181,19 @@ class Model:
             return Explanation(**vars(explanation(self.scorer, one_row(self.plan, row))))
 
     def evaluate(
-        self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
+        self,
+        data: Any,
+        target: Any = None,
+        *,
+        weight: Any = None,
+        positive: Any = None,
+        threshold: float | None = None,
+        cost: GivenCost | None = None,
+        min_confidence: float | None = None,
+        by: str | int | None = None,
+        progress: Progress = silent,
     ) -> Evaluation:
-        """Accuracy, log loss, ROC AUC, calibration and the confusion matrix on labelled rows.
+        """Accuracy, log loss, ROC AUC, calibration, confusions, lift and thresholds on labelled rows.
 
         `learned` is how many of the rows equal one that the model has learned. Where that is many more than
         chance explains, `flattered` is true, and `estimate` is the better guide. A label that the model lacks
@@ -156,17 +204,22 @@ class Model:
                 array or a sparse matrix. Columns are matched to training's by name.
             target: the labels, or their column. By default, the column that held them in training.
             weight: the rows' weights, or their column. By default training's, where the data has it.
+            positive: the class that matters. By default the one named in training, or else the rarer of two.
+            threshold: a probability. The positive class is the verdict where it is at least this likely.
+            cost: such as {"missed": 9, "false_alarm": 1}, or "missed=9,false_alarm=1". It sets the threshold
+                at which the expected cost is least.
+            min_confidence: a probability. `coverage` is the share of the rows whose verdict is that likely,
+                and `answered_accuracy` is on those.
+            by: any column of the data. `segments` has figures for each of its values, months or ranges.
             progress: called with what is being done, and the share of it that is finished.
         """
-        from pusu.analysis.evaluation import evaluation, outcomes
+        from pusu.analysis.evaluation import evaluate
         from pusu.render.shown import Evaluation
 
         with self._lock, self._labelled(data, target, weight, progress) as (runner, rows):
-            total = runner.total(rows, partial(outcomes, self.scorer), "Scoring")
-            result, remarks = evaluation(self.scorer, total), drift(self.scorer, total.coverage)
-        self.notes += [*_warned(result.unlabelled), *map(str, remarks)]
-        for remark in remarks:
-            warnings.warn(remark, stacklevel=2)
+            decision = Decision.of(self.scorer, positive, threshold, cost, min_confidence)
+            result, coverage = evaluate(self.scorer, runner, rows, decision, by)
+        self.notes += [*_warned(result.unlabelled), *_drifted(self.scorer, coverage, stacklevel=3)]
         return Evaluation(**vars(result))
 
     def inspect(self) -> dict[str, Any]:
@@ -280,14 +333,26 @@ class Model:
         scored = list(ordered_map(score, (piece for batch in batches for piece in scorer.pieces(batch))))
         if (coverage := add_up(coverage for _, coverage in scored)) is None:
             return answer(np.zeros((0, len(scorer.labels))))
-        for remark in drift(scorer, coverage):
-            warnings.warn(remark, stacklevel=3)
+        _drifted(scorer, coverage)
         return scored[0][0] if len(scored) == 1 else np.concatenate([answers for answers, _ in scored])
 
-    def _by_partition(self, method: str, frame: Any, *arguments: Any) -> Any:
+    def _listed(self, data: Any, decision: Decision, top: int | None, reasons: int) -> pa.Table:
+        from pusu.analysis.listing import listed
+
+        if is_dask(data):
+            with _runner(data, None, read_options(self.plan, None, False), None, None, silent) as runner:
+                rows = unlabelled_rows(self.plan, runner.source)
+                table, unknowns = listed(self.scorer, runner, rows, decision, top, reasons)
+        else:
+            rows = unlabelled_rows(self.plan, data)
+            table, unknowns = listed(self.scorer, Threads(rows.source), rows, decision, top, reasons)
+        _drifted(self.scorer, unknowns.coverage)
+        return table
+
+    def _by_partition(self, method: str, frame: Any, **options: Any) -> Any:
         from pusu.analysis.partitions import by_partition
 
-        return by_partition(self, method, frame, arguments)
+        return by_partition(self, method, frame, options)
 
     @contextmanager
     def _labelled(
@@ -379,8 +444,8 @@ def train(
         like: a model, or its path, whose plan and tuning to reuse, so that the two can be added.
         min_count: delete a text's terms that were counted fewer times. The model can then not unlearn.
         max_words: keep only this many of a text's commonest terms; likewise.
-        positive: the class whose false alarms are limited.
-        max_false_positive_rate: that limit, such as 0.001.
+        positive: the class that matters, which curves, reasons and lists are then about.
+        max_false_positive_rate: a limit on that class's false alarms, such as 0.001, which sets a threshold.
         estimate: estimate accuracy in plain mode too. Tuned mode always does.
         cluster: a Dask scheduler's address, or a client, whose workers count the files.
         reading: `ReadOptions`, where a guess about a file is wrong.
@@ -434,6 +499,13 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def _unpickled(data: bytes, privacy: Privacy = PUBLIC) -> Model:
     return Model(*from_bytes(data), privacy=privacy)
+
+
+def _drifted(scorer: Scorer, coverage: Coverage, stacklevel: int = 4) -> list[str]:
+    remarks = drift(scorer, coverage)
+    for remark in remarks:
+        warnings.warn(remark, stacklevel=stacklevel)
+    return list(map(str, remarks))
 
 
 def _warned(unlabelled: int) -> list[str]:

@@ -3,6 +3,7 @@
 CELL_BYTES = 16 * 2**20
 COLUMNS = 100_000
 CLASSES = 10_000
+REASONS = 50  # for each row
 MODEL_FILE_BYTES = 2 * 2**30
 
 # Past this many different terms in one text column, the rarest are pruned.

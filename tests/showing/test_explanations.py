@@ -9,6 +9,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import pusu
+from pusu.analysis.decision import Decision
 from pusu.analysis.predictions import predicted
 from pusu.schema.match import unlabelled_rows
 
@@ -57,7 +58,10 @@ def check(model, row):
 
 
 def reasons(model, rows, count):
-    tables = [predicted(model.scorer, batch, None, count)[0] for batch in unlabelled_rows(model.plan, rows)]
+    tables = [
+        predicted(model.scorer, batch, Decision.of(model.scorer), count)[0]
+        for batch in unlabelled_rows(model.plan, rows)
+    ]
     names = [f"reason_{rank + 1}" for rank in range(count)]
     return [
         [cell for cell in row.values() if cell] for table in tables for row in table.select(names).to_pylist()

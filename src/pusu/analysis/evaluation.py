@@ -4,28 +4,34 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field, fields
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import to_builtins
 
+from pusu.analysis.decision import UNDECIDED, Cost, Decision
+from pusu.analysis.gains import AtThreshold, Focus, Gains, Tenth, calibration_bins
 from pusu.analysis.learned import Overlap, familiarity
-from pusu.analysis.ranking import Ranking
+from pusu.analysis.ranking import Ranking, average_precision, precisions, roc_auc
+from pusu.analysis.segmenting import Segmenter, segmented
+from pusu.analysis.segments import Segment, SegmentSums
 from pusu.analysis.summary import is_stale
 from pusu.cells.batch import RawBatch
 from pusu.cells.values import canonical_str
 from pusu.distributions.posterior import log_losses
 from pusu.errors import PusuError, listing
 from pusu.evidence.protocol import Coverage
+from pusu.io.rows import Rows
 from pusu.model.params import Estimate
 from pusu.model.scorer import Scorer
+from pusu.runtime.sums import add_up
 from pusu.schema.columns import Label
 from pusu.schema.labels import Classes, read_targets
+from pusu.training.runners import Runner
 from pusu.wording import option
 
-_CONFIDENCE_BINS = 10
 _MISTAKES, _SHOWN_COLUMNS, _SHOWN_CHARACTERS = 20, 30, 300
 _CURVE_POINTS = 200
 # As JSON, the matrix of this many classes is 10 MB, nearly all of it zeros.
@@ -67,6 +73,7 @@ class Curve:
 
     label: Label
     auc: float
+    average_precision: float
     false_positive_rate: list[float]
     recall: list[float]
     precision: list[float]
@@ -86,11 +93,23 @@ class Evaluation:
     roc_auc: float | None  # with more than two classes, the mean of each against the rest
     calibration_error: float  # the mean gap between confidence and accuracy, over ten bins of confidence
     unlabelled: int
+    positive: Label | None  # the class that matters: the one named, or the rarer of two
+    average_precision: float | None  # of that class; without one, the mean of each against the rest
+    threshold: float | None  # the probability from which it was the verdict, if not just where likeliest
+    cost: Cost | None
+    min_confidence: float | None
+    coverage: float | None  # the share of the rows whose verdict has that confidence
+    answered_accuracy: float | None  # on those rows
+    by: str | None  # the column of the segments
+    lift: list[Tenth] = field(repr=False)
+    thresholds: list[AtThreshold] = field(repr=False)
+    segments: list[Segment] = field(repr=False)
     classes: list[Label] = field(repr=False)  # the model's, then any that only these rows have
     per_class: list[ClassScores] = field(repr=False)
     confusion_cells: ConfusionCells = field(repr=False)
-    reliability: list[tuple[float, float, float]] = field(repr=False)  # confidence, accuracy, rows
-    curves: list[Curve] = field(repr=False)
+    # A probability, the share that came true, and the rows: of the positive class, or else of the likeliest.
+    reliability: list[tuple[float, float, float]] = field(repr=False)
+    curves: list[Curve] = field(repr=False)  # of the positive class, or else of each
     mistakes: list[Mistake] = field(repr=False)  # the most confident first
 
     @cached_property
@@ -115,7 +134,9 @@ class Evaluation:
         """The figures as JSON values. With over 1,000 classes, `confusion_cells` stands in for the matrix."""
         figures = {own.name: getattr(self, own.name) for own in fields(self) if own.repr}
         figures["estimate"] = to_builtins(self.estimate)
-        figures |= {"classes": self.classes, "per_class": list(map(asdict, self.per_class))}
+        figures |= {"cost": self.cost and self.cost._asdict(), "classes": self.classes}
+        for table in ("per_class", "lift", "thresholds", "segments"):
+            figures[table] = list(map(asdict, getattr(self, table)))
         if len(self.classes) <= _MOST_CLASSES_IN_JSON_MATRIX:
             return figures | {"confusion": self.confusion.tolist()}
         cells = [dict(zip(ConfusionCells._fields, cell, strict=True)) for cell in self._named_cells()]
@@ -136,10 +157,13 @@ class Outcomes:
     answers: Counter[tuple[str, int]]  # by the true class's key and the predicted class's place
     loss: float
     bins: np.ndarray  # weight, confidence and right answers in each bin of confidence
-    ranking: Ranking
+    ranking: Ranking  # of each class; empty with two classes, whose one curve is in `gains`
     mistakes: list[Mistake]
     overlap: Overlap
     coverage: Coverage
+    answered: np.ndarray  # the weight of the rows with enough confidence, and of those that are right
+    gains: Gains | None
+    segments: SegmentSums | None
 
     def __iadd__(self, other: Outcomes) -> Outcomes:
         self.answers.update(other.answers)
@@ -155,14 +179,28 @@ class Outcomes:
             sorted(self.mistakes + other.mistakes, key=lambda mistake: -mistake.confidence)[:_MISTAKES],
             self.overlap + other.overlap,
             iadd(self.coverage, other.coverage),
+            self.answered + other.answered,
+            add_up([self.gains, other.gains]),
+            add_up([self.segments, other.segments]),
         )
 
 
-def outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
-    return reduce(iadd, (_outcomes(scorer, part) for part in scorer.pieces(batch)))
+def evaluate(
+    scorer: Scorer, runner: Runner, rows: Rows, decision: Decision, by: str | int | None
+) -> Evaluation:
+    """One pass over the rows, after another that finds the segments if `by` names a column."""
+    segmenter = None
+    if by is not None:
+        rows, segmenter = segmented(scorer.plan, runner, rows, by)
+    total = runner.total(rows, partial(_outcomes, scorer, decision, segmenter), "Scoring")
+    return _evaluation(scorer, decision, segmenter, total)
 
 
-def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
+def _outcomes(scorer: Scorer, decision: Decision, segmenter: Segmenter | None, batch: RawBatch) -> Outcomes:
+    return reduce(iadd, (_of_piece(scorer, decision, segmenter, part) for part in scorer.pieces(batch)))
+
+
+def _of_piece(scorer: Scorer, decision: Decision, segmenter: Segmenter | None, batch: RawBatch) -> Outcomes:
     classes, own, weights = targets = read_targets(scorer.plan, batch)
     weights, keys, width = weights * (own >= 0), list(classes), len(scorer.labels)
     truth = np.append(scorer.counts.positions(keys), -1)[own]
@@ -170,12 +208,17 @@ def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
     parsed.hashes = {} if scorer.counts.record else None
     coverage = Coverage()
     probabilities = scorer.probabilities(scorer.scores(parsed, coverage))
-    predicted, rows = scorer.decide(probabilities), np.arange(batch.size)
+    predicted, rows = decision.verdicts(probabilities), np.arange(batch.size)
     leaders = probabilities.argmax(axis=1)
-    confidence = probabilities[rows, leaders]
-    bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(np.intp)
+    right, losses = predicted == truth, log_losses(probabilities, truth)
+    answered = weights * (decision.answers(probabilities) != UNDECIDED)
+    focus = None if decision.positive is None else Focus.on(decision.positive, probabilities, truth, weights)
+    segments = None
+    if segmenter:
+        places, flagged = segmenter.places(batch), predicted == decision.positive
+        segments = SegmentSums.of(places, len(segmenter.names), weights, right, losses, focus, flagged)
     answers = np.bincount(np.maximum(own, 0) * width + predicted, weights)
-    wrong = np.flatnonzero((predicted != truth) & (weights > 0))
+    wrong = np.flatnonzero(~right & (weights > 0))
     worst = wrong[np.argsort(-probabilities[wrong, predicted[wrong]], kind="stable")[:_MISTAKES]]
     shown = batch.take(worst)
     cells = {
@@ -190,14 +233,9 @@ def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
         Counter(
             {(keys[cell // width], cell % width): answers[cell] for cell in np.flatnonzero(answers).tolist()}
         ),
-        float(weights @ log_losses(probabilities, truth)),
-        np.array(
-            [
-                np.bincount(bins, weights * part, _CONFIDENCE_BINS)
-                for part in (1, confidence, leaders == truth)
-            ]
-        ),
-        Ranking.of(probabilities, truth, weights),
+        float(weights @ losses),
+        calibration_bins(probabilities[rows, leaders], leaders == truth, weights),
+        Ranking(width) if width == 2 else Ranking.of(probabilities, truth, weights),
         [
             Mistake(
                 float(probabilities[row, predicted[row]]),
@@ -210,10 +248,15 @@ def _outcomes(scorer: Scorer, batch: RawBatch) -> Outcomes:
         ],
         Overlap.of(scorer, parsed, targets),
         coverage,
+        np.array([answered.sum(), answered @ right]),
+        Gains.of(focus, decision) if focus else None,
+        segments,
     )
 
 
-def evaluation(scorer: Scorer, total: Outcomes) -> Evaluation:
+def _evaluation(
+    scorer: Scorer, decision: Decision, segmenter: Segmenter | None, total: Outcomes
+) -> Evaluation:
     """The figures, in time and memory that grow with the rows and the classes, and not with classes²."""
     known = scorer.counts.classes
     _require_known_label(known, total.labels)
@@ -221,7 +264,12 @@ def evaluation(scorer: Scorer, total: Outcomes) -> Evaluation:
     labels = list(classes.values())
     cells = _confusion_cells(total.answers, classes)
     per_class = _class_scores(cells, labels)
-    curves = [_curve(labels[label], *counts) for label, *counts in total.ranking.curves()]
+    curves = of_each = [_curve(labels[label], *counts) for label, *counts in total.ranking.curves()]
+    positive, gains = None if decision.positive is None else labels[decision.positive], total.gains
+    if gains and positive is not None:
+        curves = [_curve(positive, *counts) for _, *counts in gains.ranking.curves()]
+    answered, answered_right = total.answered.tolist()
+    selective = decision.min_confidence is not None
     weight = float(cells.rows.sum())
     _, confidence, right = total.bins
     learned, by_chance, flattered = familiarity(scorer.counts.record, total.overlap, total.rows)
@@ -235,18 +283,35 @@ def evaluation(scorer: Scorer, total: Outcomes) -> Evaluation:
         accuracy=float(cells.rows[cells.true == cells.predicted].sum()) / weight,
         baseline_accuracy=max(own.rows for own in per_class) / weight,
         log_loss=total.loss / weight,
-        roc_auc=sum(curve.auc for curve in curves) / len(curves) if curves else None,
+        roc_auc=_mean([curve.auc for curve in of_each or curves]),
         calibration_error=float(np.abs(confidence - right).sum()) / weight,
         unlabelled=total.unlabelled,
+        positive=positive,
+        average_precision=_mean([curve.average_precision for curve in curves]),
+        threshold=decision.threshold,
+        cost=decision.cost,
+        min_confidence=decision.min_confidence,
+        coverage=min(1.0, answered / weight) if selective else None,
+        answered_accuracy=answered_right / answered if selective and answered else None,
+        by=segmenter.column if segmenter else None,
+        lift=gains.tenths() if gains else [],
+        thresholds=gains.thresholds(decision) if gains else [],
+        segments=total.segments.segments(segmenter.names) if segmenter and total.segments else [],
         classes=labels,
         per_class=per_class,
         confusion_cells=cells,
         reliability=[
-            (sure / rows, correct / rows, rows) for rows, sure, correct in total.bins.T.tolist() if rows
+            (sure / rows, correct / rows, rows)
+            for rows, sure, correct in (gains or total).bins.T.tolist()
+            if rows
         ],
         curves=curves,
         mistakes=total.mistakes,
     )
+
+
+def _mean(figures: list[float]) -> float | None:
+    return sum(figures) / len(figures) if figures else None
 
 
 def _require_known_label(known: Classes, found: Classes) -> None:
@@ -285,9 +350,9 @@ def _curve(label: Label, true: np.ndarray, false: np.ndarray) -> Curve:
     points = np.unique(
         np.searchsorted(recall + rate, np.linspace(0, 2, _CURVE_POINTS)).clip(max=len(rate) - 1)
     )
-    precision = np.divide(true, true + false, out=np.ones(len(true)), where=true + false > 0)
     return Curve(
         label,
-        float(np.trapezoid(recall, rate)),
-        *(part[points].tolist() for part in (rate, recall, precision)),
+        roc_auc(true, false),
+        average_precision(true, false),
+        *(part[points].tolist() for part in (rate, recall, precisions(true, false))),
     )

@@ -144,10 +144,10 @@ class _Explainer:
             yield "A count of zero rules out every class, so the prior decides. Smoothing avoids this."
         elif np.isposinf(scores).any():
             yield "Without smoothing some evidence is infinite. The class with the most such terms wins."
-        if scorer.positive >= 0 and (threshold := scorer.params.threshold):
+        if scorer.cutoff and (threshold := scorer.params.threshold):
             decides = self.contrast.verdict != self.verdicts.probabilities[0].argmax()
             yield (
-                f"{scorer.labels[scorer.positive]} is predicted only above probability "
+                f"{scorer.labels[scorer.cutoff.place]} is predicted only above probability "
                 f"{threshold.probability:.6g}" + (", and that decides here." if decides else ".")
             )
 

@@ -1,25 +1,25 @@
 """Predictions for a Dask dataframe, whose types are Dask's and pandas' own."""
 
 import os
+from functools import partial
 from typing import Any
 
 from pusu.schema.labels import PREDICTED, probability_columns
 
 
-def by_partition(model: Any, method: str, frame: Any, arguments: tuple[Any, ...]) -> Any:
+def by_partition(model: Any, method: str, frame: Any, options: dict[str, Any]) -> Any:
     """A lazy Dask series or dataframe of the model's answers. The model travels once to each worker."""
     from dask.delayed import delayed
 
     shared = delayed(model, name=f"pusu-model-{os.urandom(8).hex()}", traverse=False)
-    return frame.map_partitions(
-        _answers, shared, method, *arguments, meta=_answers(frame._meta, model, method, *arguments)
-    )
+    answers = partial(_answers, method=method, options=options)
+    return frame.map_partitions(answers, shared, meta=answers(frame._meta, model))
 
 
-def _answers(frame: Any, model: Any, method: str, *arguments: Any) -> Any:
+def _answers(frame: Any, model: Any, method: str, options: dict[str, Any]) -> Any:
     import pandas
 
-    answers = getattr(model, method)(frame, *arguments)
+    answers = getattr(model, method)(frame, **options)
     if answers.ndim == 1:
         return pandas.Series(answers, frame.index, answers.dtype, PREDICTED)
     return pandas.DataFrame(answers, frame.index, probability_columns(model.classes))

@@ -75,6 +75,19 @@ class Ranking:
             observations = _observe_each_class(probabilities, labels, weights)
         return cls(n_classes, pending=[observations], n_pending=len(observations.scores))
 
+    @classmethod
+    def within(
+        cls,
+        groups: np.ndarray,
+        n_groups: int,
+        probabilities: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+    ) -> Ranking:
+        """Of two classes, with a curve for each group of rows in place of each class. `groups` is (rows,)."""
+        observations = _observe_second_class(probabilities, labels, weights)._replace(classes=groups)
+        return cls(n_groups, pending=[observations], n_pending=len(groups))
+
     def __iadd__(self, other: Ranking) -> Ranking:
         for label, histogram in other.histograms.items():
             self._add_histogram(label, histogram)
@@ -117,6 +130,21 @@ class Ranking:
         if label in self.histograms:
             parts.append(self.histograms[label])
         self.histograms[label] = _merge(parts, self._bins_per_class)
+
+
+def roc_auc(true: np.ndarray, false: np.ndarray) -> float:
+    """The area under one of `Ranking.curves`, in which a tie counts half."""
+    return float(np.trapezoid(true / true[-1], false / false[-1]))
+
+
+def precisions(true: np.ndarray, false: np.ndarray) -> np.ndarray:
+    """At each point of a curve. Flagging nothing has the precision 1."""
+    return np.divide(true, true + false, out=np.ones(len(true)), where=true + false > 0)
+
+
+def average_precision(true: np.ndarray, false: np.ndarray) -> float:
+    """The mean, over the positive rows, of the precision at each one's score. Nothing is interpolated."""
+    return float(np.diff(true) @ precisions(true, false)[1:] / true[-1])
 
 
 def _merge(parts: list[Histogram], most_bins: int) -> Histogram:

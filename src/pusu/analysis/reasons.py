@@ -1,4 +1,4 @@
-"""The lines of each row's explanation that most favour its verdict."""
+"""The lines of each row's explanation that most favour its verdict, or the class that matters."""
 
 from __future__ import annotations
 

@@ -55,6 +55,8 @@ def overview(scorer: Scorer) -> Json:
         "derived": {column.name: list(column.sources) for column in plan.derived},
         **_choices(scorer, scorer.describe(Scope.OUTLINE)),
         "estimate": to_builtins(params.estimate),
+        "positive": None if scorer.positive is None else scorer.labels[scorer.positive],
+        "positive_is_named": scorer.positive_is_named,
         "threshold": threshold,
         "tuned_on_rows": params.rows,
         "stale": is_stale(scorer),

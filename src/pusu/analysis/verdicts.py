@@ -27,7 +27,7 @@ class Verdicts(NamedTuple):
         return cls(scores, probabilities, scorer.decide(probabilities), coverage)
 
     def runners_up(self) -> np.ndarray:
-        """Each row's best other class, by score, since probabilities round to zero; or the only one."""
+        """Each row's best class but its own, by score, since probabilities round to zero; or the only one."""
         others = np.nan_to_num(self.scores.to_real())
         others[np.arange(len(others)), self.classes] = -np.inf
         return others.argmax(axis=1)

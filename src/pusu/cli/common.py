@@ -47,6 +47,23 @@ OneText = Annotated[str | None, Option("--text", help="One text, in place of DAT
 Cells = Annotated[
     list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of a row, in place of DATA.")
 ]
+Positive = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class that matters, if not training's, or else the rarer of two."),
+]
+Threshold = Annotated[
+    float | None, Option(metavar="P", help="Predict the positive class from this probability up.")
+]
+Cost = Annotated[
+    str | None,
+    Option(metavar="COSTS", help="Set the threshold by what mistakes cost: missed=9,false_alarm=1."),
+]
+MinConfidence = Annotated[
+    float | None, Option(metavar="P", help="Leave rows undecided below this probability.")
+]
+By = Annotated[
+    str | None, Option(metavar="COL", help="Add figures for each value, month or range of this column.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's encoding, if the guess is wrong.")]
 Separator = Annotated[

@@ -6,6 +6,11 @@ def evaluate(
     data: common.Data,
     target: common.Target = None,
     weight: common.Weight = None,
+    positive: common.Positive = None,
+    threshold: common.Threshold = None,
+    cost: common.Cost = None,
+    min_confidence: common.MinConfidence = None,
+    by: common.By = None,
     encoding: common.Encoding = None,
     separator: common.Separator = None,
     sheet: common.Sheet = None,
@@ -18,7 +23,17 @@ def evaluate(
     model = load(model_file)
     source = common.open_for(model, data, (encoding, separator, sheet, header), True, target)
     with common.progress_bar() as progress:
-        result = model.evaluate(source, target, weight=weight, progress=progress)
+        result = model.evaluate(
+            source,
+            target,
+            weight=weight,
+            positive=positive,
+            threshold=threshold,
+            cost=cost,
+            min_confidence=min_confidence,
+            by=by,
+            progress=progress,
+        )
     common.say(*model.notes)
     if as_json:
         common.print_json(result.as_dict())

@@ -1,17 +1,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from pusu import limits
 from pusu.cli import common
 from pusu.errors import PusuError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from pusu.analysis.decision import Decision
     from pusu.schema.columns import Label
     from pusu.training.runners import Progress
 
@@ -37,10 +39,22 @@ def predict(
         Literal["csv", "jsonl"] | None,
         Option("--format", help="For standard output, or an OUT whose ending names no format."),
     ] = None,
-    min_confidence: Annotated[
-        float | None, Option(metavar="P", help="Leave rows undecided below this probability.")
+    positive: common.Positive = None,
+    top: Annotated[
+        int | None, Option(metavar="N", min=1, help="Only the N likeliest to be positive, in order.")
     ] = None,
-    reasons: Annotated[int, Option(metavar="N", min=0, max=50, help="Add each row's strongest reasons.")] = 0,
+    threshold: common.Threshold = None,
+    cost: common.Cost = None,
+    min_confidence: common.MinConfidence = None,
+    reasons: Annotated[
+        int,
+        Option(
+            metavar="N",
+            min=0,
+            max=limits.REASONS,
+            help="Add each row's strongest reasons: for a named class or a list's, or else for the verdict.",
+        ),
+    ] = 0,
     encoding: common.Encoding = None,
     separator: common.Separator = None,
     sheet: common.Sheet = None,
@@ -49,17 +63,22 @@ def predict(
     """Add a verdict and each class's probability to rows."""
     from dataclasses import replace
 
+    from pusu.analysis.decision import Decision
     from pusu.analysis.predictions import Unknowns, predicted
+    from pusu.analysis.shortlist import Shortlister
     from pusu.api import load
     from pusu.io.privacy import Privacy
     from pusu.io.writers import choose_format, write_tables
+    from pusu.runtime.sums import add_up
     from pusu.runtime.threads import ordered_map
     from pusu.schema.match import unlabelled_rows
-    from pusu.training.runners import reported
+    from pusu.training.runners import reported, require_rows
 
     common.require_one_input(data, text, cells)
     output = None if output == "-" else output
     model = load(model_file)
+    decision = Decision.of(model.scorer, positive, threshold, cost, min_confidence)
+    shortlister = None if top is None else Shortlister(model.scorer, decision, top)
     table_format = choose_format(output, format_name)
     if output is not None:
         common.check_output(output, table_format.kind, [model_file, *(data or ())])
@@ -74,14 +93,18 @@ def predict(
     scorer, names, unknowns = model.scorer, rows.source.names, Unknowns()
     # Only a format with a limit counts the rows, and one column is enough for that.
     batch_sizes = (batch.size for batch in rows.source.batches(names[-1:]))
-    table_format.require_room(len(names) + 1 + len(scorer.labels) + reasons, batch_sizes)
+    table_format.require_room(len(names) + 1 + len(scorer.labels) + reasons, _at_most(top, batch_sizes))
 
     def tables(progress: Progress) -> Iterator[pa.Table]:
         nonlocal unknowns
-        pieces = (piece for batch in reported(rows, progress, "Scoring") for piece in scorer.pieces(batch))
-        for table, own in ordered_map(
-            lambda batch: predicted(scorer, batch.omitting(omitted), min_confidence, reasons), pieces
-        ):
+        batches = (batch.omitting(omitted) for batch in reported(rows, progress, "Scoring"))
+        if shortlister:
+            shortlist = require_rows(add_up(ordered_map(shortlister, batches)))
+            unknowns = shortlist.unknowns
+            yield from shortlister.tables(shortlist.winners(), reasons)
+            return
+        pieces = (piece for batch in batches for piece in scorer.pieces(batch))
+        for table, own in ordered_map(lambda piece: predicted(scorer, piece, decision, reasons), pieces):
             unknowns += own
             yield table
         if not unknowns.rows:
@@ -89,17 +112,33 @@ def predict(
 
     with common.progress_bar() as progress:
         if output is None and format_name is None and sys.stdout.isatty():
-            _on_screen(next(tables(progress)), len(names), scorer.labels)
+            _on_screen(next(tables(progress)), len(names), scorer.labels, top is not None)
         else:
             privacy = Privacy.of([model_file, *rows.source.origins] if output else ())
             write_tables(tables(progress), output, table_format, privacy)
+    if top is not None or threshold is not None or cost is not None:
+        common.say(*_assumptions(decision, scorer.labels))
     common.say(*rows.source.notes, *unknowns.notes(scorer), *([f"Saved {output}."] if output else []))
 
 
-def _on_screen(table: pa.Table, inputs: int, labels: list[Label]) -> None:
+def _at_most(top: int | None, batch_sizes: Iterable[int]) -> Iterator[int]:
+    """The sizes of the batches that will be written. Nothing is counted unless they are asked for."""
+    yield from batch_sizes if top is None else [min(top, sum(batch_sizes))]
+
+
+def _assumptions(decision: Decision, labels: list[Label]) -> Iterator[str]:
+    assert decision.positive is not None
+    label = labels[decision.positive]
+    if not decision.named:
+        yield f"Took the rarer class, {label!r}, as the positive one (--positive overrides)."
+    if decision.cost:
+        yield f"At these costs, {label!r} is predicted from probability {decision.threshold:.6g} up."
+
+
+def _on_screen(table: pa.Table, inputs: int, labels: list[Label], ranked: bool) -> None:
     from pusu.render.views import predictions_view, verdict_view
 
-    if table.num_rows == 1 and table.num_columns == inputs + 1 + len(labels):
+    if not ranked and table.num_rows == 1 and table.num_columns == inputs + 1 + len(labels):
         verdict, *shares = (column[0].as_py() for column in table.columns[inputs:])
         common.show([verdict_view(verdict, dict(zip(labels, shares, strict=True)))])
     else:

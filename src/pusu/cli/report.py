@@ -21,6 +21,11 @@ def report(
     ] = "report.html",
     target: common.Target = None,
     weight: common.Weight = None,
+    positive: common.Positive = None,
+    threshold: common.Threshold = None,
+    cost: common.Cost = None,
+    min_confidence: common.MinConfidence = None,
+    by: common.By = None,
     encoding: common.Encoding = None,
     separator: common.Separator = None,
     sheet: common.Sheet = None,
@@ -38,7 +43,17 @@ def report(
         common.check_output(output, REPORT_FILE, [model_file, *data])
     source = common.open_for(model, data, (encoding, separator, sheet, header), True, target)
     with common.progress_bar() as progress:
-        result = model.evaluate(source, target, weight=weight, progress=progress)
+        result = model.evaluate(
+            source,
+            target,
+            weight=weight,
+            positive=positive,
+            threshold=threshold,
+            cost=cost,
+            min_confidence=min_confidence,
+            by=by,
+            progress=progress,
+        )
     common.say(*model.notes)
 
     # A report is passed on, so it names files without their folders.

@@ -52,10 +52,10 @@ def train(
     min_count: Annotated[float | None, Option(metavar="N", help="Drop words seen fewer times.")] = None,
     max_words: Annotated[int | None, Option(metavar="N", help="Keep only the commonest words.")] = None,
     positive: Annotated[
-        str | None, Option(metavar="CLASS", help="The class whose false alarms are limited.")
+        str | None, Option(metavar="CLASS", help="The class that matters, for curves, reasons and lists.")
     ] = None,
     max_false_positive_rate: Annotated[
-        float | None, Option(metavar="RATE", help="That limit, such as 0.001.")
+        float | None, Option(metavar="RATE", help="Limit that class's false alarms, such as to 0.001.")
     ] = None,
     like: Annotated[
         str | None,

@@ -50,3 +50,9 @@ def log_odds(predicted: np.ndarray, label: int) -> np.ndarray:
     """Of one class against the rest. Unlike its probability, this does not round to a tie near 1."""
     rest = predicted @ (np.arange(predicted.shape[1]) != label)
     return np.log(predicted[:, label] + TINY) - np.log(rest + TINY)
+
+
+def exact_log_odds(scores: np.ndarray, log_prior: np.ndarray, label: int) -> np.ndarray:
+    """`log_odds` from the scores, which it leaves alone. Rows stay apart where probabilities underflow."""
+    scores = possible(scores.copy(), log_prior)
+    return scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1)

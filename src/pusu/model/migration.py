@@ -42,6 +42,7 @@ def _from_format_1(header: Json, tensors: Tensors) -> tuple[Json, Tensors]:
     new_plan["labels"] = _normalizer(plan["labels"])
     new_plan |= {"columns": list(map(_column, plan["columns"])), "features": list(features.values())}
     params = {key: settings[key] for key in ("smoothing", "prior", "bias", "threshold", "estimate", "rows")}
+    params["positive"] = settings["threshold"] and settings["threshold"]["positive"]
     params["features"] = [_params(settings["weightings"][name]) for name in features] if plan["tuned"] else []
     return {
         "plan": new_plan,

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from pusu.evidence.params import Finite, NonNegative
 from pusu.features.catalog import AnyParams
+from pusu.schema.columns import Label
 
 PriorName = Literal["smoothed", "frequency", "tokens", "uniform"]
 PRIORS: tuple[PriorName, ...] = get_args(PriorName)
@@ -29,6 +30,14 @@ class Threshold(Struct, frozen=True, forbid_unknown_fields=True):
         return float(np.exp(-np.logaddexp(0, -self.log_odds)))
 
 
+class TopTenth(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the tenth of the rows that are likeliest to be of one class holds."""
+
+    positive: Label
+    share: NonNegative  # of all the rows that are of that class
+    recall: NonNegative  # the share of those that are in the top tenth
+
+
 class Performance(Struct, frozen=True, forbid_unknown_fields=True):
     """How the model did on rows that were held out."""
 
@@ -38,6 +47,7 @@ class Performance(Struct, frozen=True, forbid_unknown_fields=True):
     rows: int  # that it rests on
     roc_auc: NonNegative | None = None  # with more than two classes, the mean of each against the rest
     column: str | None = None  # whose values decided which rows were held out together
+    top_tenth: TopTenth | None = None  # where there is a positive class
 
 
 class Estimate(Performance, frozen=True):
@@ -52,6 +62,7 @@ class Hyperparameters(Struct, frozen=True, forbid_unknown_fields=True):
     prior: PriorName | dict[str, NonNegative] = "smoothed"  # given numbers are by class key
     features: tuple[AnyParams, ...] = ()  # for each of a tuned plan's features; none in plain mode
     bias: dict[str, Finite] = field(default_factory=dict)  # by class key
+    positive: str | None = None  # the key of the class that matters, where one was named
     threshold: Threshold | None = None
     estimate: Estimate | None = None
     rows: int = 0  # that the model had when all this was chosen

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,23 @@ from pusu.model.plan import Plan
 from pusu.schema.batch import Batch
 
 TIE_SLOPE = 1e-13  # favours earlier classes just enough that rounding cannot decide a tie
-UNDECIDED = -1
 _SCORES_AT_ONCE = 2**20
+
+
+class Cutoff(NamedTuple):
+    """One class is the verdict where its log odds against the rest exceed these, and nowhere else."""
+
+    place: int
+    log_odds: float
+
+
+def decide(probabilities: np.ndarray, cutoff: Cutoff | None) -> np.ndarray:
+    """Each row's class: the likeliest, unless the cutoff says otherwise. Ties go to the first."""
+    ranks = probabilities * (1 - TIE_SLOPE * np.arange(probabilities.shape[1]))
+    if cutoff:
+        passes = posterior.log_odds(probabilities, cutoff.place) > cutoff.log_odds
+        ranks[:, cutoff.place] = np.where(passes, np.inf, -np.inf)
+    return ranks.argmax(axis=1)
 
 
 class Scorer:
@@ -42,8 +58,14 @@ class Scorer:
         self.prior = self._prior()
         bias = np.array([params.bias.get(key, 0.0) for key in counts.classes])
         self.log_prior = LogScores.log(self.prior.shares) + LogScores(bias)
-        # The place of the class that is predicted only above a threshold, or -1.
-        self.positive = int(counts.positions([params.threshold.positive])[0]) if params.threshold else -1
+        # A class that the parameters name may since have been unlearned.
+        places = {key: place for place, key in enumerate(counts.classes)}
+        self.cutoff: Cutoff | None = None
+        if params.threshold and params.threshold.positive in places:
+            self.cutoff = Cutoff(places[params.threshold.positive], params.threshold.log_odds)
+        self.positive_is_named = params.positive in places
+        # The place of the class that matters.
+        self.positive = places.get(params.positive or "", self._rarer_of_two())
 
     def __reduce__(self) -> tuple[Callable[..., Scorer], tuple[object, ...]]:
         return Scorer, (self.plan, self.counts, self.params)
@@ -77,20 +99,9 @@ class Scorer:
             self.scores(self.read(raw), coverage).comparable(), self.log_prior.to_real()
         )
 
-    def decide(self, probabilities: np.ndarray, min_confidence: float | None = None) -> np.ndarray:
-        """Each row's class, or UNDECIDED if it is less likely than `min_confidence`. Ties go to the first."""
-        if min_confidence is not None:
-            if not isinstance(min_confidence, Real) or not 0 <= float(min_confidence) <= 1:
-                raise PusuError("The least confidence is a probability between 0 and 1, such as 0.9.")
-            verdicts = self.decide(probabilities)
-            return np.where(
-                probabilities[np.arange(len(verdicts)), verdicts] >= min_confidence, verdicts, UNDECIDED
-            )
-        ranks = probabilities * (1 - TIE_SLOPE * np.arange(probabilities.shape[1]))
-        if self.positive >= 0 and self.params.threshold:
-            passes = posterior.log_odds(probabilities, self.positive) > self.params.threshold.log_odds
-            ranks[:, self.positive] = np.where(passes, np.inf, -np.inf)
-        return ranks.argmax(axis=1)
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's class, by any threshold that the model holds."""
+        return decide(probabilities, self.cutoff)
 
     def describe(self, scope: Scope) -> list[Term]:
         return [term for feature in self.features for term in feature.describe(scope)]
@@ -99,6 +110,10 @@ class Scorer:
     def baselines(self) -> list[Baseline]:
         census = Census(self.counts.rows, self.counts.weights, self.counts.pruned)
         return [baseline for feature in self.features for baseline in feature.baselines(census)]
+    def _rarer_of_two(self) -> int | None:
+        """By weight. Of equals it is the second, as "yes" and 1 are."""
+        weights = self.counts.weights
+        return int(weights[1] <= weights[0]) if len(weights) == 2 else None
 
     def _prior(self) -> Prior:
         chosen, weights = self.params.prior, self.counts.weights

@@ -41,6 +41,6 @@ class RowClassifier:
         shares = probabilities.tolist()[0]
         best = max(shares)
         # NumPy is slow on one row, so it is asked only where the likeliest class may not be the verdict.
-        clear = best > _CLEAR_MAJORITY and self.scorer.positive < 0
+        clear = best > _CLEAR_MAJORITY and not self.scorer.cutoff
         verdict = shares.index(best) if clear else self.scorer.decide(probabilities)[0]
         return Prediction(self.labels[verdict], dict(zip(self.labels, shares)))  # noqa: B905

@@ -9,7 +9,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from pusu.errors import plural
+from pusu.render.account import named
 from pusu.render.caveat import caveat
+from pusu.render.decisions import ranking_summary, sections
 from pusu.render.promises import promises
 from pusu.render.terminal import amount, bar, heading, table, text
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 40
 _MOST_ACROSS = 10  # classes that fit side by side
 _MOST_PAIRS = 8
+_RARE = 0.4  # a class with a smaller share of the rows
 
 
 def _more(total: int, noun: str, shown: int = _MOST_ROWS) -> Iterator[RenderableType]:
@@ -60,8 +63,10 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     )
     if estimate := model["estimate"]:
         yield ""
-        yield from _expected(estimate, stale)
+        yield from _expected(estimate, stale, model["positive_is_named"])
         yield f"Always answering the commonest class: {estimate['baseline_accuracy']:.1%}."
+    if model["positive_is_named"]:
+        yield text(f"The positive class is {model['positive']}.")
     if threshold := model["threshold"]:
         yield text(
             f"{threshold['positive']} is predicted above probability {threshold['probability']:.6g}: at most "
@@ -70,7 +75,7 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
         ).append(stale, "yellow")
 
 
-def _expected(estimate: Estimate | Json, stale: str) -> Iterator[Text]:
+def _expected(estimate: Estimate | Json, stale: str, positive_is_named: bool = False) -> Iterator[Text]:
     for place, (rows_meant, figures) in enumerate(promises(estimate)):
         yield Text.assemble(
             text(f"Expected on {rows_meant}: "),
@@ -79,6 +84,14 @@ def _expected(estimate: Estimate | Json, stale: str) -> Iterator[Text]:
             (stale, "yellow"),
             ".",
         )
+        if figures["roc_auc"] is not None:
+            ranking, top = f"  ROC AUC {figures['roc_auc']:.3f}", figures["top_tenth"]
+            if top and (positive_is_named or top["share"] < _RARE):
+                ranking += (
+                    f"; the top tenth catches {top['recall']:.1%} of {named(top['positive'])}, "
+                    f"which is {top['share']:.1%} of the rows"
+                )
+            yield text(f"{ranking}.")
 
 
 def _column_row(model: Json, name: str) -> list[Text]:
@@ -148,6 +161,8 @@ def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
     )
     ranking = "" if result.roc_auc is None else f", ROC AUC {result.roc_auc:.3f}"
     yield f"Log loss {result.log_loss:.3f}{ranking}, calibration error {result.calibration_error:.3f}."
+    if summary := ranking_summary(result):
+        yield text(summary)
     if result.learned is not None and not result.flattered:
         yield caveat(result)
     yield ""
@@ -175,6 +190,11 @@ def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
         yield heading("Commonest confusions (--json has them all)")
         wrong = [(true, predicted, amount(rows)) for true, predicted, rows in result.commonest_confusions()]
         yield table(["true", "predicted", "rows"], wrong, (2,))
+    for section in sections(result):
+        yield heading(section.title)
+        yield text(section.note)
+        if section.rows:
+            yield table(section.headers, section.rows, range(1, len(section.headers)))
 
 
 def predictions_view(rows: pa.Table, inputs: int) -> RenderableType:

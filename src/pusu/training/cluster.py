@@ -39,7 +39,9 @@ def _rows_of(part: Any, options: ReadOptions, rows: Rows, names: list[str]) -> R
     extras = [name for name in (rows.labels, rows.weights) if isinstance(name, str)]
     found = match_columns([*rows.names.values(), *extras], source.names, [names] if source.positional else ())
     labels, weights = (found[name] if isinstance(name, str) else None for name in (rows.labels, rows.weights))
-    return Rows(source, {ours: found[theirs] for ours, theirs in rows.names.items()}, labels, weights)
+    return Rows(
+        source, {ours: found[theirs] for ours, theirs in rows.names.items()}, labels, weights, rows.whole
+    )
 
 
 def _measure_part(

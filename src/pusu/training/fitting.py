@@ -20,7 +20,7 @@ from pusu.model.plan import Plan
 from pusu.model.record import Recorder
 from pusu.model.scorer import Scorer
 from pusu.schema.fingerprints import fingerprints
-from pusu.training.options import Options
+from pusu.training.options import Options, class_key
 from pusu.training.planner import check_classes
 from pusu.training.runners import Both, Runner, count
 from pusu.tuning.calibration import OutOfFold
@@ -70,7 +70,8 @@ def fit_plain(job: Job, plan: Plan, counts: Counts | None = None) -> Trained:
 def with_options(params: Hyperparameters, plan: Plan, counts: Counts, options: Options) -> Hyperparameters:
     smoothing = params.smoothing if options.smoothing is None else float(options.smoothing)
     prior = options.prior_for(plan, counts) or params.prior
-    return replace(params, smoothing=smoothing, prior=prior, rows=int(counts.rows.sum()))
+    positive = params.positive if options.positive is None else class_key(options.positive, plan, counts)
+    return replace(params, smoothing=smoothing, prior=prior, positive=positive, rows=int(counts.rows.sum()))
 
 
 def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, HeldOut]:
@@ -78,7 +79,7 @@ def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, Hel
 
     options, last = job.options, many_valued(sample, job.sampled)
     set_aside = last.columns if last else ()
-    tuner = Tuner(plan, sample, options.smoothing, options.positive is not None, set_aside)
+    tuner = Tuner(plan, sample, options.smoothing, options.needs_threshold, set_aside)
     early, full_counts = _count_before_tuning(job, tuner) if tuner.precounted else (None, [])
     # One thread in each BLAS call makes the sums, and so the model, the same on any number of cores.
     with threadpool_limits(1, "blas"):

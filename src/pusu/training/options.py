@@ -61,16 +61,21 @@ class Options:
                 f"There is no variance {self.variance!r}. Give {option('variance', 'population')} to divide "
                 f"by n, or {option('variance', 'sample')} to divide by n - 1."
             )
-        if (self.positive is None) != (self.max_false_positive_rate is None):
+        if self.needs_threshold and self.positive is None:
             raise PusuError(
-                f"{option('positive')} and {option('max_false_positive_rate')} go together. Give both."
+                f"{option('max_false_positive_rate')} limits the false alarms of one class. "
+                f"Name it with {option('positive')}."
             )
         if self.max_false_positive_rate is not None and not 0 < self.max_false_positive_rate < 1:
             raise PusuError("The false-positive rate is a share between 0 and 1, such as 0.001.")
 
     @property
+    def needs_threshold(self) -> bool:
+        return self.max_false_positive_rate is not None
+
+    @property
     def wants_estimate(self) -> bool:
-        return bool(self.estimate or self.positive is not None or self.group or self.time)
+        return bool(self.estimate or self.needs_threshold or self.group or self.time)
 
     def applied_to(self, plan: Plan) -> Plan:
         return replace(plan, variance=cast(Variance, self.variance)) if self.variance else plan

@@ -48,7 +48,7 @@ def train_afresh(runner: Runner, target: object, weight: object, options: Option
     )
     asked = asked_kinds(rows, options.columns)
     plain = options.plain or (options.smoothing is not None and options.smoothing < _LEAST_TUNED_SMOOTHING)
-    size = budgets.PLAIN_SAMPLE_ROWS if plain and options.positive is None else budgets.TUNED_SAMPLE_ROWS
+    size = budgets.PLAIN_SAMPLE_ROWS if plain and not options.needs_threshold else budgets.TUNED_SAMPLE_ROWS
     surveyed = survey(runner, rows, _kinds(options, asked), size, plain)
     job = Job(runner, rows, options, asked, surveyed.sample.size < surveyed.total)
     trained = _train_plain(job, surveyed) if plain else _train_tuned(job, surveyed)
@@ -96,7 +96,7 @@ def train_like(
     runner: Runner, target: object, weight: object, options: Options, plan: Plan, params: Hyperparameters
 ) -> Trained:
     changes_tuning = plan.tuned and (options.plain or options.smoothing is not None)
-    if options.columns or options.group or options.time or options.positive is not None or changes_tuning:
+    if options.columns or options.group or options.time or options.needs_threshold or changes_tuning:
         raise PusuError(
             f"{option('like')} takes the columns, the tuning and the threshold from the other model. "
             "Leave those options out."

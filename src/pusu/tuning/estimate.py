@@ -11,7 +11,7 @@ from pusu.distributions.log_scores import LogScores
 from pusu.distributions.posterior import log_losses, log_odds
 from pusu.errors import PusuError, plural
 from pusu.evidence.held_out import DedupedSample
-from pusu.model.params import Performance, Threshold
+from pusu.model.params import Performance, Threshold, TopTenth
 from pusu.model.plan import Plan
 from pusu.model.scorer import Scorer
 from pusu.tuning import budgets
@@ -63,6 +63,18 @@ class Predicted(NamedTuple):
             rows=len(labels),
             roc_auc=self._roc_auc(),
             column=column,
+            top_tenth=self._top_tenth(scorer),
+        )
+
+    def _top_tenth(self, scorer: Scorer) -> TopTenth | None:
+        """Rows that tie across the tenth's edge are shared in proportion."""
+        if scorer.positive is None or not (own := self.weights * (self.labels == scorer.positive)).any():
+            return None
+        _, ranks = np.unique(-log_odds(self.probabilities, scorer.positive), return_inverse=True)
+        rows, found = (np.append(0, np.cumsum(np.bincount(ranks, part))) for part in (self.weights, own))
+        caught = np.interp(rows[-1] / 10, rows, found)
+        return TopTenth(
+            scorer.labels[scorer.positive], float(found[-1] / rows[-1]), float(caught / found[-1])
         )
 
     def _roc_auc(self) -> float | None:

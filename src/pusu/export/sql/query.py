@@ -86,7 +86,7 @@ def _softmax(sql: Dialect, names: list[str]) -> list[Step]:
 def _verdict(sql: Dialect, scorer: Scorer, names: list[str]) -> str:
     """The place of the class that `Scorer.decide` chooses."""
     threshold = scorer.params.threshold
-    positive = scorer.positive if len(names) > 1 else -1
+    positive = scorer.cutoff.place if scorer.cutoff and len(names) > 1 else -1
     others = {at: name for at, name in enumerate(names) if at != positive}
     # Without this slope, rounding would decide exact ties.
     sloped = {at: f"{name} * {sql.number(1 - TIE_SLOPE * at)}" for at, name in others.items()}
