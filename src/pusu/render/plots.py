@@ -73,6 +73,8 @@ def _unit_square(across: str, up: str, diagonal: bool) -> Any:
 
 def reliability(result: Evaluation) -> Markup:
     axes = _unit_square("confidence", "share right", True)
+    if result.positive is not None:
+        axes.set(xlabel=f"probability of {_short(str(result.positive))}", ylabel="share that were")
     confidence, right, rows = np.array(result.reliability).T
     # A bin of a few rows is mostly chance, so it is faint and the line passes it by.
     firm = rows >= rows.sum() / result.rows * _FEW_ROWS
