@@ -187,13 +187,13 @@ class Outcomes:
 
 def evaluate(
     scorer: Scorer, runner: Runner, rows: Rows, decision: Decision, by: str | int | None
-) -> Evaluation:
+) -> tuple[Evaluation, Coverage]:
     """One pass over the rows, after another that finds the segments if `by` names a column."""
     segmenter = None
     if by is not None:
         rows, segmenter = segmented(scorer.plan, runner, rows, by)
     total = runner.total(rows, partial(_outcomes, scorer, decision, segmenter), "Scoring")
-    return _evaluation(scorer, decision, segmenter, total)
+    return _evaluation(scorer, decision, segmenter, total), total.coverage
 
 
 def _outcomes(scorer: Scorer, decision: Decision, segmenter: Segmenter | None, batch: RawBatch) -> Outcomes:

@@ -17,10 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.cells.batch import RawBatch
-from pusu.cells.dates import day_numbers
+from pusu.cells.dates import DAY, DateFormat, date_in, date_order, is_ambiguous, readings_of
+from pusu.schema.infer_dates import are_datetimes
+from pusu.schema.columns import ColumnSpec, ignored_column
 from pusu.cells.numbers import NumberFormat
 from pusu.cells.parsing import Complaint, parse_numbers
-from pusu.cells.values import is_datetime
 from pusu.errors import PusuError
 from pusu.io.rows import Rows
 from pusu.model.plan import Plan
@@ -35,7 +36,7 @@ _SAMPLED_VALUES = 10_000
 _MOST_VALUES, _MOST_PERIODS = 50, 120
 _FEW_NUMBERS, _RANGES = 31, 5  # so that each hour, or day of the month, is a segment of its own
 _EDGE_DIGITS = 3  # of the spread between the edges
-_DATE_SHARE, _DATE_PROBES = 0.9, 200
+_DATE_PROBES = 200
 
 
 class Sampled(NamedTuple):
@@ -124,15 +125,20 @@ class ByValue(Segmenter):
 class ByPeriod(ByValue):
     """A segment for each month, or for each year if the months are too many."""
 
-    def __init__(self, column: str, normalizer: CategoryNormalizer, dates: list[str]) -> None:
-        self._dates, self._unit = dates, "M"
+    def __init__(self, column: str, normalizer: CategoryNormalizer, dates: list[str], trained: DateFormat) -> None:
+        self._written, self._unit = DateFormat(date_order(dates) or trained.order), "M"
+        if not self._written.order and any(map(is_ambiguous, dates)):
+            raise PusuError(
+                f"In column {column!r}, nothing settles whether the day or the month comes first. "
+                "Write dates as 2024-12-31."
+            )
         if len(periods := set(self._grouped(dates)) - {_OTHER}) > _MOST_PERIODS:
             self._unit = "Y"
             periods = set(self._grouped(dates)) - {_OTHER}
         super().__init__(column, normalizer, sorted(periods)[-_MOST_PERIODS:])
 
     def _grouped(self, keys: list[str]) -> list[str]:
-        days = _days(keys, self._dates)
+        days = np.array([date_in(key, self._written) for key in keys], np.float64) // DAY
         periods = (
             np.nan_to_num(days).astype(np.int64).astype("datetime64[D]").astype(f"datetime64[{self._unit}]")
         )
@@ -165,16 +171,14 @@ class ByRange(Segmenter):
 def segmented(plan: Plan, runner: Runner, rows: Rows, by: str | int) -> tuple[Rows, Segmenter]:
     """The rows with the column `by` too, which the model need not know, and the segments of that column."""
     column = require_column(str(by), rows.source, "the segments")
-    spec = plan.by_name.get(find_column(column, list(plan.by_name)) or "")
-    written = spec.format if spec else NumberFormat()
+    spec = plan.by_name.get(find_column(column, list(plan.by_name)) or "") or ignored_column(column, "")
     alone = replace(rows, names={_COLUMN: column})
-    sample = runner.total(alone, partial(ValueSample.of, plan, written), "Finding segments")
-    codes = bool(spec and spec.kind == "categorical")
-    return replace(rows, names=rows.names | alone.names), _segmenter(column, sample, written, codes)
+    sample = runner.total(alone, partial(ValueSample.of, plan, spec.format), "Finding segments")
+    return replace(rows, names=rows.names | alone.names), _segmenter(column, sample, spec)
 
 
-def _segmenter(column: str, sample: ValueSample, written: NumberFormat, codes: bool) -> Segmenter:
-    """`codes` says that any numbers are not quantities."""
+def _segmenter(column: str, sample: ValueSample, spec: ColumnSpec) -> Segmenter:
+    """`spec` is how the model reads the column, if it does."""
     normalizer = infer_normalizer((value, math.ceil(own.weight)) for value, own in sample.values.items())
     weights: defaultdict[str, float] = defaultdict(float)
     numbers = {}
@@ -183,27 +187,20 @@ def _segmenter(column: str, sample: ValueSample, written: NumberFormat, codes: b
             weights[key] += own.weight
             numbers[key] = own.number
     keys = sorted(weights, key=lambda key: (-weights[key], key))
-    if keys and not sample.numeric and _are_dates(keys):
-        return ByPeriod(column, normalizer, keys)
+    if (spec.reads == "dates" or are_datetimes(keys[:_DATE_PROBES])) and _have_days(keys[:_DATE_PROBES]):
+        return ByPeriod(column, normalizer, keys, spec.dates)
     different = {number for number in numbers.values() if not math.isnan(number)}
-    if sample.numeric and not codes and len(different) > _FEW_NUMBERS:
-        return ByRange(column, written, sample)
+    if sample.numeric and spec.kind != "categorical" and len(different) > _FEW_NUMBERS:
+        return ByRange(column, spec.format, sample)
     commonest = keys[:_MOST_VALUES]
     return ByValue(
         column, normalizer, sorted(commonest, key=numbers.__getitem__) if sample.numeric else commonest
     )
 
 
-def _are_dates(keys: list[str]) -> bool:
-    """A time of day alone looks like one, but has no month."""
-    probes = keys[:_DATE_PROBES]
-    dated = ~np.isnan(_days(probes, keys)) & list(map(is_datetime, probes))
-    return bool(dated.mean() >= _DATE_SHARE)
-
-
-def _days(keys: list[str], sampled: list[str]) -> np.ndarray:
-    """Days since 1970, or NaN. The `sampled` keys settle the order of day and month for every batch."""
-    return day_numbers([key.lower() for key in (*keys, *sampled)])[: len(keys)]
+def _have_days(keys: list[str]) -> bool:
+    """A time of day alone has no month."""
+    return any(abs(seconds) > DAY for key in keys for seconds in readings_of(key).values())
 
 
 def _numbers(raw: RawBatch, written: NumberFormat) -> np.ndarray:

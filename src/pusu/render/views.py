@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
@@ -48,7 +49,8 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     yield from _more(len(classes), "class")
     yield ""
     weighed = bool(model["weights"])
-    columns = [_column_row(model, name)[: 3 + weighed] for name in list(model["columns"])[:_MOST_ROWS]]
+    names = [*list(model["columns"])[:_MOST_ROWS], *list(filter(partial(_counts, model), model["derived"]))[:_MOST_ROWS]]
+    columns = [_column_row(model, name)[: 3 + weighed] for name in names]
     yield table(["column", "kind", "why", "weight"][: 3 + weighed], columns, (3,))
     yield from _more(len(model["columns"]), "column")
     for name, blocks in model["terms"].items():
@@ -94,12 +96,17 @@ def _expected(estimate: Estimate | Json, stale: str, positive_is_named: bool = F
             yield text(f"{ranking}.")
 
 
+def _counts(model: Json, name: str) -> bool:
+    """Whether the column has any weight, alone or in a pair."""
+    return bool(model["weights"].get(name, 1)) or any(name in pair["columns"] for pair in model["pairs"])
+
+
 def _column_row(model: Json, name: str) -> list[Text]:
-    kind, reason, weight = model["columns"][name], model["reasons"][name], model["weights"].get(name)
+    kind, reason = model["columns"].get(name, "derived"), model["reasons"].get(name, "from dates")
+    weight = model["weights"].get(name)
     if bins := model["bins"].get(name):
         reason += f", in {'up to ' if len(bins) > 1 else ''}{plural(bins[-1], 'bin')}"
-    paired = any(name in pair["columns"] for pair in model["pairs"])
-    shown = "" if weight is None else f"{weight:.2f}" if weight else "in pairs" if paired else "unused"
+    shown = "" if weight is None else f"{weight:.2f}" if weight else "in pairs" if _counts(model, name) else "unused"
     return [
         text(cell, "dim" if kind == "ignore" or shown == "unused" else "", 60)
         for cell in (name, kind, reason, shown)
