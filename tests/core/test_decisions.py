@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from msgspec.structs import replace
+from scipy.sparse import csr_array
 
 import pusu
 from pusu.analysis.decision import Decision
@@ -198,6 +199,16 @@ def test_the_list_keeps_apart_probabilities_that_round_to_one():
     assert listed["row"].to_pylist() == [1, 3, 0]
 
 
+def test_a_sparse_matrix_is_listed_by_row_and_has_no_segments():
+    counts, labels = csr_array([[3, 0], [0, 1], [0, 4]]), [0, 1, 1]
+    model = pusu.train(counts, labels)
+    listed = model.predict(counts, positive=1, top=2)
+    assert listed.column_names == ["predicted", "p_0", "p_1", "row"]
+    assert listed["row"].to_pylist() == [2, 1]
+    with pytest.raises(pusu.PusuError, match="a column in a table"):
+        model.evaluate(counts, labels, by=1)
+
+
 def test_a_shortlist_holds_few_rows_however_many_it_sees(leaving, past, small_batches):
     first, *rest = map(
         Shortlister(leaving.scorer, Decision.of(leaving.scorer), 10), unlabelled_rows(leaving.plan, past)
@@ -263,7 +274,7 @@ def test_the_command_lists_in_every_format(command, leaving, past, tmp_path):
     readers = {
         "parquet": pd.read_parquet,
         "jsonl": lambda path: pd.read_json(path, lines=True),
-        "xlsx": pd.read_excel,
+        "xlsx": lambda path: pd.read_excel(path, engine="openpyxl"),
     }
     compared = ["customer_id", "predicted", "reason_1"]
     for ending, read in readers.items():

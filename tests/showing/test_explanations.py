@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 import pickle
@@ -58,9 +59,9 @@ def check(model, row):
 
 
 def reasons(model, rows, count):
+    for_verdict = dataclasses.replace(Decision.of(model.scorer), named=False)  # as explanations are
     tables = [
-        predicted(model.scorer, batch, Decision.of(model.scorer), count)[0]
-        for batch in unlabelled_rows(model.plan, rows)
+        predicted(model.scorer, batch, for_verdict, count)[0] for batch in unlabelled_rows(model.plan, rows)
     ]
     names = [f"reason_{rank + 1}" for rank in range(count)]
     return [

@@ -56,5 +56,7 @@ def _table(
     added = pa.concat_tables(table for table, _ in scored)
     for name, column in last.items():
         added = added.append_column(name, column)
+    if scorer.plan.reads_matrix:  # its rows would have to be made dense
+        return added, unknowns
     originals = [batch.original or batch.table for batch in batches]
     return beside_input(type(originals[0]).joined(originals), added), unknowns

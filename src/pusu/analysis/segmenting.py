@@ -29,6 +29,7 @@ from pusu.schema.categories import MISSING_SHOWN, CategoryNormalizer, infer_norm
 from pusu.schema.labels import read_targets
 from pusu.schema.names import find_column, require_column
 from pusu.training.runners import Runner
+from pusu.wording import option
 
 _COLUMN = "\0segment"  # its name in a batch, apart from those of the model's columns
 _OTHER = "(other)"
@@ -170,6 +171,11 @@ class ByRange(Segmenter):
 
 def segmented(plan: Plan, runner: Runner, rows: Rows, by: str | int) -> tuple[Rows, Segmenter]:
     """The rows with the column `by` too, which the model need not know, and the segments of that column."""
+    if not isinstance(by, str | int) or plan.reads_matrix:
+        raise PusuError(
+            f"{option('by')} takes the name of a column in a table. "
+            "To divide the rows in another way, add such a column, or evaluate each part by itself."
+        )
     column = require_column(str(by), rows.source, "the segments")
     spec = plan.by_name.get(find_column(column, list(plan.by_name)) or "") or ignored_column(column, "")
     alone = replace(rows, names={_COLUMN: column})
