@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pusu.analysis.drift import drift
 from pusu.analysis.decision import Decision, GivenCost
+from pusu.analysis.drift import drift
 from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError, SkippedRows, plural
 from pusu.evidence.protocol import Coverage

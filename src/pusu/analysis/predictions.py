@@ -8,8 +8,8 @@ from operator import iadd
 import numpy as np
 import pyarrow as pa
 
-from pusu.analysis.drift import drift
 from pusu.analysis.decision import UNDECIDED, Decision
+from pusu.analysis.drift import drift
 from pusu.analysis.reasons import NO_REASON, strongest_reasons
 from pusu.analysis.verdicts import Verdicts
 from pusu.cells.batch import RawBatch

@@ -18,14 +18,14 @@ import numpy as np
 
 from pusu.cells.batch import RawBatch
 from pusu.cells.dates import DAY, DateFormat, date_in, date_order, is_ambiguous, readings_of
-from pusu.schema.infer_dates import are_datetimes
-from pusu.schema.columns import ColumnSpec, ignored_column
 from pusu.cells.numbers import NumberFormat
 from pusu.cells.parsing import Complaint, parse_numbers
 from pusu.errors import PusuError
 from pusu.io.rows import Rows
 from pusu.model.plan import Plan
 from pusu.schema.categories import MISSING_SHOWN, CategoryNormalizer, infer_normalizer
+from pusu.schema.columns import ColumnSpec, ignored_column
+from pusu.schema.infer_dates import are_datetimes
 from pusu.schema.labels import read_targets
 from pusu.schema.names import find_column, require_column
 from pusu.training.runners import Runner
@@ -126,7 +126,9 @@ class ByValue(Segmenter):
 class ByPeriod(ByValue):
     """A segment for each month, or for each year if the months are too many."""
 
-    def __init__(self, column: str, normalizer: CategoryNormalizer, dates: list[str], trained: DateFormat) -> None:
+    def __init__(
+        self, column: str, normalizer: CategoryNormalizer, dates: list[str], trained: DateFormat
+    ) -> None:
         self._written, self._unit = DateFormat(date_order(dates) or trained.order), "M"
         if not self._written.order and any(map(is_ambiguous, dates)):
             raise PusuError(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from pusu.cells.batch import RawBatch
 from pusu.distributions import posterior
 from pusu.distributions.log_scores import LogScores
 from pusu.distributions.priors import Prior
-from pusu.errors import PusuError
 from pusu.evidence.baselines import FEWEST_ROWS, Baseline, Census, Sample
 from pusu.evidence.description import Scope, Term, TokenTable
 from pusu.evidence.params import TextbookParams
@@ -110,6 +108,7 @@ class Scorer:
     def baselines(self) -> list[Baseline]:
         census = Census(self.counts.rows, self.counts.weights, self.counts.pruned)
         return [baseline for feature in self.features for baseline in feature.baselines(census)]
+
     def _rarer_of_two(self) -> int | None:
         """By weight. Of equals it is the second, as "yes" and 1 are."""
         weights = self.counts.weights

@@ -49,7 +49,10 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     yield from _more(len(classes), "class")
     yield ""
     weighed = bool(model["weights"])
-    names = [*list(model["columns"])[:_MOST_ROWS], *list(filter(partial(_counts, model), model["derived"]))[:_MOST_ROWS]]
+    names = [
+        *list(model["columns"])[:_MOST_ROWS],
+        *list(filter(partial(_counts, model), model["derived"]))[:_MOST_ROWS],
+    ]
     columns = [_column_row(model, name)[: 3 + weighed] for name in names]
     yield table(["column", "kind", "why", "weight"][: 3 + weighed], columns, (3,))
     yield from _more(len(model["columns"]), "column")
@@ -106,7 +109,15 @@ def _column_row(model: Json, name: str) -> list[Text]:
     weight = model["weights"].get(name)
     if bins := model["bins"].get(name):
         reason += f", in {'up to ' if len(bins) > 1 else ''}{plural(bins[-1], 'bin')}"
-    shown = "" if weight is None else f"{weight:.2f}" if weight else "in pairs" if _counts(model, name) else "unused"
+    shown = (
+        ""
+        if weight is None
+        else f"{weight:.2f}"
+        if weight
+        else "in pairs"
+        if _counts(model, name)
+        else "unused"
+    )
     return [
         text(cell, "dim" if kind == "ignore" or shown == "unused" else "", 60)
         for cell in (name, kind, reason, shown)
