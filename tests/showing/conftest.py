@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +40,34 @@ def serve():
     """Starts `pusu serve` on a model file, and gives its address."""
     with ExitStack() as stack:
         yield lambda path, *options: stack.enter_context(_serving(path, *options))
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that must stay free of errors, and of any markup that came from users' text."""
+    page, complaints = browser.new_page(), []
+    page.on("pageerror", complaints.append)
+    page.on("console", lambda said: "Failed to load resource" in said.text or complaints.append(said.text))
+    yield page
+    assert page.evaluate("window.hacked") is None
+    assert page.locator("img, body script:not([src])").count() == 0
+    assert not complaints
+    page.close()
+
+
+@pytest.fixture(params=["390 light", "390 dark", "1200 light", "1200 dark"])
+def any_screen(page, request):
+    width, scheme = request.param.split()
+    page.set_viewport_size({"width": int(width), "height": 700})
+    page.emulate_media(color_scheme=scheme)
+    return page
+
+
+@pytest.fixture(scope="session")
+def flaws():
+    """Lists what is faint or cut off in a page, as it is rendered."""
+    script = Path(__file__).with_name("flaws.js").read_text("utf-8")
+    return lambda page: page.evaluate(script)
 
 
 @pytest.fixture(scope="module")

@@ -89,6 +89,20 @@ def test_openapi_describes_the_models_columns(client):
     assert set(rows["items"]["properties"]) == {"city", "age"}
 
 
+def test_openapi_has_an_example_that_works(client):
+    for path in ("/predict", "/explain"):
+        body = client.get("/openapi.json").json()["paths"][path]["post"]["requestBody"]
+        example = body["content"]["application/json"]["example"]
+        [row] = example["rows"]
+        assert row["city"] in ("x", "z") and 20 <= row["age"] <= 50
+        assert client.post(path, json=example).status_code == 200
+
+
+def test_an_explanation_comes_as_html_if_asked(client):
+    answer = client.post("/explain", json={"rows": [ROW]}, headers={"Accept": "text/html"})
+    assert 'class="verdict"' in answer.text and "city = x" in answer.text
+
+
 def test_a_port_in_use_is_a_users_mistake(client, model, command, tmp_path):
     model.save(tmp_path / "m.pusu")
     assert "--port" in command("serve", "m.pusu", "--port", client.base_url.port, status=2, timeout=60).stderr

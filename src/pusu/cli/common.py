@@ -130,7 +130,15 @@ def split_pair(pair: str, option: str, names: Iterable[str] = ()) -> tuple[str, 
 def typed_row(
     model: Model, text: str | None, cells: Sequence[str] | None, learning: bool = False
 ) -> dict[str, str]:
-    """The row given by --text and --set. It lacks the columns that were left out."""
+    """The row given by --text and --set. It lacks the columns that were left out, and names them."""
+    row = typed_cells(model, text, cells)
+    if absent := not_given(model, row):
+        say(f"Not given, so {'taken as missing' if learning else 'skipped'}: {listing(absent)}.")
+    return row
+
+
+def typed_cells(model: Model, text: str | None, cells: Sequence[str] | None) -> dict[str, str]:
+    """The same row, without a word of what it lacks."""
     from pusu.schema.names import find_column
 
     plan, names, row = model.plan, list(model.columns), {}
@@ -146,8 +154,6 @@ def typed_row(
         if (known := find_column(name, names)) is None:
             raise PusuError(f"The model has no column {name!r}. {suggest(name, names)}")
         row[known] = value
-    if absent := not_given(model, row):
-        say(f"Not given, so {'taken as missing' if learning else 'skipped'}: {listing(absent)}.")
     return row
 
 

@@ -44,7 +44,7 @@ def explain(
         batch = _picked(rows, row)
         common.say(*rows.source.notes)
     else:
-        batch = one_row(model.plan, common.typed_row(model, text, cells))
+        batch = one_row(model.plan, common.typed_cells(model, text, cells))
     fractions = None
     if exact:
         from pusu.analysis.exact import working

@@ -32,11 +32,13 @@ def report(
     header: common.Header = None,
 ) -> None:
     """Write a model's results on labelled rows as one HTML file."""
+    from pusu.analysis.effects import sample_of
     from pusu.api import load
     from pusu.io.atomic import replacing
     from pusu.io.privacy import Privacy
     from pusu.render.report import REPORT_FILE
     from pusu.render.report import report as written
+    from pusu.schema.match import labelled_rows
 
     model = load(model_file)
     if output != "-":
@@ -54,12 +56,13 @@ def report(
             by=by,
             progress=progress,
         )
+        sample = sample_of(labelled_rows(model.plan, source, target, weight), progress)
     common.say(*model.notes)
 
     # A report is passed on, so it names files without their folders.
     names = ["standard input" if path == "-" else os.path.basename(os.path.abspath(path)) for path in data]
     named = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
-    html = written(model.scorer, result, os.path.basename(model_file), named)
+    html = written(model.scorer, result, sample, os.path.basename(model_file), named)
     if output == "-":
         print(html)
         return

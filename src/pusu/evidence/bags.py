@@ -152,6 +152,14 @@ class WordContributions(Contributions):
             details.append(Detail("absent", self.fitted.feature.columns, note=note) if tells else None)
         return details
 
+    def sources(self) -> tuple[list[tuple[str, ...]], np.ndarray]:
+        terms, codes = np.unique(self._heads, return_inverse=True)
+        places: dict[tuple[str, ...], int] = {}
+        every = self.fitted.feature.columns
+        by_term = (every if term == _ABSENT else self.columns_of(term) for term in terms.tolist())
+        numbered = np.array([places.setdefault(columns, len(places)) for columns in by_term], np.intp)
+        return list(places), numbered[codes]
+
     def columns_of(self, term: int) -> tuple[str, ...]:
         return self.fitted.feature.columns
 

@@ -61,6 +61,10 @@ class Contributions(ABC):
     def details(self, contrast: Contrast) -> list[Detail | None]:
         """For each line of a batch of one row. None leaves out a line that had nothing to go by."""
 
+    @abstractmethod
+    def sources(self) -> tuple[list[tuple[str, ...]], np.ndarray]:
+        """The sets of columns that lines come from, and each line's place among those."""
+
     def passages(self, margins: np.ndarray) -> Mapping[str, list[Piece]]:
         """By column, the texts of a batch of one row, with each line's margin on its words."""
         return {}
@@ -98,6 +102,9 @@ class ColumnContributions(Contributions):
 
     def details(self, contrast: Contrast) -> list[Detail | None]:
         return self._details(contrast)
+
+    def sources(self) -> tuple[list[tuple[str, ...]], np.ndarray]:
+        return self._columns, np.tile(np.arange(len(self._columns)), self._batch.size)
 
     def by_column(self) -> Iterator[tuple[str, LogScores]]:
         for place, columns in enumerate(self._columns):

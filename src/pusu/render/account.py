@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pusu.errors import plural
 
 if TYPE_CHECKING:
+    from pusu.analysis.evaluation import ClassScores
     from pusu.analysis.explanation import Explanation, Term
     from pusu.evidence.contributions import Piece
 
@@ -20,7 +21,7 @@ class Entry(NamedTuple):
     name: str
     margin: float
     share: float  # of the longest bar
-    counts: str = ""
+    counts: tuple[str, ...] = ()  # of the verdict, and of the runner-up
     note: str = ""
 
 
@@ -67,11 +68,11 @@ def _name(term: Term) -> str:
     return term.name if term.times == 1 else f"{term.name} ×{term.times:g}"
 
 
-def _counts(why: Explanation, term: Term) -> str:
+def _counts(why: Explanation, term: Term) -> tuple[str, ...]:
     if term.counts is None:
-        return ""
+        return ()
     labels = [label for label in (why.label, why.runner_up) if label is not None]
-    return ", ".join(
+    return tuple(
         f"{round(term.counts[label], 2):,.12g} {'in ' * (named(label) != str(label))}{named(label)}"
         for label in labels
     )
@@ -123,6 +124,11 @@ def percent(probability: float) -> str:
     if 0.9995 <= probability < 1 or 0 < probability < 0.0005:
         return ">99.9%" if probability > 0.5 else "<0.1%"
     return f"{probability:.1%}"
+
+
+def weakest_first(classes: list[ClassScores]) -> list[ClassScores]:
+    """By F1. A class with no rows was not measured, and comes last."""
+    return sorted(classes, key=lambda own: (not own.rows, own.f1))
 
 
 def likeliest(why: Explanation, most: int = 5) -> list[tuple[object, float]]:

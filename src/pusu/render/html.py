@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from pusu import errors
 from pusu.render import account
 from pusu.render.caveat import caveat
+from pusu.render.colours import colours
 from pusu.render.promises import promises
 from pusu.render.terminal import amount
+
+_AFTER_UNDERSCORE = re.compile(r"(?<=_)(?=[^_])")
 
 
 def _harmless(value: Any) -> Any:
     return errors.printable(value.replace("\r", "")) if type(value) is str else value
+
+
+def _breakable(name: object) -> Markup:
+    """A name that may wrap after its underscores, in preference to the middle of a word."""
+    return Markup("<wbr>").join(_AFTER_UNDERSCORE.split(_harmless(str(name))))
 
 
 @cache
@@ -31,6 +41,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         amount=amount,
+        breakable=_breakable,
         named=account.named,
         percent=account.percent,
         promises=promises,
@@ -40,8 +51,10 @@ def _environment() -> Environment:
     environment.globals.update(
         account=account.account,
         caveat=caveat,
+        colours=colours,
         likeliest=account.likeliest,
         shaded=account.shaded,
+        weakest_first=account.weakest_first,
         zip=zip,
     )
     return environment
@@ -51,9 +64,9 @@ def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def fragment(part: str, value: Any) -> str:
-    """`part` is "model", "explanation" or "evaluation"."""
-    return str(getattr(_environment().get_template(f"{part}.html").module, part)(value))
+def fragment(part: str, value: Any, macro: str | None = None) -> str:
+    """`part` is "model", "explanation" or "evaluation". `macro` names a piece of it."""
+    return str(getattr(_environment().get_template(f"{part}.html").module, macro or part)(value))
 
 
 def in_notebook(part: str, value: Any) -> str:

@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from pusu.analysis.evaluation import Evaluation
     from pusu.analysis.profiles import Profile
 
-COLOURS = ("#1f7fb8", "#e07b22", "#2f9e73", "#b6569c", "#c9a400", "#7a68c9", "#cc4b4b", "#55b3c4")
-_GREY, _INK = "#8a94a0", "#3b4754"
+# The report's style sheet turns black into the colour of its text, so that plots follow a dark theme.
+_INK = "#000000"
+_GUIDE: Any = {"color": _INK, "alpha": 0.5, "linewidth": 0.8}
+_SCALE_ROOM = 0.04  # of the shared scale, left free at each end
+_ROOM_FOR_NAMES = 0.38  # of a plot's width: the same in all, so that their bars can be compared
 _FEW_ROWS = 10
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -30,13 +33,11 @@ _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": "#c5ccd3",
-    "axes.labelcolor": "#5b6672",
+    "axes.edgecolor": (0, 0, 0, 0.25),
     "axes.grid": True,
     "axes.axisbelow": True,
-    "grid.color": "#edf0f3",
-    "xtick.color": "#5b6672",
-    "ytick.color": "#5b6672",
+    "grid.color": _INK,
+    "grid.alpha": 0.08,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
 }
@@ -67,7 +68,7 @@ def _unit_square(across: str, up: str, diagonal: bool) -> Any:
     axes = _axes(across, up)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     if diagonal:
-        axes.plot([0, 1], [0, 1], color=_GREY, linewidth=0.8, linestyle="--")
+        axes.plot([0, 1], [0, 1], linestyle="--", **_GUIDE)
     return axes
 
 
@@ -95,43 +96,60 @@ def reliability(result: Evaluation) -> Markup:
 def curves(result: Evaluation, colours: dict[Any, str]) -> tuple[Markup, Markup]:
     """ROC, and precision against recall. Classes without a colour are drawn faintly."""
     roc, found = (
-        _unit_square("false positive rate", "recall", True),
-        _unit_square("recall", "precision", False),
+        _unit_square("share of the others flagged", "share of the class found", True),
+        _unit_square("share of the class found", "share of the flagged that are right", False),
     )
     faint = [curve for curve in result.curves if curve.label not in colours][:100]
     for curve in faint + [curve for curve in result.curves if curve.label in colours]:
-        look = {"color": colours[curve.label]} if curve.label in colours else {"color": _GREY, "alpha": 0.15}
+        look = {"color": colours[curve.label]} if curve.label in colours else {"color": _INK, "alpha": 0.08}
         roc.plot(curve.false_positive_rate, curve.recall, **look)
         found.plot(curve.recall, curve.precision, **look)
     return _svg(roc), _svg(found)
 
 
-def evidence(profile: Profile, colours: Sequence[str | None]) -> Markup:
-    """`colours` has one for each class that is to be drawn."""
-    two = len(colours) == 2
-    drawn = [(own, colour) for own, colour in zip(profile.evidence.T, colours, strict=True) if colour]
-    measure = "log odds" if two else "evidence"
-    if profile.numeric:
-        axes = _axes("", measure)
-        axes.axhline(0, color=_GREY, linewidth=0.8)
-        axes.locator_params(axis="x", nbins=5)
-        for own, colour in drawn:
-            if two:
-                height = profile.evidence[:, 1]
-                axes.fill_between(profile.values, np.where(own > 0, height, 0), color=colour, alpha=0.8, lw=0)
-            else:
-                axes.plot(profile.values, own, color=colour)
-        return _svg(axes)
-    names = [_short(value) for value in profile.values]
-    axes = _axes(measure, "", min(0.45, 0.07 + 0.022 * max(map(_width, names))))
-    axes.axvline(0, color=_GREY, linewidth=0.8)
+def evidence(profiles: Sequence[Profile], colours: Sequence[str | None]) -> list[tuple[Profile, Markup]]:
+    """A plot for each column, all on one scale. `colours` has one for each class that is to be drawn."""
+    # Of two classes, one's evidence mirrors the other's.
+    drawn = [1] if len(colours) == 2 else [place for place, colour in enumerate(colours) if colour]
+    heights = np.concatenate([[0.0], *(own.evidence[:, drawn].ravel() for own in profiles)])
+    room = _SCALE_ROOM * np.ptp(heights)
+    scale = (heights.min() - room, heights.max() + room)
+    return [(own, (_along_numbers if own.numeric else _by_value)(own, colours, scale)) for own in profiles]
+
+
+def _coloured(profile: Profile, colours: Sequence[str | None]) -> list[tuple[np.ndarray, str]]:
+    return [(own, colour) for own, colour in zip(profile.evidence.T, colours, strict=True) if colour]
+
+
+def _along_numbers(profile: Profile, colours: Sequence[str | None], scale: tuple[float, float]) -> Markup:
+    axes = _axes("", "log odds")
+    axes.axhline(0, **_GUIDE)
+    axes.locator_params(nbins=5)
+    axes.locator_params(axis="x", integer=True)
+    axes.set_ylim(scale)
+    for own, colour in _coloured(profile, colours):
+        if len(colours) == 2:
+            axes.fill_between(
+                profile.values, np.where(own > 0, profile.evidence[:, 1], 0), color=colour, lw=0
+            )
+        else:
+            axes.plot(profile.values, own, color=colour)
+    return _svg(axes)
+
+
+def _by_value(profile: Profile, colours: Sequence[str | None], scale: tuple[float, float]) -> Markup:
+    names, places = [_short(value) for value in profile.values], np.arange(len(profile.values))
+    axes = _axes("log odds", "", _ROOM_FOR_NAMES)
+    axes.axvline(0, **_GUIDE)
     axes.grid(axis="y", visible=False)
-    places = np.arange(len(names))
-    if two:
+    axes.locator_params(axis="x", nbins=5)
+    axes.set_xlim(scale)
+    if len(colours) == 2:
         height = profile.evidence[:, 1]
         places[np.argsort(-height, kind="stable")] = np.arange(len(names))
         axes.barh(places, height, 0.65, color=[colours[int(own > 0)] for own in height])
     else:
+        drawn = _coloured(profile, colours)
         thickness = 0.7 / len(drawn)
         for number, (own, colour) in enumerate(drawn):
             axes.barh(places - 0.35 + thickness * (number + 0.5), own, thickness, color=colour)
@@ -147,6 +165,6 @@ def _width(text: str) -> int:
 
 def _short(value: object) -> str:
     whole = shown = printable(" ".join(str(value).split()))[:40]
-    while _width(shown) > 18:
+    while _width(shown) > 17:
         shown = shown[:-1]
     return shown if shown == whole else shown[:-1] + "…"

@@ -61,7 +61,7 @@ def _row(entry: Entry) -> list[Text]:
         bar(entry.share, _BAR, style) if entry.margin >= 0 else Text("▒" * round(entry.share * _BAR), style)
     )
     seen = Text(" · ").join(
-        part for part in (text(entry.counts, most=80), text(entry.note, "dim", 80)) if part
+        part for part in (text(", ".join(entry.counts), most=80), text(entry.note, "dim", 80)) if part
     )
     return [text(entry.name, most=80), Text(signed(entry.margin), style), drawn, seen]
 

@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from typing import BinaryIO
 
-import numpy as np
-
+from pusu.analysis.effects import effects
 from pusu.analysis.evaluation import Evaluation
 from pusu.analysis.profiles import CAP, profiles
 from pusu.analysis.summary import summary
+from pusu.cells.batch import RawBatch
 from pusu.io.atomic import FileKind
 from pusu.model.scorer import Scorer
 from pusu.render import plots
 from pusu.render.decisions import ranking_summary, sections
+from pusu.render.colours import colours, distinct
 from pusu.render.html import page
 
 _MOST_PLOTS = 24
@@ -29,22 +30,23 @@ def _begins_as_report(file: BinaryIO) -> bool:
 REPORT_FILE = FileKind("a pusu report", _begins_as_report)
 
 
-def report(scorer: Scorer, result: Evaluation, name: str, data: str) -> str:
-    model = summary(scorer)
-    columns = profiles(scorer)
-    # Where there are more classes than colours, the positive one and the commonest get them.
-    others = np.array([label != result.positive for label in scorer.labels])
-    commonest = np.lexsort((-scorer.counts.weights, others))[: len(plots.COLOURS)]
-    colours = dict(zip((scorer.labels[place] for place in sorted(commonest)), plots.COLOURS, strict=False))
-    by_class = [colours.get(label) for label in scorer.labels]
+def report(scorer: Scorer, result: Evaluation, sample: RawBatch, name: str, data: str) -> str:
+    """`sample` has some of the rows that `result` was measured on, to rank the columns by."""
+    ranked = effects(scorer, sample, result.flattered)
+    sizes = dict(ranked.columns)
+    columns = sorted(profiles(scorer, sample).values(), key=lambda profile: -sizes.get(profile.column, 0))
+    commonest = (scorer.labels[place] for place in (-scorer.counts.weights).argsort(kind="stable"))
+    drawn = distinct(colours(scorer.labels), sorted(commonest, key=lambda label: label != result.positive))
     with plots.styled():
         return page(
             "report.html",
             name=name,
             data=data,
-            summary=model,
+            summary=summary(scorer),
             result=result,
-            colours=colours,
+            drawn=drawn,
+            effects=ranked,
+            sampled=sample.size,
             cap=CAP,
             # All that there is to go by, where the model has no record.
             familiar=result.learned is None
@@ -52,7 +54,7 @@ def report(scorer: Scorer, result: Evaluation, name: str, data: str) -> str:
             ranking_summary=ranking_summary(result),
             sections=list(sections(result)),
             reliability=plots.reliability(result),
-            curves=plots.curves(result, colours) if result.curves else None,
-            evidence=[(own.column, plots.evidence(own, by_class)) for own in columns[:_MOST_PLOTS]],
+            curves=plots.curves(result, drawn) if result.curves else None,
+            evidence=plots.evidence(columns[:_MOST_PLOTS], [drawn.get(label) for label in scorer.labels]),
             weaker=len(columns[_MOST_PLOTS:]),
         )

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -17,6 +18,7 @@ from pusu.api import Model
 from pusu.errors import PusuError
 from pusu.render.html import fragment, page
 from pusu.web import schema
+from pusu.web.form import Form
 from pusu.web.guard import SameSite, bounded_body
 from pusu.web.rows import batch_of, rows_in
 from pusu.web.watch import ModelFile
@@ -54,7 +56,7 @@ def _explanations(model: Model, rows: list[dict[str, Any]], as_html: bool) -> Re
 
 def application(path: str, hosts: Iterable[str] = (), most_bytes: int = MOST_BYTES) -> FastAPI:
     """An ASGI application that serves a model file. `hosts` are names it answers to, besides localhost."""
-    file = ModelFile(path)
+    file, form_of = ModelFile(path), lru_cache(1)(Form)
     # FastAPI's own pages load scripts from the internet, and its document would not follow the model.
     app = FastAPI(openapi_url=None)
     app.add_middleware(SameSite, names=hosts)
@@ -96,16 +98,22 @@ def application(path: str, hosts: Iterable[str] = (), most_bytes: int = MOST_BYT
     @app.get("/openapi.json", include_in_schema=False)
     async def openapi() -> Response:
         document = get_openapi(title="pusu", version=__version__, routes=app.routes)
-        return _json(schema.described(document, await file.current()))
+        return _json(await run_in_threadpool(schema.described, document, await file.current()))
 
     @app.get("/", include_in_schema=False)
     async def home() -> Response:
-        model = await file.current()
-        summary = await run_in_threadpool(model.inspect)
-        html = page(
-            "page.html", name=os.path.basename(path), summary=summary, fields=schema.fields(model, summary)
-        )
+        model, edition = await file.current(), file.edition
+        form = await run_in_threadpool(form_of, model)
+        html = page("page.html", name=os.path.basename(path), form=form, edition=edition)
         return HTMLResponse(html, headers=_PAGE_HEADERS)
+
+    @app.post("/form", include_in_schema=False)
+    async def answer(request: Request) -> Response:
+        """What the page shows for one row, and the state of the model that answered."""
+        typed = next(iter(rows_in(await bounded_body(request, most_bytes), 1)), {})
+        model, state = await file.current(), {"edition": file.edition, "fault": file.fault}
+        shown = await run_in_threadpool(lambda: form_of(model).answer(typed))
+        return _json(shown._asdict() | state)
 
     @app.get("/page.js", include_in_schema=False)
     async def script() -> Response:

@@ -1,34 +1,40 @@
-"""The requests and answers of one model, as OpenAPI describes them and as the page asks for them."""
+"""The requests and answers of one model, as OpenAPI describes them."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
+from pusu.analysis.profiles import probes
 from pusu.api import Model
-from pusu.schema.categories import MISSING_SHOWN
+from pusu.schema.columns import ColumnSpec
+
+_WIDEST_EXAMPLE = 1000  # of a matrix
+_EXAMPLE_CELLS: dict[str, Any] = {"numbers": 1, "text": "a few words", "tokens": ["a", "few", "words"]}
 
 
-class Field(NamedTuple):
-    name: str
-    long: bool
-    hint: str
-    choices: list[str]
+def _example_cell(column: ColumnSpec, values: Sequence[float | str]) -> Any:
+    """The commonest value, or a round number from the middle of the range."""
+    if column.reads == "matrix":
+        return [1] + [0] * (column.width - 1)
+    if column.reads == "values":
+        return next((column.normalizer.show(str(key)) for key in values if key), None)
+    if column.reads == "numbers" and values:
+        low, high = float(values[0]), float(values[-1])
+        middle = (low + high) / 2
+        return round(middle) if high - low > 1 else float(f"{middle:.3g}")
+    return _EXAMPLE_CELLS.get(column.reads)
 
 
-def fields(model: Model, summary: dict[str, Any]) -> list[Field]:
-    found = []
-    for column in model.plan.columns:
-        if column.reads == "values":
-            choices = [own for own in summary["tables"][column.name]["values"] if own != MISSING_SHOWN]
-            found.append(Field(column.name, False, ", ".join(choices[:4]), choices))
-        elif column.reads == "numbers":
-            found.append(
-                Field(column.name, False, column.reason if "from" in column.reason else "a number", [])
-            )
-        elif column.kind != "ignore":
-            hint = f"{column.width:,} numbers" if column.reads == "matrix" else "Type or paste a text"
-            found.append(Field(column.name, True, hint, []))
-    return found
+def _example(model: Model) -> dict[str, Any]:
+    """A request that the model accepts, as the entry of a media type. A very wide matrix has none."""
+    columns = [column for column in model.plan.columns if column.kind != "ignore"]
+    if any(column.width > _WIDEST_EXAMPLE for column in columns):
+        return {}
+    values = probes(model.scorer)
+    return {
+        "example": {"rows": [{own.name: _example_cell(own, values.get(own.name, ())) for own in columns}]}
+    }
 
 
 def _object(**properties: Any) -> dict[str, Any]:
@@ -39,8 +45,8 @@ def _array(items: Any) -> dict[str, Any]:
     return {"type": "array", "items": items}
 
 
-def _json(schema: Any, description: str = "") -> dict[str, Any]:
-    return {"description": description, "content": {"application/json": {"schema": schema}}}
+def _json(schema: Any, description: str = "", **more: Any) -> dict[str, Any]:
+    return {"description": description, "content": {"application/json": {"schema": schema, **more}}}
 
 
 _CELLS = {"numbers": ["number", "string", "null"], "tokens": ["array", "string", "null"], "matrix": ["array"]}
@@ -71,12 +77,11 @@ def described(document: dict[str, Any], model: Model) -> dict[str, Any]:
         "/explain": _object(explanations=_array(why)),
     }
     refusals = {code: _json(_object(detail={"type": "string"}), cause) for code, cause in _REFUSALS.items()}
+    about = "A missing cell is null. A column that is left out is skipped."
+    request = _json(_object(rows=_array(row)), about, **_example(model)) | {"required": True}
     for path, answer in answers.items():
         document["paths"][path]["post"] |= {
-            "requestBody": _json(
-                _object(rows=_array(row)), "A missing cell is null. A column that is left out is skipped."
-            )
-            | {"required": True},
+            "requestBody": request,
             "responses": {"200": _json(answer, "One answer for each row, in order."), **refusals},
         }
     return document

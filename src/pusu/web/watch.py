@@ -21,6 +21,7 @@ class ModelFile:
         self.fault: str | None = None  # why the file now there could not be read
         self._stamp = self._look()
         self._model = _warmed(load(path))
+        self.edition = _edition(self._stamp)  # of the model in use
         self._loading = asyncio.Lock()
 
     def _look(self) -> tuple[int, ...] | None:
@@ -35,16 +36,22 @@ class ModelFile:
         if self._look() != self._stamp:
             async with self._loading:
                 if (stamp := self._look()) != self._stamp:
-                    await run_in_threadpool(self._reload)
+                    await run_in_threadpool(self._reload, stamp)
                     self._stamp = stamp
         return self._model
 
-    def _reload(self) -> None:
+    def _reload(self, stamp: tuple[int, ...] | None) -> None:
         try:
             self._model, self.fault = _warmed(load(self.path)), None
+            self.edition = _edition(stamp)
         except PusuError as error:
             self.fault = worded(error.message, "http")
             logging.getLogger("pusu").warning("Still serving the earlier model. %s", printable(self.fault))
+
+
+def _edition(stamp: tuple[int, ...] | None) -> str:
+    """Tells one saved model from the next, even across restarts of the server."""
+    return str(hash(stamp or ()))
 
 
 def _warmed(model: Model) -> Model:
