@@ -14,11 +14,12 @@ from scipy import sparse
 
 import pusu
 from pusu import limits
+from pusu.io.memory import open_data
 from pusu.model import format as file
 from pusu.model import record
 from pusu.render.report import report
 from pusu.schema import stable_hashes
-from pusu.schema.match import unlabelled_rows
+from pusu.schema.match import labelled_rows
 
 TEXTS, LABELS = ["win cash", "prize draw", "see you", "see you"], ["spam", "spam", "ham", "ham"]
 WORD = 2**64
@@ -205,9 +206,10 @@ def test_learned_rows_lead_with_the_estimate(customers):
     new, few, half = (model.evaluate(frame[low:high]) for low, high in ((300, 600), (295, 600), (150, 450)))
     assert [(own.learned, own.flattered) for own in (new, few, half)] == [(0, False), (5, False), (150, True)]
     assert json.loads(json.dumps(half.as_dict()))["estimate"]["accuracy"] == model.estimate.accuracy
-    [rows] = unlabelled_rows(model.plan, frame[300:])
+    [rows] = labelled_rows(model.plan, open_data(frame[150:450], pusu.ReadOptions(), False), None, None)
     page = report(model.scorer, half, rows, "model", "data")
     assert page.index("Expected on new rows") < page.index("learned 150 of the 300") < page.index("Accuracy")
+    assert "flatters columns of rare values" in page
 
 
 @pytest.mark.parametrize("values", [2, 8, 20])
