@@ -13,8 +13,8 @@ from pusu.cells.batch import RawBatch
 from pusu.io.atomic import FileKind
 from pusu.model.scorer import Scorer
 from pusu.render import plots
-from pusu.render.decisions import ranking_summary, sections
 from pusu.render.colours import colours, distinct
+from pusu.render.decisions import ranking_summary, sections
 from pusu.render.html import page
 
 _MOST_PLOTS = 24
