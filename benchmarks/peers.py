@@ -83,11 +83,20 @@ def table_peers(table):
     }
 
 
-def text_peers(_):
+def text_svm(texts):
+    """On words and bigrams, and where texts are short on letter n-grams too."""
+    parts = [TfidfVectorizer(token_pattern=TOKENS, ngram_range=(1, 2), sublinear_tf=True)]
+    if sum(len(text.encode()) for text in texts) < 800 * len(texts):
+        parts.append(TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True))
+    return make_pipeline(
+        make_column_transformer(*((part, "text") for part in parts), sparse_threshold=1), LinearSVC()
+    )
+
+
+def text_peers(train):
     """Both get the same tokens. The default pattern would take a whole Chinese clause for one word."""
     counts = CountVectorizer(token_pattern=TOKENS)
-    tfidf = TfidfVectorizer(token_pattern=TOKENS, ngram_range=(1, 2), sublinear_tf=True)
     return {
         "scikit-learn NB": make_pipeline(make_column_transformer((counts, "text")), MultinomialNB()),
-        "SVM": make_pipeline(make_column_transformer((tfidf, "text")), LinearSVC()),
+        "SVM": text_svm(train["text"]),
     }

@@ -1,7 +1,7 @@
 """Which word of a text each of its terms is credited to.
 
-A stem goes to its word, and a phrase is split evenly between its words. Where each character is a token,
-two that usually go together are taken as one word.
+A stem or a run of letters goes to its word, and a phrase or a pair is split evenly between its words. Where
+each character is a token, two that usually go together are taken as one word.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def words_in(
     """Each row's known words, and each token's place among those, or -1. `once` counts a term once a row."""
     assert counts.vocabulary
     pieces, n_rows, n_words = [], 0, 0
-    for data, spans, indptr in tokenizer.spans(texts):
+    for data, spans, indptr in tokenizer.spans(texts, traced=True):
         terms = TermMatrix(indptr, counts.vocabulary.find(data, spans, False))
         words, lines = _words(tokenizer.blocks, counts, once, data, spans, terms)
         shares = (np.diff(words.shares.indptr), words.shares.indices, words.shares.data)
@@ -70,16 +70,18 @@ def _words(
     starts, token_rows, heads = spans[is_token, 0], rows[is_token], terms[is_token]
 
     # Each known term is shared evenly among the tokens that it covers.
-    tokens_before = lengths_to_indptr(np.bincount(starts, minlength=len(data)))
+    tokens_before = lengths_to_indptr(np.bincount(token_rows, minlength=len(found.indptr) - 1))
     known = terms >= 0
     spans, terms, rows = spans[known], terms[known], rows[known]
-    firsts = tokens_before[spans[:, 0]]
-    lengths = tokens_before[spans[:, 0] + spans[:, 1]] - firsts
+    firsts, reaches = tokens_before[rows] + spans[:, 3] - 1, spans[:, 4] - spans[:, 3]
+    is_pair = np.array([block == "pairs" for block in blocks]).take(spans[:, 2])
+    lengths = np.where(is_pair, 2, reaches + 1)
     amounts = 1 / lengths
     if once:
         _, places, repeats = np.unique(rows * size + terms, return_inverse=True, return_counts=True)
         amounts /= repeats[places]
     covered, sources = concat_ranges(firsts, lengths), np.repeat(np.arange(len(terms)), lengths)
+    covered[np.cumsum(lengths) - 1] = firsts + reaches  # the second of a pair is further on
 
     # Each token is named by its word; an unknown one by its stem; and two characters by their bigram.
     unnamed = heads[covered] < 0
@@ -128,7 +130,7 @@ def located(texts: Texts, tokenizer: Tokenizer) -> tuple[str, list[tuple[int, in
         written = [token for token in written if token]
         starts = lengths_to_indptr(np.array([len(token) + 1 for token in written], np.int64)).tolist()
         return " ".join(written), [(at, at + len(token)) for at, token in zip(starts, written, strict=False)]
-    text, tokens = written[0], words_of(written[0], tokenizer.symbols)
+    text, tokens = written[0], words_of(written[0], tokenizer.signs)
     folded, origins = _folded(text)
     places, at = [], 0
     for token in tokens:

@@ -145,6 +145,7 @@ class HeldOutTask(NamedTuple):
 class FullCounts(NamedTuple):
     statistics: Statistics  # of the whole input
     own_weights: np.ndarray  # how much of the whole input is each row of the sample, or a copy of it
+    pruned: bool = False
 
 
 class StackingFeatures(NamedTuple):
@@ -155,23 +156,22 @@ class StackingFeatures(NamedTuple):
     )  # (features, rows, classes), float32; only differences within a row matter
     ridge: np.ndarray  # (features,): the L2 penalty on each weight
     signed: np.ndarray  # (features,): the weight may be negative
+    centre: np.ndarray  # (features,): what the penalty pulls each weight toward
 
     @classmethod
     def of_log_likelihoods(cls, scores: Sequence[np.ndarray]) -> StackingFeatures:
         """From arrays of (rows, classes)."""
         finite = np.nan_to_num(np.array(scores), neginf=-np.finfo(np.float64).max / 2)
         ratios = np.maximum(finite - finite.max(axis=2, keepdims=True), -_LARGEST_GAP)
-        return cls(ratios.astype(np.float32), np.full(len(scores), _UNIT_RIDGE), np.zeros(len(scores), bool))
+        zeros = np.zeros(len(scores))
+        return cls(ratios.astype(np.float32), zeros + _UNIT_RIDGE, zeros.astype(bool), zeros)
 
     @classmethod
     def concatenate(cls, parts: Sequence[StackingFeatures], n_rows: int, n_classes: int) -> StackingFeatures:
-        none = cls(np.zeros((0, n_rows, n_classes), np.float32), np.zeros(0), np.zeros(0, bool))
+        none = cls(np.zeros((0, n_rows, n_classes), np.float32), np.zeros(0), np.zeros(0, bool), np.zeros(0))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
 class HeldOutEvidence(NamedTuple):
     features: StackingFeatures
     to_params: Callable[[tuple[float, ...]], FeatureParams]  # from the weights that tuning fitted to them
-    core: np.ndarray | None = (
-        None  # of a feature with a `weight_layout`: a mask of those nearest the textbook
-    )

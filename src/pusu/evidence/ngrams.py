@@ -1,13 +1,15 @@
 """Tuned text: how n-grams are weighted, and their leave-one-out evidence.
 
 A text's terms come in blocks (words, bigrams, …). Within a block, terms that are about as common and as
-concentrated in few classes share a bucket. A term has two measures for each class, and each bucket has a
+concentrated in few classes share a bucket. A term has three measures for each class, and each bucket has a
 weight for each:
 
     log lift        log(1 + x / α)      x is the count in the class, over the class's share of the block
     smoothed ratio  x / (n + 2)         n is the count in all classes
+    purity          c / (1.3 (n + 1) - c)   c is the count in the class
 
 The weights are one flat vector: first those, at `weight_index`, and then one offset for each block.
+`ngram_weights` says where they come from.
 """
 
 from __future__ import annotations
@@ -18,50 +20,24 @@ import numpy as np
 
 from pusu.distributions import log_ratio
 from pusu.distributions.log_scores import LogScores
-from pusu.evidence.held_out import StackingFeatures
+from pusu.distributions.posterior import log_losses, probabilities
+from pusu.evidence.held_out import HeldOutTask, StackingFeatures
 from pusu.evidence.likelihoods import Likelihood
-from pusu.evidence.params import FeatureParams, Finite, Positive
+from pusu.evidence.ngram_weights import NgramParams
 from pusu.kernels import ngrams
-from pusu.kernels.ngrams import LOG_LIFT, MEASURES, SMOOTHED_RATIO, TERM_SUMS
+from pusu.kernels.ngrams import LOG_LIFT, PURITY, SMOOTHED_RATIO, TERM_SUMS
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.statistics.sparse_counts import CooCounts, SparseCounts, TermMatrix
 
-# In rows: terms seen once, 2-4 times, 5-16 times, and so on.
-_FREQUENCY_EDGES = (1.5, 4.5, 16.5, 64.5, 400.5)
-# Concentration runs from 1, for a term that all classes use alike, to the number of classes. These are powers
-# of that number, or for two classes distances above 1.
-_CONCENTRATIONS = (0.05, 0.3)
 _EMPTY_BLOCK = 1e-3  # rows added to each class's total in a block, so that no share is zero
 _LEAST_TOTAL = 1e-100
 # In a class smaller than this, a row's own length shows in the class's share of the text, which would leak
 # its label through the offsets.
 _ROWS_PER_CLASS_FOR_OFFSETS = 100
-# The L2 penalty on a weight. It grows with its feature's mean square, so that scale does not matter.
-_RIDGE, _RIDGE_PER_MEAN_SQUARE = 0.1, 3.0
-
-
-class NgramParams(FeatureParams, frozen=True, tag="ngrams"):
-    smoothing: Positive  # α
-    frequency_edges: tuple[Positive, ...]
-    concentration_edges: tuple[Positive, ...]
-    weight_scale: Positive = 1.0  # the count that stands for one row
-    weights: tuple[Finite, ...] = ()  # none before tuning
-
-    @classmethod
-    def untuned(cls, n_classes: int, smoothing: float | None, long_texts: bool) -> NgramParams:
-        """In a long text most terms are weak and would drown the strong ones, so they get buckets apart."""
-        edges = tuple(1 + step if n_classes == 2 else n_classes**step for step in _CONCENTRATIONS)
-        alpha = n_classes**0.5 if smoothing is None else smoothing * n_classes
-        return cls(alpha, _FREQUENCY_EDGES, edges if long_texts else ())
-
-    def n_weights(self, n_blocks: int) -> int:
-        buckets = (len(self.frequency_edges) + 1) * (len(self.concentration_edges) + 1)
-        return n_blocks * buckets * MEASURES + n_blocks
-
-    def word_log_lifts(self, n_blocks: int) -> np.ndarray:
-        """A mask of the weights that make up multinomial Naive Bayes: the log lifts of the first block."""
-        places, per_block = np.arange(self.n_weights(n_blocks)), self.n_weights(1) - 1
-        return (places < per_block) & (places % MEASURES == LOG_LIFT)
+# The L2 penalty on a weight's distance from its default. It grows with its feature's mean square, so that
+# scale does not matter.
+_RIDGE, _RIDGE_PER_MEAN_SQUARE, _FIXING_RIDGE = 3.0, 10.0, 1e6
+_LEVELS, _LEVEL_RIDGE, _LEVEL_CELLS = np.linspace(0, 1.5, 16), 4.0, 30_000
 
 
 class _Measures(NamedTuple):
@@ -76,13 +52,12 @@ class WeightedNgrams(Likelihood):
 
     def __init__(self, counts: SparseCounts, params: NgramParams) -> None:
         self._counts, self._params, n_blocks = counts, params, len(counts.totals)
-        weights = np.array(params.weights or np.zeros(params.n_weights(n_blocks)))
-        if len(weights) != params.n_weights(n_blocks):
-            raise ValueError("its weights do not fit its text")
+        self.rows, n_classes = counts.rows.sum() / params.weight_scale, len(counts.rows)
+        weights = params.weights_for(n_blocks, self.rows, n_classes)
         self._term_weights, offset_weights = weights[:-n_blocks], weights[-n_blocks:]
         self._edges = (
             np.array(params.frequency_edges, np.float64),
-            np.array(params.concentration_edges, np.float64),
+            max(2, n_classes) ** np.array(params.concentration_powers, np.float64),
         )
         self._shares = log_ratio.shares(counts.totals + _EMPTY_BLOCK * params.weight_scale)
         # A class with more text has seen more terms. An offset for each known term evens that out.
@@ -95,8 +70,11 @@ class WeightedNgrams(Likelihood):
             entries.terms
         ]
         ratios = ngrams.smoothed_ratio(scaled, totals[entries.terms])
-        weights = self._term_weights
-        return LogScores(weights[index + LOG_LIFT] * log_lifts + weights[index + SMOOTHED_RATIO] * ratios)
+        purities = ngrams.purity(entries.counts / self._params.weight_scale, totals[entries.terms])
+        measures = {LOG_LIFT: log_lifts, SMOOTHED_RATIO: ratios, PURITY: purities}
+        return LogScores(
+            np.sum([self._term_weights[index + at] * own for at, own in measures.items()], axis=0)
+        )
 
     def _measures(self, blocks: np.ndarray, entries: CooCounts) -> _Measures:
         counts = entries.counts / self._params.weight_scale
@@ -112,6 +90,7 @@ class WeightedNgrams(Likelihood):
         own_weights: np.ndarray,
         groups: np.ndarray,
         wanted: np.ndarray,
+        least_total: float = 0.0,
     ) -> np.ndarray:
         """What each weight multiplies, as (weights, `wanted` rows, classes), without the row's group.
 
@@ -136,13 +115,13 @@ class WeightedNgrams(Likelihood):
             self._corpus(np.flatnonzero(occurs)),
             self._edges,
             self._params.smoothing,
+            least_total / scale,
             by_row,
             known,
         )
-        has_offsets = self._counts.rows.sum() >= _ROWS_PER_CLASS_FOR_OFFSETS * n_classes * scale
         out = np.empty((len(self._term_weights) + n_blocks, n_rows, n_classes), np.float32)
         out[:-n_blocks] = by_row.transpose(1, 0, 2)
-        out[-n_blocks:] = known.T[:, :, None] * (has_offsets * self._class_length_offset)[:, None]
+        out[-n_blocks:] = known.T[:, :, None] * self._class_length_offset[:, None]
         out -= (out @ np.full(n_classes, 1 / n_classes, np.float32))[..., None]  # centred over the classes
         out *= (np.maximum(known.sum(axis=1), 1) ** -self.length_norm_power).astype(np.float32)[:, None]
         return out
@@ -159,8 +138,29 @@ class WeightedNgrams(Likelihood):
         return ngrams.Corpus(sums, entries.classes, by_entry, self._shares, block_totals)
 
 
-def as_stacking_features(evidence: np.ndarray, n_blocks: int) -> StackingFeatures:
+def as_stacking_features(
+    evidence: np.ndarray, defaults: np.ndarray, n_blocks: int, task: HeldOutTask
+) -> StackingFeatures:
     """From what `leave_one_out` gave. Only the offsets may have negative weights."""
     mean_squares = np.einsum("wrc,wrc->w", evidence, evidence) / evidence[0].size
-    signed = np.arange(len(evidence)) >= len(evidence) - n_blocks
-    return StackingFeatures(evidence, _RIDGE + _RIDGE_PER_MEAN_SQUARE * mean_squares, signed)
+    ridge, signed = (
+        _RIDGE + _RIDGE_PER_MEAN_SQUARE * mean_squares,
+        np.arange(len(evidence)) >= len(evidence) - n_blocks,
+    )
+    if task.sample.n_groups < _ROWS_PER_CLASS_FOR_OFFSETS * task.sample.n_classes:
+        ridge[signed] = _FIXING_RIDGE
+    level, _ = best_level(np.tensordot(defaults.astype(np.float32), evidence, 1), task)
+    return StackingFeatures(evidence, ridge, signed, level * defaults)
+
+
+def best_level(scores: np.ndarray, task: HeldOutTask) -> tuple[float, float]:
+    """The factor on some held-out scores (rows, classes) that fits best, and the log likelihood it gains.
+
+    A text that says nothing should start from no weight, and not from the defaults.
+    """
+    rows = np.arange(min(len(scores), _LEVEL_CELLS // scores.shape[1]))
+    labels, weights = task.sample.targets.codes[rows], task.sample.scoring_weights(rows)
+    predictions = (probabilities(level * scores[rows] + task.log_prior, task.log_prior) for level in _LEVELS)
+    losses = np.array([weights @ log_losses(own, labels) for own in predictions])
+    best = (losses + _LEVEL_RIDGE * (_LEVELS - 1) ** 2 / 2).argmin()
+    return float(_LEVELS[best]), float(losses[0] - losses[best])

@@ -122,6 +122,12 @@ class Feature(
         """Equal for features with many weights that mean the same. Tuning may tie them."""
         return None
 
+    def default_params(
+        self, schema: Schema, smoothing: float | None, weight_scale: float
+    ) -> FeatureParams | None:
+        """Parameters that do well with no tuning, if it has any. `weight_scale` is the weight of one row."""
+        return None
+
     def n_stacking_features(self, task: HeldOutTask) -> int:
         """How many weights `held_out` will ask for."""
         return 1

@@ -1,4 +1,4 @@
-"""A column of text, or of tokens. In plain mode its terms are words; in tuned mode, phrases and stems too."""
+"""A column of text or tokens. In plain mode its terms are words; in tuned mode, phrases and letters too."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ from pusu.evidence.contributions import Contrast, Contributions, Piece
 from pusu.evidence.description import Scope, Term, TokenTable
 from pusu.evidence.held_out import FullCounts, HeldOutEvidence, HeldOutTask, typical_weight
 from pusu.evidence.likelihoods import Lidstone
-from pusu.evidence.ngrams import NgramParams, WeightedNgrams, as_stacking_features
+from pusu.evidence.ngram_weights import LAYOUTS, NgramParams
+from pusu.evidence.ngrams import WeightedNgrams, as_stacking_features
 from pusu.evidence.params import FeatureParams
 from pusu.evidence.protocol import CellClassifier, Context, Coverage, FittedFeature
 from pusu.kernels.counts import drop_repeats
@@ -29,17 +30,17 @@ from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.threads import over_rows
 from pusu.schema.batch import Batch
 from pusu.schema.columns import BAGS, ColumnSpec, Schema
-from pusu.schema.words import FOLDING, UNSPACED, Block, Tokenizer
+from pusu.schema.words import FOLDING, UNSPACED, Block, Signs, Tokenizer
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
 from pusu.statistics.vocabulary import Vocabulary
 
-_TUNED_BLOCKS: tuple[Block, ...] = ("words", "bigrams", "stems", "openings")
-# Trigrams help texts longer than this too, but double the model.
-_LONG_TEXT_BYTES = 400
+_LONG_TEXT_BYTES = 400  # on average; letters and pairs would add little to such texts, and cost much
+_MOST_PAIRED_BYTES = 3 * 2**20  # in the sample; the pairs of more text would fill the vocabulary
 _HELD_OUT_PARTS = 4  # each holds its own copy of the counts that it needs
 # What one call of `classify` counts for toward deriving the whole table, and toward compiling its kernel.
 _TERMS_PER_CALL, _STEPS_PER_CALL = 10_000, 20_000
+_PHRASES = ("bigrams", "trigrams", "openings")
 _MARKS = {START: "^", END: "$"}
 
 
@@ -47,7 +48,7 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
     """Each block is a group of terms."""
 
     blocks: Annotated[tuple[Block, ...], Meta(min_length=1)] = ("words",)
-    symbols: bool = False  # !, ?, currency signs and emoji are tokens too
+    signs: Signs = "none"
     counting: Literal["occurrences", "presence"] = "occurrences"
     reads = ("text", "tokens")
 
@@ -68,13 +69,20 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
             return cls(names, "complement")
         if not tuned:
             return cls(names, "multinomial")
-        long = sample.nbytes(column.name) > _LONG_TEXT_BYTES * sample.size
-        blocks = _TUNED_BLOCKS if long else (*_TUNED_BLOCKS, "trigrams")
-        return cls(names, "multinomial", blocks, symbols=True, counting="presence")
+        size = sample.nbytes(column.name)
+        feature = cls.tuned(column.name, "long" if size > _LONG_TEXT_BYTES * sample.size else "short")
+        blocks = tuple(block for block in feature.blocks if block != "pairs" or size < _MOST_PAIRED_BYTES)
+        return replace(feature, blocks=blocks)
+
+    @classmethod
+    def tuned(cls, name: str, layout: str) -> Self:
+        return cls(
+            (name,), "multinomial", LAYOUTS[layout], "all" if layout == "short" else "symbols", "presence"
+        )
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.blocks, self.symbols)
+        return Tokenizer(self.blocks, self.signs)
 
     @property
     def term_set(self) -> TermSet:
@@ -96,7 +104,7 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
 
     def hash_rows(self, batch: Batch) -> np.ndarray:
         if not (hashes := (batch.hashes or {}).get(self, [])):
-            for _ in Tokenizer((), self.symbols).spans(batch.texts(self.columns[0]), hashes):
+            for _ in Tokenizer((), self.signs).spans(batch.texts(self.columns[0]), hashes):
                 pass
         return np.concatenate(hashes)
 
@@ -115,24 +123,31 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
     def weight_layout(self) -> Hashable | None:
         return self.blocks if self.needs_full_counts else None
 
-    def _untuned(self, task: HeldOutTask) -> NgramParams:
-        return NgramParams.untuned(
-            task.sample.n_classes, task.smoothing, long_texts="trigrams" not in self.blocks
-        )
+    def default_params(
+        self, schema: Schema, smoothing: float | None, weight_scale: float
+    ) -> NgramParams | None:
+        """Several texts of one row partly say the same, so each starts with less weight."""
+        if not self.needs_full_counts:
+            return None
+        return NgramParams.by_default(self.blocks, smoothing, weight_scale, len(schema.texts) ** -0.5)
 
     def n_stacking_features(self, task: HeldOutTask) -> int:
-        return self._untuned(task).n_weights(len(self.blocks)) if self.needs_full_counts else 1
+        params = self.default_params(task.sample.schema, task.smoothing, 1.0)
+        return params.n_weights(len(self.blocks)) if params else 1
 
     def held_out(self, task: HeldOutTask, n_rows: int, full: FullCounts | None) -> HeldOutEvidence:
         if full is None:
             return super().held_out(task, n_rows, full)
-        counts, own_weights = full
+        counts, own_weights, pruned = full
         assert isinstance(counts, SparseCounts) and counts.vocabulary
-        sample = task.sample
+        sample, n_blocks = task.sample, len(self.blocks)
         scale = typical_weight(sample.targets._replace(weights=own_weights), sample.groups)
-        params = replace(self._untuned(task), weight_scale=scale)
+        params = self.default_params(sample.schema, task.smoothing, scale)
+        assert params
         likelihood = WeightedNgrams(counts, params)
-        evidence = np.empty((params.n_weights(len(self.blocks)), n_rows, sample.n_classes), np.float32)
+        evidence = np.empty((params.n_weights(n_blocks), n_rows, sample.n_classes), np.float32)
+        # A term that only the held-out row lifted clear of pruning would have been pruned without it.
+        least = float(counts.term_totals().min(initial=np.inf)) - scale / 2 if pruned else 0.0
         # The threads below only read, so what is made on first use is made now.
         counts.arrange()
         counts.vocabulary.table()
@@ -143,13 +158,15 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
             if len(rows := rows[np.argsort(sample.groups[rows], kind="stable")]):
                 terms, wanted = self.encode(sample.batch.take(rows), counts.vocabulary), rows < n_rows
                 evidence[:, rows[wanted]] = likelihood.leave_one_out(
-                    terms, sample.targets.codes[rows], own_weights[rows], sample.groups[rows], wanted
+                    terms, sample.targets.codes[rows], own_weights[rows], sample.groups[rows], wanted, least
                 )
 
         over_rows(fill, n_rows, evidence.size, most=_HELD_OUT_PARTS)
-        features = as_stacking_features(evidence, len(self.blocks))
-        core = params.word_log_lifts(len(self.blocks))
-        return HeldOutEvidence(features, lambda weights: replace(params, weights=weights), core)
+        defaults = params.weights_for(n_blocks, likelihood.rows, sample.n_classes)
+        return HeldOutEvidence(
+            as_stacking_features(evidence, defaults, n_blocks, task),
+            lambda weights: replace(params, weights=weights, tuned_rows=float(likelihood.rows)),
+        )
 
 
 class FittedText(FittedBag):
@@ -220,7 +237,12 @@ class FittedText(FittedBag):
         kernel = classify_text.for_workload(_STEPS_PER_CALL)
         if kernel is classify_text.plain:
             return None
-        tokenizing = (FOLDING, feature.symbols, feature.tokenizer.codes, feature.counting == "presence")
+        tokenizing = (
+            FOLDING,
+            feature.tokenizer.last_role,
+            feature.tokenizer.codes,
+            feature.counting == "presence",
+        )
         finding = (*words.table(), words.text, words.offsets, words.groups)
         scoring = (table.runs, table.classes, table.evidence.finite, table.defaults.finite)
         return partial(
@@ -252,7 +274,7 @@ class _TextContributions(WordContributions):
             low, high = shares.indptr[line : line + 2]
             chief = shares.indices[low + (pulls[low:high] * directions[line]).argmax()]
             phrase = fitted.show(chief)
-            longer = fitted.block_of(chief) != "stems" and len(phrase) > len(fitted.show(head))
+            longer = fitted.block_of(chief) in _PHRASES and len(phrase) > len(fitted.show(head))
             yield f"via “{phrase}”" if longer else ""
 
     def passages(self, margins: np.ndarray) -> Mapping[str, list[Piece]]:

@@ -13,7 +13,7 @@ from pusu.runtime.jit import kernel
 @kernel
 def classify_text(
     folding: np.ndarray,
-    symbols: bool,
+    last_role: int,
     blocks: np.ndarray,
     once: bool,
     slots: np.ndarray,
@@ -37,11 +37,11 @@ def classify_text(
     than this takes to run. `once` counts a term once, and `start` (classes,) is the scores of an empty text.
     """
     data, starts, firsts, doubtful = split_texts(
-        np.frombuffer(message, np.uint8), np.array([0, len(message)]), folding, symbols
+        np.frombuffer(message, np.uint8), np.array([0, len(message)]), folding, last_role
     )
     if doubtful[0]:
         return False
-    spans, indptr = cut_blocks(data, starts, firsts, blocks)
+    data, spans, indptr = cut_blocks(data, starts, firsts, blocks, 3)
     terms = np.empty(len(spans), np.int32)
     find_spans(data, spans, slots, bits, text, offsets, groups, len(groups), False, terms)
     if once:

@@ -6,8 +6,9 @@ import numpy as np
 
 from pusu.runtime.jit import inlined, kernel
 
-MEASURES = 2
-LOG_LIFT, SMOOTHED_RATIO = range(MEASURES)
+MEASURES = 3
+LOG_LIFT, SMOOTHED_RATIO, PURITY = range(MEASURES)
+_PURITY_POLE = 1.3
 _RATIO_PSEUDO_COUNT = 2.0
 _LEAST_SHARE_LEFT = 1e-3  # of a class's text, once a row is taken out
 _ROUNDING = 1e-9
@@ -57,18 +58,24 @@ def smoothed_ratio(scaled: np.ndarray, total: np.ndarray) -> np.ndarray:
     return scaled / (total + _RATIO_PSEUDO_COUNT)
 
 
+@inlined
+def purity(count: np.ndarray, total: np.ndarray) -> np.ndarray:
+    return count / (_PURITY_POLE * (total + 1) - count)
+
+
 @kernel
 def leave_one_out(
     rows: HeldOutRows,
     corpus: Corpus,
     edges: tuple[np.ndarray, np.ndarray],
     smoothing: float,
+    least_total: float,
     out: np.ndarray,
     known: np.ndarray,
 ) -> None:
     """Add each term's measures to `out` (rows, weights, classes), and count it in `known` (rows, blocks).
 
-    A term that only the row's group has is unknown.
+    A term that only the row's group has is unknown, and so is one that is left with under `least_total`.
     """
     indptr, all_terms, labels, own_weights, group_starts, slots = rows
     sums, entry_classes, entry_measures, shares, block_totals = corpus
@@ -103,7 +110,7 @@ def leave_one_out(
                         before, taken = scaled * shares[block, label], own if alone else group_counts[entry]
                         total -= taken
                         squares += max(0.0, before - taken) ** 2 / shares_left[block, label] - before * scaled
-                if total <= _ROUNDING * sums[term]["total"]:
+                if total <= _ROUNDING * sums[term]["total"] or total < least_total:
                     continue
                 known[slot, block] += 1
                 index = weight_index(block, total, squares, frequency_edges, concentration_edges)
@@ -113,12 +120,14 @@ def leave_one_out(
                         entry_measures[entry, 0],
                         entry_measures[entry, 1],
                     )
+                    count = scaled * shares[block, label]
                     if group_totals[block, label]:
-                        before, taken = scaled * shares[block, label], own if alone else group_counts[entry]
-                        scaled = max(0.0, before - taken) / shares_left[block, label]
+                        count = max(0.0, count - (own if alone else group_counts[entry]))
+                        scaled = count / shares_left[block, label]
                         log_lift = np.log1p(scaled / smoothing)
                     out[slot, index + LOG_LIFT, label] += log_lift
                     out[slot, index + SMOOTHED_RATIO, label] += smoothed_ratio(scaled, total)
+                    out[slot, index + PURITY, label] += purity(count, total)
 
         for label in labels[low:high]:
             group_totals[:, label] = 0

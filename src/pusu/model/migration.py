@@ -6,6 +6,7 @@ change.
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -43,7 +44,11 @@ def _from_format_1(header: Json, tensors: Tensors) -> tuple[Json, Tensors]:
     new_plan |= {"columns": list(map(_column, plan["columns"])), "features": list(features.values())}
     params = {key: settings[key] for key in ("smoothing", "prior", "bias", "threshold", "estimate", "rows")}
     params["positive"] = settings["threshold"] and settings["threshold"]["positive"]
-    params["features"] = [_params(settings["weightings"][name]) for name in features] if plan["tuned"] else []
+    params["features"] = [
+        _params(settings["weightings"][name], feature, len(header["classes"]))
+        for name, feature in features.items()
+        if plan["tuned"]
+    ]
     return {
         "plan": new_plan,
         "hyperparameters": params,
@@ -143,12 +148,12 @@ def _text(column: Json) -> Json:
         "columns": [column["name"]],
         "distribution": column["kind"],
         "blocks": column["blocks"] or ["words"],
-        "symbols": tuned,
+        "signs": "symbols" if tuned else "none",
         "counting": "presence" if tuned or column["kind"] == "bernoulli" else "occurrences",
     }
 
 
-def _params(weighting: Json) -> Json:
+def _params(weighting: Json, feature: Json, n_classes: int) -> Json:
     shared = {"smoothing": weighting["smoothing"], "weights": weighting["weights"]}
     by_rule = {
         "textbook": {"type": "textbook"},
@@ -162,7 +167,13 @@ def _params(weighting: Json) -> Json:
             "type": "ngrams",
             "weight_scale": weighting["unit"],
             "frequency_edges": weighting["totals"],
-            "concentration_edges": weighting["skews"],
+            "concentration_powers": [math.log(edge, max(2, n_classes)) for edge in weighting["skews"]],
         },
     }
+    if weighting["rule"] == "blocks":  # each bucket had two weights, and none for purity
+        buckets, offsets = np.split(weighting["weights"], [-len(feature["blocks"])])
+        shared["weights"] = [
+            *np.pad(buckets.reshape(-1, 2), ((0, 0), (0, 1))).ravel().tolist(),
+            *offsets.tolist(),
+        ]
     return shared | by_rule[weighting["rule"]]

@@ -33,6 +33,7 @@ from pusu.schema.words import UNSPACED
 
 TIME = "time"  # as an asked kind: a date as any other, or else left out
 THE_TIME = "the time, which says nothing of later rows"  # why such a column is left out
+_FEWEST_NAMES = 10  # fewer single words may be a category by chance all different
 _TEXT_NAME = re.compile(
     r"(?i)text|message|review|comment|title|subject|body|content|description|query|sentence|tweet|评论|内容|标题|文本"
 )
@@ -248,9 +249,10 @@ def _words_if_text(name: str, probes: list[object], alone: bool) -> float:
     words = sum(_word_count(text) * rows for text, rows in spelt.items()) / len(probes)
     variety, expected = len(spelt) / len(probes), alone or _TEXT_NAME.search(name)
     if len(probes) < ENOUGH_ROWS:
-        varied_enough = variety > 0.5 and (words >= 4 or (words > 1 and expected))
+        varied_enough = variety > 0.5 and (words >= 4 or (words > 1 and bool(expected)))
+        varied_enough |= variety > 0.9 and alone and (len(probes) >= _FEWEST_NAMES or name == "text")
     else:
-        varied_enough = (words >= 4 and variety > 0.25) or (variety > 0.6 and (words >= 2 or expected))
+        varied_enough = (words >= 4 and variety > 0.25) or (variety > 0.6 and (words >= 2 or bool(expected)))
     long_enough = words >= 12 or (words >= 3 and _TEXT_NAME.fullmatch(name))
     return words if varied_enough or long_enough else 0
 

@@ -1,6 +1,7 @@
 """What a word is, in any script."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,19 +11,24 @@ import numpy as np
 
 from pusu.cells.values import caseless
 from pusu.kernels import tokens
-from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, ROLE, SYMBOL, UNSTABLE
+from pusu.kernels.tokens import ALONE, GAP, INVISIBLE, LETTER, PUNCTUATION, ROLE, SYMBOL, UNSTABLE
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
 from pusu.schema.stable_hashes import hash_tokens
 from pusu.schema.typed import Texts
 
-Block = Literal["words", "bigrams", "trigrams", "stems", "openings"]
+Block = Literal["words", "bigrams", "trigrams", "stems", "openings", "letters", "pairs"]
+# Which signs are tokens: none; !, ?, %, currency signs and emoji; or those and all punctuation.
+Signs = Literal["none", "symbols", "all"]
+_LAST_ROLES: dict[Signs, int] = {"none": ALONE, "symbols": SYMBOL, "all": PUNCTUATION}
 BLOCKS: dict[Block, int] = {
     "words": tokens.WORDS,
     "bigrams": tokens.BIGRAMS,
     "trigrams": tokens.TRIGRAMS,
     "stems": tokens.STEMS,
     "openings": tokens.OPENINGS,
+    "letters": tokens.LETTERS,
+    "pairs": tokens.PAIRS,
 }
 
 # Scripts written without spaces, and Hangul: each character is a token.
@@ -59,7 +65,9 @@ def _role(character: str) -> int:
         return INVISIBLE
     if category[0] in "LMN" or character == "_":
         return ALONE if any(low <= point <= high for low, high in _UNSPACED) else LETTER
-    return SYMBOL if character in "!?%" or category in ("Sc", "So") else GAP
+    if character in "!?%" or category in ("Sc", "So"):
+        return SYMBOL
+    return PUNCTUATION if character in string.punctuation else GAP
 
 
 def _entry(character: str) -> int:
@@ -123,18 +131,18 @@ def _settled(texts: Strings, doubtful: np.ndarray) -> Strings:
 
 
 class Tokenizer:
-    """Cuts texts into the terms of some blocks. With `symbols`, signs such as ! and $ are tokens too."""
+    """Cuts texts into the terms of some blocks. Each of its `signs` is a token by itself."""
 
-    def __init__(self, blocks: tuple[Block, ...] = ("words",), symbols: bool = False) -> None:
-        self.blocks, self.symbols = blocks, symbols
+    def __init__(self, blocks: tuple[Block, ...] = ("words",), signs: Signs = "none") -> None:
+        self.blocks, self.signs, self.last_role = blocks, signs, _LAST_ROLES[signs]
         self.codes = np.array([BLOCKS[block] for block in blocks], np.int64)
 
     def spans(
-        self, texts: Texts, hashes: list[np.ndarray] | None = None
+        self, texts: Texts, hashes: list[np.ndarray] | None = None, traced: bool = False
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For one run of rows after another: a buffer, the spans of its terms, and each row's first span.
 
-        The hashes of each run's rows of tokens are appended to `hashes`.
+        The hashes of each run's rows of tokens are appended to `hashes`. A `traced` span also has its tokens.
         """
         strings, indptr = texts.strings, texts.indptr
         ends = strings.offsets if indptr is None else strings.offsets[indptr]
@@ -149,19 +157,18 @@ class Tokenizer:
                 out, starts, firsts = tokens.join_tokens.for_workload(steps)(*strings, indptr[low : high + 1])
             if hashes is not None:
                 hashes.append(hash_tokens(out, starts[firsts]))
-            cut = tokens.cut_blocks.for_workload(int(firsts[-1]) * len(self.codes))
-            spans, first_spans = cut(out, starts, firsts, self.codes)
-            yield out, spans, first_spans
+            cut = tokens.cut_blocks.for_workload(int(firsts[-1]) * len(self.codes) ** 2)
+            yield cut(out, starts, firsts, self.codes, 5 if traced else 3)
 
     def _split(self, texts: Strings, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         split = tokens.split_texts.for_workload(steps)
-        out, starts, firsts, doubtful = split(*texts, FOLDING, self.symbols)
+        out, starts, firsts, doubtful = split(*texts, FOLDING, self.last_role)
         if doubtful.any():
-            out, starts, firsts, _ = split(*_settled(texts, doubtful), FOLDING, self.symbols)
+            out, starts, firsts, _ = split(*_settled(texts, doubtful), FOLDING, self.last_role)
         return out, starts, firsts
 
 
-def words_of(text: str, symbols: bool = False) -> list[str]:
+def words_of(text: str, signs: Signs = "none") -> list[str]:
     texts = Texts(Strings.of([text]), None, np.ones(1, bool))
-    out, spans, _ = next(Tokenizer(symbols=symbols).spans(texts))
+    out, spans, _ = next(Tokenizer(signs=signs).spans(texts))
     return [out[start : start + length].tobytes().decode() for start, length, _ in spans.tolist()]

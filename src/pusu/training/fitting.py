@@ -67,6 +67,18 @@ def fit_plain(job: Job, plan: Plan, counts: Counts | None = None) -> Trained:
     return Trained(plan, counts, with_options(Hyperparameters(), plan, counts, job.options))
 
 
+def fit_by_default(job: Job, plan: Plan, weight_scale: float) -> Trained | None:
+    """A model with no tuning, if each of its columns has a feature with parameters that need none."""
+    own = [feature.default_params(plan, job.options.smoothing, weight_scale) for feature in plan.features]
+    if not own or len(own) < len(plan.counted) or None in own:
+        return None
+    trained = fit_plain(job, plan)
+    trained.params = replace(
+        trained.params, features=tuple(filter(None, own)), smoothing=weight_scale, rows=0
+    )
+    return trained
+
+
 def with_options(params: Hyperparameters, plan: Plan, counts: Counts, options: Options) -> Hyperparameters:
     smoothing = params.smoothing if options.smoothing is None else float(options.smoothing)
     prior = options.prior_for(plan, counts) or params.prior
@@ -133,7 +145,7 @@ def _count_before_tuning(job: Job, tuner: Tuner) -> tuple[Counts, list[FullCount
     # Equal rows that the sample keeps apart, in different groups, share the weight of their copies.
     counts, own_weights = both.first, (both.second.weights / twins)[places]
     counts.prune(job.options.min_count, job.options.max_words)
-    return counts, [FullCounts(statistics, own_weights) for statistics in counts.statistics]
+    return counts, [FullCounts(statistics, own_weights, counts.pruned) for statistics in counts.statistics]
 
 
 def _count_with_copies(

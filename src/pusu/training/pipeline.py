@@ -17,7 +17,7 @@ from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
-from pusu.schema.columns import IGNORE, ColumnSpec, ignored_column
+from pusu.schema.columns import BAGS, IGNORE, ColumnSpec, ignored_column
 from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.infer import THE_TIME, TIME
 from pusu.schema.labels import read_targets
@@ -25,7 +25,7 @@ from pusu.schema.match import labelled_rows
 from pusu.schema.names import require_column
 from pusu.training.assessment import assess, assess_later, hold_out_plain
 from pusu.training.content_sample import sample_by_content
-from pusu.training.fitting import Job, Trained, fit_plain, fit_tuned, with_options
+from pusu.training.fitting import Job, Trained, fit_by_default, fit_plain, fit_tuned, with_options
 from pusu.training.hints import category_hints
 from pusu.training.options import Options
 from pusu.training.planner import asked_kinds, check_classes, draw_plan, training_rows
@@ -78,17 +78,26 @@ def _train_tuned(job: Job, surveyed: Survey) -> Trained:
     times = {name: THE_TIME for name, only_time in years.items() if only_time and name not in job.asked}
     plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
     if len(sample) < ENOUGH_ROWS:
-        plan = draw_plan(
-            job.rows, surveyed.sample, _kinds(job.options, job.asked), surveyed.total, tuned=False
-        )
-        trained = _train_plain(job, surveyed._replace(plan=plan))
-        trained.notes.insert(
-            0, f"{plural(len(sample), 'different row')} are too few to tune on, so this is plain mode."
-        )
-        return trained
+        return _train_on_few(job, surveyed, plan, sample)
     trained, held_out = fit_tuned(job, plan, sample)
     assess(trained, held_out, job.options)
     assess_later(trained, job, plan, labelled, timeline)
+    return trained
+
+
+def _train_on_few(job: Job, surveyed: Survey, plan: Plan, sample: DedupedSample) -> Trained:
+    """Text has default weights. A table is the textbook's, and so is text with the textbook's options."""
+    options, rows = job.options, plural(len(sample), "different row")
+    as_textbook = options.smoothing is not None or set(job.asked.values()) & set(BAGS)
+    if not as_textbook and (trained := fit_by_default(job, plan, sample.weight_scale)):
+        if not options.wants_estimate:
+            return trained
+        trained, held_out = fit_tuned(job, plan, sample)
+        assess(trained, held_out, options)
+        return trained
+    plan = draw_plan(job.rows, surveyed.sample, _kinds(options, job.asked), surveyed.total, tuned=False)
+    trained = _train_plain(job, surveyed._replace(plan=plan))
+    trained.notes.insert(0, f"{rows} are too few to tune on, so this is plain mode.")
     return trained
 
 

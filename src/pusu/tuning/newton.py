@@ -8,7 +8,7 @@ evidence has one weight for all classes, and a class has one bias. With
 it minimises the convex function
 
     - Σ_i row_weight[i] × log softmax(score[i])[label[i]]
-    + ½ Σ_s ridge[s] × weight[s]²  +  ½ _BIAS_RIDGE × Σ_c bias[c]²
+    + ½ Σ_s ridge[s] × (weight[s] - centre[s])²  +  ½ _BIAS_RIDGE × Σ_c bias[c]²
 
 subject to weight[s] ≥ 0 for each source that is not `signed`. The bound matters: useless evidence, held out,
 leans against the label, and a negative weight would read the label from that.
@@ -66,6 +66,7 @@ class Problem(NamedTuple):
     log_prior: np.ndarray  # (classes,)
     ridge: np.ndarray  # (sources,): the L2 penalty on each source's weight
     signed: np.ndarray  # (sources,), bool: the sources whose weights may be negative
+    centre: np.ndarray | float = 0.0  # (sources,): the weights that the penalty pulls toward
 
 
 class Fit(NamedTuple):
@@ -86,15 +87,17 @@ class Fit(NamedTuple):
 
 
 def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
-    """Minimise the penalised log loss, from zero or from `start`.
+    """Minimise the penalised log loss, from the centre or from `start`.
 
-    `start` must be within the bounds. It may have fewer sources than the problem: the rest start at zero.
+    `start` must be within the bounds. It may have fewer sources than the problem: the rest start at their
+    centres.
     """
     sources, rows, classes = problem.evidence.shape
     biases = classes if classes <= _MOST_BIASED_CLASSES else 0
     ridge = np.concatenate([problem.ridge, np.full(biases, _BIAS_RIDGE)])
     bounded = np.concatenate([~problem.signed, np.zeros(biases, bool)])
-    point = np.zeros(sources + biases)
+    centre = np.append(np.broadcast_to(problem.centre, sources), np.zeros(biases))
+    point = centre.copy()
     if start is not None:
         point[: len(start.weights)] = start.weights
         point[sources:] = start.bias[:biases]
@@ -106,11 +109,11 @@ def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
         """The penalised loss, and the (rows, classes) probabilities behind it."""
         predicted = unpack(point).predict(problem.evidence, problem.log_prior)
         log_loss = -problem.weights @ np.log(predicted[np.arange(rows), problem.labels] + _UNDERFLOW_GUARD)
-        return log_loss + ridge @ point**2 / 2, predicted
+        return log_loss + ridge @ (point - centre) ** 2 / 2, predicted
 
     loss, predicted = objective(point)
     for _ in range(_MOST_NEWTON_STEPS):
-        gradient = _gradient(problem, predicted, biases) + ridge * point
+        gradient = _gradient(problem, predicted, biases) + ridge * (point - centre)
         hessian = _sampled_hessian(problem, predicted, biases)
         hessian[np.diag_indices_from(hessian)] += (
             ridge + _RELATIVE_DAMPING * hessian.diagonal() + _ABSOLUTE_DAMPING
@@ -126,7 +129,7 @@ def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
             break
         gain = loss - trial_loss
         point, loss, predicted = trial, trial_loss, trial_predicted
-        if gain < _TOLERANCE * problem.weights.sum():
+        if gain < _TOLERANCE * problem.weights.sum() * length:
             break
     return unpack(point)._replace(loss=loss)
 

@@ -64,8 +64,10 @@ class StackedModel:
         sample, n_groups = self.candidates.sample, len(self.weight_groups)
         ridge = np.append(self.offered.ridge, np.full(n_groups, _RIDGE))
         signed = np.append(self.offered.signed, np.zeros(n_groups, bool))
+        centre = np.append(self.offered.centre, np.zeros(n_groups))
         labels, weights = sample.targets.codes[rows], sample.scoring_weights(rows)
-        self.fit = fit_weights(Problem(evidence, labels, weights, self.log_prior, ridge, signed), self.fit)
+        problem = Problem(evidence, labels, weights, self.log_prior, ridge, signed, centre)
+        self.fit = fit_weights(problem, self.fit)
 
     def drop_unused(self) -> np.ndarray:
         """Forget the groups that have no weight, and say which weights stay."""
@@ -86,9 +88,7 @@ def forward_select(
     rows: np.ndarray,
 ) -> StackedModel:
     """Select and fit on `rows`, with counts from the rows that `counted` weighs."""
-    model = StackedModel(
-        candidates, offered, log_prior, Fit(np.zeros(len(offered.ridge)), np.zeros(len(log_prior)))
-    )
+    model = StackedModel(candidates, offered, log_prior, Fit(offered.centre, np.zeros(len(log_prior))))
     search = _Search(model, counted, rows)
     if candidates.main_effects:
         ranked = search.add_main_effects()

@@ -1,8 +1,8 @@
 """Parameter tying, for a table with many columns of text.
 
-Each text has about a hundred weights, and a Newton step costs the cube of their number. So where there are
-many texts of one layout, text t's weights are `shared + level[t] × core`: one profile for all, and for
-each a level of its textbook evidence. The problem stays convex, and grows by one unknown for each text.
+Each text has hundreds of weights, and a Newton step costs the cube of their number. So where there are
+many texts of one layout, text t's weights are `shared + level[t] × centre[t]`: one addition for all, and for
+each a level of the weights that it starts from. The problem stays convex, and grows by one unknown a text.
 """
 
 from __future__ import annotations
@@ -17,6 +17,8 @@ from pusu.evidence.held_out import HeldOutEvidence, HeldOutTask, StackingFeature
 from pusu.evidence.params import FeatureParams
 from pusu.evidence.protocol import Feature
 from pusu.tuning import budgets
+
+_LEVEL_RIDGE = 2.0
 
 
 class Offer(NamedTuple):
@@ -43,31 +45,31 @@ def n_weights(group: Sequence[Feature], task: HeldOutTask) -> int:
 def offer(members: Iterable[HeldOutEvidence], n_members: int) -> Offer:
     """It takes one member at a time, so that the evidence of all is never in memory at once."""
     if n_members == 1:
-        [(features, convert, _)] = members
+        [(features, convert)] = members
         return Offer(features, lambda weights: [convert(tuple(weights.tolist()))])
     n_levels = _n_levels(n_members)
     converters: list[Callable[[tuple[float, ...]], FeatureParams]] = []
-    for place, (own, convert, core) in enumerate(members):
-        evidence, ridge, signed = own
-        assert core is not None
+    centres = []
+    for place, ((evidence, ridge, own_signed, centre), convert) in enumerate(members):
         if not converters:
-            n_shared = len(ridge)
+            n_shared, signed = len(ridge), np.append(own_signed, np.zeros(n_levels, bool))
             sums = np.zeros((n_shared + n_levels, *evidence.shape[1:]), np.float32)
-            ridges = np.zeros(n_shared + n_levels)
+            ridges = np.append(np.zeros(n_shared), np.full(n_levels, _LEVEL_RIDGE))
         sums[:n_shared] += evidence
         ridges[:n_shared] += ridge
-        sums[n_shared + place % n_levels] += evidence[core].sum(axis=0)
-        ridges[n_shared + place % n_levels] += ridge[core].sum()
+        sums[n_shared + place % n_levels] += np.tensordot(centre.astype(np.float32), evidence, 1)
         converters.append(convert)
+        centres.append(centre)
 
     def to_params(weights: np.ndarray) -> list[FeatureParams]:
         shared, levels = weights[:n_shared], weights[n_shared:]
         return [
-            convert(tuple((shared + levels[place % n_levels] * core).tolist()))
+            convert(tuple((shared + levels[place % n_levels] * centres[place]).tolist()))
             for place, convert in enumerate(converters)
         ]
 
-    return Offer(StackingFeatures(sums, ridges, np.append(signed, np.zeros(n_levels, bool))), to_params)
+    start = np.append(np.zeros(n_shared), np.ones(n_levels))
+    return Offer(StackingFeatures(sums, ridges, signed, start), to_params)
 
 
 def _n_levels(n_members: int) -> int:
