@@ -407,7 +407,11 @@ def train(
         )
         reading = replace(reading or ReadOptions(), expected=names)
         # Lists of strings are tokens, unless the kinds asked for show that they are rows of a table.
-        tabular = TEXT not in by_name if by_name else columns not in (None, "text", *BAGS)
+        tabular = (
+            TEXT not in by_name
+            if by_name
+            else columns not in (None, "text", *BAGS) and "tokens" not in str(columns)
+        )
         with _runner(data, target, reading, False if tabular else None, cluster, progress) as runner:
             trained = train_afresh(runner, target, weight, options)
     else:

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from pusu import PusuError, __version__
-from pusu.cli import evaluate, explain, export, inspect, learn, merge, predict, report, serve, train
+from pusu.cli import evaluate, explain, export, filter, inspect, learn, merge, predict, report, serve, train
 from pusu.cli.common import say
 from pusu.cli.signals import unwinding_on_signals
 from pusu.cli.streams import prepare_streams
@@ -27,6 +27,7 @@ for verb in (
     inspect.inspect,
     learn.learn,
     learn.unlearn,
+    filter.filter,
     merge.merge,
     report.report,
     serve.serve,

@@ -114,10 +114,14 @@ def typed_row(
     model: Model, text: str | None, cells: Sequence[str] | None, learning: bool = False
 ) -> dict[str, str]:
     """The row given by --text and --set. It lacks the columns that were left out."""
+    from pusu.io.mail.row import BODY
+    from pusu.schema.match import reads_mail
     from pusu.schema.names import find_column
 
     plan, row = model.plan, {}
-    if text is not None:
+    if text is not None and reads_mail(plan):
+        row[BODY] = text
+    elif text is not None:
         if len(plan.texts) != 1:
             raise PusuError(
                 "--text needs a model with one text column. "

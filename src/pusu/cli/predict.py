@@ -97,8 +97,12 @@ def predict(
 
 
 def _on_screen(table: pa.Table, inputs: int, labels: list[Label]) -> None:
+    from pusu.io.mail.row import IDENTIFYING
     from pusu.render.views import predictions_view, verdict_view
 
+    if tuple(table.column_names[: len(IDENTIFYING)]) == IDENTIFYING:  # mail, whose other columns are long
+        table = table.select([*range(len(IDENTIFYING)), *range(inputs, table.num_columns)])
+        inputs = len(IDENTIFYING)
     if table.num_rows == 1 and table.num_columns == inputs + 1 + len(labels):
         verdict, *shares = (column[0].as_py() for column in table.columns[inputs:])
         common.show([verdict_view(verdict, dict(zip(labels, shares, strict=True)))])

@@ -13,4 +13,8 @@ MODULES = {
 }
 
 # What a user may ask a column to be. "number" and "text" leave the distribution to pusu.
-ASKABLE_KINDS = (*sorted({kind for kinds in MODULES.values() for kind in kinds}), "number", "text", "ignore")
+# Tokens are a text that is already split by spaces.
+ASKABLE_KINDS = (
+    *sorted({kind for kinds in MODULES.values() for kind in kinds}),
+    *("number", "text", "tokens", "bernoulli-tokens", "complement-tokens", "ignore"),
+)

@@ -12,7 +12,8 @@ from pusu.cells.batch import RawBatch
 from pusu.cells.column import ArrayCells, Cells, ListCells, SparseCells
 from pusu.cells.table import ArrayTable, ColumnTable, Table, positions
 from pusu.errors import PusuError, listing
-from pusu.io.python_rows import TEXT, listed
+from pusu.io.mail.recognition import is_message
+from pusu.io.python_rows import TEXT, listed, listed_mail
 from pusu.io.source import CHUNK_BYTES, ReadOptions, Source
 
 MATRIX = "matrix"  # the name of the one column of a sparse matrix
@@ -175,6 +176,8 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
         from pusu.io.files import open_files
 
         return open_files(paths, options)
+    if is_message(data, options.model_reads == "mail"):
+        data = [data]
     if hasattr(data, "tocsr"):
         return _sparse(data)
     if isinstance(data, Mapping):
@@ -203,10 +206,13 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
         return _named(zip(positions(data.shape[1]), np.asanyarray(data).T, strict=True), positional=True)
     cells = column_of(data, "the data")
     if isinstance(cells, ListCells):
-        found = listed(cells.to_list(), tokens, options.expected, labelled=not texts)
+        rows = cells.to_list()
+        found = listed_mail(rows, options) or listed(rows, tokens, options.expected, labelled=not texts)
         source = _named(found.columns, found.positional)
         source.texts, source.declared_kinds, source.declared_target = found.texts, found.kinds, found.target
         return source
+    if options.model_reads == "mail" and cells.form in ("strings", "other"):
+        return open_data(iter(cells.to_list()), options, texts)
     wordy = cells.form in ("strings", "tokens")
     name = getattr(data, "name", None)
     if not (isinstance(name, str) and name):

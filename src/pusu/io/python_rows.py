@@ -12,6 +12,9 @@ from pusu.cells.column import ListCells
 from pusu.cells.table import positions
 from pusu.cells.values import LISTS, plain_cell
 from pusu.errors import PusuError
+from pusu.io.mail.recognition import is_message
+from pusu.io.mail.row import KINDS, Mail
+from pusu.io.source import ReadOptions
 
 TEXT, LABEL = "text", "label"  # the names of columns that came without any
 _PROBED_ROWS = 100  # that show what a list holds
@@ -54,6 +57,40 @@ def listed(rows: list[object], tokens: bool | None, expected: Collection[str], l
         raise PusuError("The rows have different lengths. Give each the same columns, or tokens as strings.")
     return Listed(
         list(zip(positions(len(first)), map(list, zip(*lists, strict=True)), strict=True)), positional=True
+    )
+
+
+def listed_mail(rows: list[object], options: ReadOptions) -> Listed | None:
+    """The rows, if they are messages, with or without labels. To a model of mail, a string is a body."""
+    expected, as_text = options.model_reads == "mail", options.model_reads == "text"
+
+    def is_mail(value: object) -> bool:
+        return is_message(value, expected) or (expected and isinstance(value, str))
+
+    def is_labelled(row: object) -> TypeGuard[Sequence[object]]:
+        return isinstance(row, tuple | list) and len(row) == 2 and is_mail(row[0])
+
+    if not any(is_mail(row) or is_labelled(row) for row in rows[:_PROBED_ROWS]):
+        return None
+    pairs = [row for row in rows if isinstance(row, tuple | list) and len(row) == 2]
+    labelled = len(pairs) == len(rows)
+    cells = [as_mail(row).cells(as_text) for row in ([pair[0] for pair in pairs] if labelled else rows)]
+    columns: dict[str, list[object]] = {name: [row[name] for row in cells] for name in cells[0]}
+    if labelled:
+        columns[LABEL] = [pair[1] for pair in pairs]
+    return Listed(list(columns.items()), texts=as_text, kinds=KINDS, target=LABEL if labelled else None)
+
+
+def as_mail(value: object) -> Mail:
+    """A message, or a body alone."""
+    if is_message(value, expected=True):
+        from pusu.io.mail.message import read_message
+
+        return read_message(value)
+    if isinstance(value, str) or plain_cell(value) is None:
+        return Mail(body=value if isinstance(value, str) else "")
+    raise PusuError(
+        f"Some rows are messages, and one is a {type(value).__name__}. Give every row in the same form."
     )
 
 

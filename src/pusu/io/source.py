@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Literal
 
 from pusu.cells.batch import RawBatch
 
@@ -26,6 +27,7 @@ class ReadOptions:
         expected: set by pusu: names that it will look for, which help to find the header and the sheet.
         lines: set by pusu: it needs one text and no label, so a plain file may hold a text on each line.
         matrix_width: set by pusu once there is a model: the width of its sparse matrix, or 0 for none.
+        model_reads: set by pusu once there is a model: mail, one text, or any other table.
     """
 
     encoding: str | None = None
@@ -35,6 +37,7 @@ class ReadOptions:
     expected: tuple[str, ...] = ()
     lines: bool = False
     matrix_width: int | None = None
+    model_reads: Literal["mail", "text", "table"] | None = None
 
 
 class Source(ABC):
@@ -46,7 +49,7 @@ class Source(ABC):
     texts = False  # a bare list of texts or of token lists
     typed = True  # False where every cell arrives as a string, whatever it means
     # What the file says of its own columns. Training follows it where the user says nothing.
-    declared_kinds: Mapping[str, str] = MappingProxyType({})  # "categorical", "number", "text" or "ignore"
+    declared_kinds: Mapping[str, str] = MappingProxyType({})  # as users name them
     declared_target: str | None = None
 
     @abstractmethod

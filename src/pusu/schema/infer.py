@@ -24,6 +24,7 @@ from pusu.schema.words import UNSPACED
 _EARLIEST_DATE, _LATEST_DATE = 19000101, 21001231
 _DATE_SHARE, _LONGEST_DATE = 0.8, 90  # of a column's different cells, and in characters
 
+TOKENS = "tokens"  # the kind of a text that is already split; a bag's name may go before it
 DATES = "dates or times"  # why such a column is left out
 _TEXT_NAME = re.compile(
     r"(?i)text|message|review|comment|title|subject|body|content|description|query|sentence|tweet|评论|内容|标题|文本"
@@ -56,6 +57,8 @@ class KindInference:
 
     def columns(self, asked: dict[str, str], declared: Mapping[str, str]) -> tuple[ColumnSpec, ...]:
         """`asked` has the kinds that the user chose, which override those that the file has `declared`."""
+        split = {name for name, kind in asked.items() if kind in BAGS and declared.get(name) == TOKENS}
+        asked = asked | {name: f"{asked[name]}-{TOKENS}" for name in split}
         declared = {name: declared[name] for name in self.names if name in declared and name not in asked}
         found = {
             name: self._as_declared(name, declared[name])
@@ -76,6 +79,8 @@ class KindInference:
             return ignored_column(name, "not evidence")
         if kind == "text":
             return _text(name, None, "text")
+        if kind == TOKENS:
+            return _text(name, None, TOKENS, "tokens")
         if kind in BAGS:
             return self._column(name, kind)
         if kind == "categorical":
@@ -97,6 +102,8 @@ class KindInference:
             return ColumnSpec(
                 name, asked or "multinomial", "matrix", "a sparse matrix", width=matrix.shape[1]
             )
+        if asked and asked.endswith(TOKENS):
+            return _text(name, asked.removesuffix(f"-{TOKENS}"), "split at spaces, as asked", "tokens")
         if cells.holds_tokens or (asked in (None, *BAGS) and _are_printed_lists(cells)):
             if asked and asked not in (*BAGS, "text"):
                 raise PusuError(

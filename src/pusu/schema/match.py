@@ -12,8 +12,10 @@ from pusu.cells.column import ListCells
 from pusu.cells.table import ColumnTable, positions
 from pusu.cells.values import LISTS
 from pusu.errors import PusuError, listing, shorten
+from pusu.io.mail.recognition import is_message
+from pusu.io.mail.row import KINDS, Mail
 from pusu.io.memory import column_of, open_data
-from pusu.io.python_rows import TEXT, tokens_in
+from pusu.io.python_rows import TEXT, as_mail, tokens_in
 from pusu.io.rows import Extra, Rows
 from pusu.io.source import ReadOptions, Source, normalize_name
 from pusu.schema.columns import Schema
@@ -30,7 +32,40 @@ def read_options(
     target = target if isinstance(target, str) else schema.target
     names = [column.name for column in schema.used] + ([target] if target else [])
     lines, width = schema.one_text and not labelled, schema.used[0].width if schema.reads_matrix else 0
-    return replace(given or ReadOptions(), expected=tuple(names), lines=lines, matrix_width=width)
+    return replace(
+        given or ReadOptions(),
+        expected=tuple(names),
+        lines=lines,
+        matrix_width=width,
+        model_reads="mail" if reads_mail(schema) else "text" if schema.one_text else "table",
+    )
+
+
+def reads_mail(schema: Schema) -> bool:
+    """Whether the model has a message's columns, and uses no others."""
+    return schema.by_name.keys() >= KINDS.keys() and all(column.name in KINDS for column in schema.used)
+
+
+def mail_cells(schema: Schema, mail: Mail) -> dict[str, object]:
+    """A message's cell in each used column. A model of one text reads the subject and the body."""
+    if schema.one_text and not reads_mail(schema):
+        return {schema.used[0].name: mail.cells(as_text=True)[TEXT]}
+    cells, needed = mail.cells(as_text=False), [column.name for column in schema.used]
+    if not all(find_column(name, list(cells)) for name in needed):
+        raise PusuError(
+            f"This model reads the columns {listing(needed)}, which a message does not have. "
+            "Use a model that was trained on mail, or on one text."
+        )
+    return {name: cells[theirs] for name, theirs in match_columns(needed, list(cells)).items()}
+
+
+def require_labelled_mail(source: Source) -> None:
+    """For when no labels were given apart from the data."""
+    if source.declared_kinds.get("sender") == KINDS["sender"] and source.declared_target is None:
+        raise PusuError(
+            "Nothing says which class each message has. Give a folder or an mbox for each class, such as ham "
+            f"and spam{by_interface(' (learn and unlearn also take --label)', ', or a list of labels')}."
+        )
 
 
 def named_or_given(value: object, source: Source, role: str) -> Extra:
@@ -41,7 +76,7 @@ def named_or_given(value: object, source: Source, role: str) -> Extra:
 
 
 def require_no_bare_text(schema: Schema, data: object) -> None:
-    if not (schema.one_text and isinstance(data, str)):
+    if not (isinstance(data, str) and (schema.one_text or reads_mail(schema))):
         return
     if data != "-" and "*" not in data and not os.path.exists(data):
         raise PusuError(
@@ -51,13 +86,16 @@ def require_no_bare_text(schema: Schema, data: object) -> None:
 
 def unlabelled_rows(schema: Schema, data: object) -> Rows:
     require_no_bare_text(schema, data)
-    source = open_data(data, read_options(schema, None, False), len(schema.used) == 1, schema.one_text)
+    texts = len(schema.used) == 1 or reads_mail(schema)
+    source = open_data(data, read_options(schema, None, False), texts, schema.one_text)
     return _matched(schema, source, schema.layouts, {})
 
 
 def labelled_rows(schema: Schema, source: Source, target: object, weight: object) -> Rows:
     """The labels and weights default to the columns that held them in training."""
     as_in_training = {}
+    if target is None:
+        require_labelled_mail(source)
     if target is None and _is_one_text(schema, source) and "label" in source.names:
         target = "label"
     if target is None and not find_column(schema.target or "", source.names):
@@ -97,6 +135,8 @@ def cells_by_name(schema: Schema, row: Any) -> dict[str, object]:
     A dict may leave columns out, unless it also has a name that training lacked, which may be one mistyped.
     """
     needed = [column.name for column in schema.used]
+    if (isinstance(row, str | bytes) and reads_mail(schema)) or is_message(row, expected=False):
+        return mail_cells(schema, as_mail(row))
     if hasattr(row, "to_dict") and getattr(row, "ndim", 0) == 1:  # a pandas Series
         row = row.to_dict()
     if isinstance(row, Mapping):

@@ -18,7 +18,7 @@ from pusu.schema.categories import infer_normalizer
 from pusu.schema.columns import IGNORE, Label, infer_label_type
 from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.infer import KindInference
-from pusu.schema.match import named_or_given
+from pusu.schema.match import named_or_given, require_labelled_mail
 from pusu.schema.names import require_column
 from pusu.wording import option
 
@@ -28,6 +28,7 @@ _MOST_CLASSES_PER_ROW = 0.6
 
 def training_rows(source: Source, target: object, weight: object) -> Rows:
     if target is None:
+        require_labelled_mail(source)
         target = source.declared_target
     evidence = (name for name in source.names if source.declared_kinds.get(name) != IGNORE)
     if target is None and sorted(evidence) == ["label", TEXT]:

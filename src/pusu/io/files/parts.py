@@ -23,6 +23,14 @@ from pusu.io.files.encoding import encoding_among_others
 from pusu.io.files.formats import TABLE_ENDINGS, open_file, prose_lines
 from pusu.io.files.layout import is_position
 from pusu.io.files.libsvm import Libsvm
+from pusu.io.files.mailboxes import (
+    Place,
+    holds_mail,
+    labels_of,
+    mostly_mail,
+    places_under,
+    without_bookkeeping,
+)
 from pusu.io.files.partitions import Partition, Partitioned, partition_of, telling_partitions
 from pusu.io.files.paths import File, Listing, expand, files_under, is_clutter, uncompressed
 from pusu.io.files.text import TextFile
@@ -46,20 +54,26 @@ def open_files(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) ->
 def find_parts(paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> list[Part]:
     if not (found := _without_strays(expand(paths))):
         raise PusuError("There is no file to read. Give at least one.")
+    given = {path: _listing(path) if os.path.isdir(path) else File(path) for path in dict.fromkeys(found)}
+    if mail := _mail_parts([(path, given[path]) for path in found], options):
+        return mail
     plain = {Path(path).parts: File(path) for path in found if os.path.isfile(path)}
     if len(plain) == len(found) and (classes := _class_files(plain, options)):
         return classes
     folders = [Path(path).parts if os.path.isdir(path) else Path(path).parts[:-1] for path in found]
     parts: list[Part] = []
     for path, partition in zip(found, telling_partitions(folders, options.expected), strict=True):
-        if not os.path.isdir(path):
-            parts.append(DataFile(File(path), partition, alone=len(found) == 1))
+        if isinstance(content := given[path], File):
+            parts.append(DataFile(content, partition, alone=len(found) == 1))
         elif os.path.isdir(os.path.join(path, "_delta_log")):
             raise PusuError(f"{path} is a Delta table, whose files keep deleted rows. Export it as Parquet.")
         else:
-            files = {Path(file).relative_to(path).parts: File(file) for file in files_under(path)}
-            parts += _folder_parts(path, files, options, partition, alone=len(found) == 1)
+            parts += _folder_parts(path, content, options, partition, alone=len(found) == 1)
     return parts
+
+
+def _listing(folder: str) -> Listing:
+    return {Path(file).relative_to(folder).parts: File(file) for file in files_under(folder)}
 
 
 @dataclass
@@ -95,7 +109,9 @@ class DataFile(Part):
         if self.in_archive:  # archives within archives would multiply the limit on growth
             raise PusuError(f"{self.file.name} is an archive within an archive. Unpack the outer one.")
         members = _unwrapped(unpack(self.file, options.encoding))
-        parts = _folder_parts(self.file.name, members, options, self.partition, self.alone, archive=True)
+        parts = _mail_parts([(self.file.name, members)], options, packed=True) or _folder_parts(
+            self.file.name, members, options, self.partition, self.alone, archive=True
+        )
         return _joined(parts, options)
 
 
@@ -117,6 +133,17 @@ class TextFolder(Part):
     def _read(self, options: ReadOptions) -> FileSource:
         tagged = [(file, steps[0]) for steps, file in self.files.items()]
         return Documents(self.name, tagged, options.encoding, self.labelled)
+
+
+@dataclass
+class MailFiles(Part):
+    places: list[Place]
+    labels: list[str] | None
+
+    def _read(self, options: ReadOptions) -> FileSource:
+        from pusu.io.files.messages import Messages
+
+        return Messages(self.places, self.labels, options)
 
 
 def _joined(parts: Sequence[Part], options: ReadOptions) -> FileSource:
@@ -149,9 +176,65 @@ def _without_strays(paths: list[str]) -> list[str]:
     return [
         path
         for own, path in zip(steps, paths, strict=True)
-        if path == "-"
-        or not (is_clutter(own[shared:]) or any(own[:end] in folders for end in range(len(own))))
+        if path == "-" or not (is_clutter(own[shared:]) or _is_listed(own, folders))
     ]
+
+
+def _is_listed(steps: tuple[str, ...], folders: set[tuple[str, ...]]) -> bool:
+    """Whether reading one of the folders reaches this path. Maildir/.Junk is hidden from Maildir."""
+    hidden = max((place for place, step in enumerate(steps) if step.startswith(".")), default=0)
+    return any(steps[:end] in folders for end in range(hidden + 1, len(steps)))
+
+
+def _mail_parts(
+    given: Sequence[tuple[str, Listing | File]], options: ReadOptions, packed: bool = False
+) -> list[Part]:
+    """One part for all the folders and files, if they hold mail. Otherwise, none."""
+    places: list[Place] = []
+    for path, content in given:
+        folder, name = os.path.split(path)
+        places += places_under(
+            *((folder, {(name,): content}) if isinstance(content, File) else (path, content))
+        )
+    expected = options.model_reads == "mail"
+    places = without_bookkeeping(places)
+    if not mostly_mail([place for place in places if not _is_about_the_data(place)], expected):
+        return []
+    others = [place.file for place in places if _is_beside_mail(place, expected)]
+    if not (left_out := set(others)).isdisjoint(content for _, content in given if isinstance(content, File)):
+        raise PusuError(f"{others[0].name} is not mail, as the other files are. Give files of one format.")
+    places = [place for place in places if place.file not in left_out]
+    labels = labels_of(places)
+    if labels and not options.model_reads:
+        _refuse_splits(
+            {
+                label: label if packed else _path_of(place)
+                for place, label in zip(places, labels, strict=True)
+            },
+            packed,
+        )
+    return [MailFiles(places, labels, notes=_left_out([file.name for file in others]))]
+
+
+def _is_about_the_data(place: Place) -> bool:
+    return not place.in_maildir and _ABOUT_THE_DATA.fullmatch(place.steps[-1]) is not None
+
+
+def _is_beside_mail(place: Place, expected: bool) -> bool:
+    """Whether a file's name says that it is no message, and its content agrees."""
+    named = _is_about_the_data(place) or place.file.ending in TABLE_ENDINGS | _SPARE_ENDINGS
+    return named and not holds_mail(place, expected)
+
+
+def _path_of(place: Place) -> str:
+    """The path of the file, or of the subfolder that holds it."""
+    return str([Path(place.file.name), *Path(place.file.name).parents][len(place.steps) - 1])
+
+
+def _left_out(names: Sequence[str]) -> list[str]:
+    return (
+        [f"Left out {plural(len(names), 'other file')} in the folder, such as {names[0]}."] if names else []
+    )
 
 
 def _folder_parts(
@@ -184,11 +267,9 @@ def _folder_parts(
             DataFile(file, partition | partition_of(steps[:-1]), archive, alone and len(used) == 1)
             for steps, file in used.items()
         ]
-    if skipped := [file.name for steps, file in files.items() if steps not in used]:
-        for part in parts:
-            part.notes.append(
-                f"Left out {plural(len(skipped), 'other file')} in the folder, such as {skipped[0]}."
-            )
+    notes = _left_out([file.name for steps, file in files.items() if steps not in used])
+    for part in parts:
+        part.notes += notes
     return parts
 
 

@@ -100,6 +100,10 @@ class File:
         with self.reading(), self.open() as stream:
             return stream.read(16)
 
+    def head(self, size: int) -> bytes:
+        """The first bytes of the decompressed content."""
+        return next(self.pieces(size))[0]
+
     def pieces(self, size: int) -> Iterator[tuple[bytes, float]]:
         """The decompressed content, with the share of the file read. The last piece is empty."""
         start = self.start()

@@ -1,0 +1,30 @@
+"""`filter`, which stands in the way of someone's mail, and so must never lose a message."""
+
+import sys
+
+from pusu.cli import common
+from pusu.errors import PusuError
+
+
+def filter(model_file: common.ModelFile) -> None:
+    """Copy a message from standard input to standard output, adding an X-Pusu header."""
+    message = sys.stdin.buffer.read()
+    try:
+        message = _with_verdict(model_file, message)
+    except Exception as error:
+        cause = error.message.template if isinstance(error, PusuError) else repr(error)
+        common.say(f"Passed the message on with no verdict. {cause}")
+    sys.stdout.buffer.write(message)
+
+
+def _with_verdict(model_file: str, message: bytes) -> bytes:
+    from pusu.api import load
+    from pusu.io.mail.message import read_message
+    from pusu.io.mail.verdict import stamped
+    from pusu.schema.match import mail_cells
+
+    if not message.strip():
+        raise PusuError("Standard input is empty. Give a message, as in `pusu filter MODEL < message`.")
+    model = load(model_file)
+    label, probabilities = model.classify(mail_cells(model.plan, read_message(message)))
+    return stamped(message, label, probabilities[label])
