@@ -40,7 +40,7 @@ class Place(NamedTuple):
     @property
     def is_one_message(self) -> bool:
         """Whether it is that even if it starts as an mbox does."""
-        return self.in_maildir or self.file.ending == _MESSAGE_ENDING
+        return self.file.ending == _MESSAGE_ENDING
 
 
 def places_under(folder: str, files: Listing) -> list[Place]:
@@ -51,11 +51,11 @@ def places_under(folder: str, files: Listing) -> list[Place]:
 def without_bookkeeping(places: Sequence[Place]) -> list[Place]:
     """Without indexes, and without what is still being written to a Maildir."""
     unfinished = {(*place.folders[:-1], _UNFINISHED) for place in places if place.in_maildir}
-    return [
-        place
-        for place in places
-        if place.in_maildir or not (place.folders in unfinished or _BOOKKEEPING.fullmatch(place.steps[-1]))
-    ]
+    return [place for place in places if place.folders not in unfinished and not _is_index(place)]
+
+
+def _is_index(place: Place) -> bool:
+    return _BOOKKEEPING.fullmatch(place.steps[-1]) is not None and not holds_mail(place, expected=True)
 
 
 def mostly_mail(places: Sequence[Place], expected: bool) -> bool:
@@ -65,8 +65,8 @@ def mostly_mail(places: Sequence[Place], expected: bool) -> bool:
 
 
 def holds_mail(place: Place, expected: bool) -> bool:
-    named = place.file.ending == _MESSAGE_ENDING or place.folders[-1] == _DELIVERED[0]
-    return named or looks_like_mail(_opening(place.file), expected or place.file.ending in _MAILBOX_ENDINGS)
+    expected = expected or place.file.ending in _MAILBOX_ENDINGS
+    return place.is_one_message or looks_like_mail(_opening(place.file), expected)
 
 
 def labels_of(places: Sequence[Place]) -> list[str] | None:

@@ -198,7 +198,7 @@ def _mail_parts(
         )
     expected = options.model_reads == "mail"
     places = without_bookkeeping(places)
-    if not mostly_mail([place for place in places if not _is_about_the_data(place)], expected):
+    if not mostly_mail([place for place in places if not _is_about_the_data(place)] or places, expected):
         return []
     others = [place.file for place in places if _is_beside_mail(place, expected)]
     if not (left_out := set(others)).isdisjoint(content for _, content in given if isinstance(content, File)):

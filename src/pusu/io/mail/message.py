@@ -12,7 +12,7 @@ from pusu.io.mail.addresses import LINK, link_tokens
 from pusu.io.mail.charsets import decoded
 from pusu.io.mail.headers import header_text, header_tokens, sender_tokens, without_verdict
 from pusu.io.mail.markup import text_and_links
-from pusu.io.mail.parsing import parsed, serialised
+from pusu.io.mail.parsing import PARAMETER_ERRORS, parsed, serialised
 from pusu.io.mail.row import Mail
 
 _CELL_CHARACTERS = 16_000  # which fit in a spreadsheet's cell, even as emoji
@@ -61,7 +61,7 @@ def _content(part: Message) -> tuple[str, list[str]]:
 
 
 def _charset(part: Message) -> str | None:
-    with suppress(ValueError, TypeError):  # `email` raises these for some malformed parameters
+    with suppress(*PARAMETER_ERRORS):
         return part.get_content_charset()
     return None
 
@@ -70,5 +70,5 @@ def _part_tokens(part: Message, charset: str | None) -> Iterator[str]:
     """Its MIME type, and the extension of any file name."""
     if not part.is_multipart():
         yield header_text(part.get_content_type(), charset)
-    with suppress(ValueError, TypeError):
+    with suppress(*PARAMETER_ERRORS):
         yield from _EXTENSION.findall(header_text(part.get_filename(""), charset).lower())

@@ -12,6 +12,7 @@ from pusu.io.mail.recognition import preamble_of
 
 MESSAGE_BYTES = 4 * 2**20  # no more of a message is looked at
 _HEADER_BYTES, _BODY_BYTES, _BODY_LINES, _PARTS, _HEADER_CHARACTERS = 2**17, 2**20, 20_000, 100, 2000
+PARAMETER_ERRORS = (ValueError, TypeError)  # what `email` raises for a malformed boundary, charset or name
 _ESCAPED_FROM = re.compile(rb"\n>+From ")
 
 
@@ -38,7 +39,7 @@ def parsed(raw: bytes) -> Message:
         return parts[-1]
 
     parser = BytesFeedParser(new_part, policy=policy)
-    with suppress(_TooManyPartsError, ValueError):  # the latter for a boundary that cannot be decoded
+    with suppress(_TooManyPartsError, *PARAMETER_ERRORS):
         parser.feed(_as_sent(raw))
         parser.close()
     return parts[0]
