@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 import pickle
@@ -9,6 +10,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import pusu
+from pusu.analysis.decision import Decision
 from pusu.analysis.predictions import predicted
 from pusu.schema.match import unlabelled_rows
 
@@ -57,7 +59,10 @@ def check(model, row):
 
 
 def reasons(model, rows, count):
-    tables = [predicted(model.scorer, batch, None, count)[0] for batch in unlabelled_rows(model.plan, rows)]
+    for_verdict = dataclasses.replace(Decision.of(model.scorer), named=False)  # as explanations are
+    tables = [
+        predicted(model.scorer, batch, for_verdict, count)[0] for batch in unlabelled_rows(model.plan, rows)
+    ]
     names = [f"reason_{rank + 1}" for rank in range(count)]
     return [
         [cell for cell in row.values() if cell] for table in tables for row in table.select(names).to_pylist()

@@ -123,9 +123,11 @@ class _Explainer:
     def _skipped_cells(self, terms: list[Term]) -> Iterator[Skipped]:
         listed = {name for term in terms for name in term.columns}
         implicit = {name for contributions, _ in self.features for name in contributions.implicit}
-        for column in self.scorer.plan.columns:
+        plan = self.scorer.plan
+        listed |= {source for name in listed for source in plan.sources(name)}
+        for column in plan.columns:
             name = column.name
-            if column.reads not in ("numbers", "values") or name in listed:
+            if column.reads not in ("numbers", "values", "dates") or name in listed:
                 continue
             if (cell := shown_cell(self.row, name)) == MISSING_SHOWN:
                 yield Skipped(name, "", "missing")
@@ -142,10 +144,10 @@ class _Explainer:
             yield "A count of zero rules out every class, so the prior decides. Smoothing avoids this."
         elif np.isposinf(scores).any():
             yield "Without smoothing some evidence is infinite. The class with the most such terms wins."
-        if scorer.positive >= 0 and (threshold := scorer.params.threshold):
+        if scorer.cutoff and (threshold := scorer.params.threshold):
             decides = self.contrast.verdict != self.verdicts.probabilities[0].argmax()
             yield (
-                f"{scorer.labels[scorer.positive]} is predicted only above probability "
+                f"{scorer.labels[scorer.cutoff.place]} is predicted only above probability "
                 f"{threshold.probability:.6g}" + (", and that decides here." if decides else ".")
             )
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pusu.cli.streams import OutputError
-from pusu.errors import PusuError, SkippedRows, listing, printable, suggest
+from pusu.errors import Drift, PusuError, SkippedRows, listing, printable, suggest
 from pusu.wording import worded
 
 if TYPE_CHECKING:
@@ -46,6 +46,23 @@ Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weigh
 OneText = Annotated[str | None, Option("--text", help="One text, in place of DATA.")]
 Cells = Annotated[
     list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of a row, in place of DATA.")
+]
+Positive = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class that matters, if not training's, or else the rarer of two."),
+]
+Threshold = Annotated[
+    float | None, Option(metavar="P", help="Predict the positive class from this probability up.")
+]
+Cost = Annotated[
+    str | None,
+    Option(metavar="COSTS", help="Set the threshold by what mistakes cost: missed=9,false_alarm=1."),
+]
+MinConfidence = Annotated[
+    float | None, Option(metavar="P", help="Leave rows undecided below this probability.")
+]
+By = Annotated[
+    str | None, Option(metavar="COL", help="Add figures for each value, month or range of this column.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's encoding, if the guess is wrong.")]
@@ -113,12 +130,20 @@ def split_pair(pair: str, option: str, names: Iterable[str] = ()) -> tuple[str, 
 def typed_row(
     model: Model, text: str | None, cells: Sequence[str] | None, learning: bool = False
 ) -> dict[str, str]:
-    """The row given by --text and --set. It lacks the columns that were left out."""
+    """The row given by --text and --set. It lacks the columns that were left out, and names them."""
+    row = typed_cells(model, text, cells)
+    if absent := not_given(model, row):
+        say(f"Not given, so {'taken as missing' if learning else 'skipped'}: {listing(absent)}.")
+    return row
+
+
+def typed_cells(model: Model, text: str | None, cells: Sequence[str] | None) -> dict[str, str]:
+    """The same row, without a word of what it lacks."""
     from pusu.io.mail.row import BODY
     from pusu.schema.match import reads_mail
     from pusu.schema.names import find_column
 
-    plan, row = model.plan, {}
+    plan, names, row = model.plan, list(model.columns), {}
     if text is not None and reads_mail(plan):
         row[BODY] = text
     elif text is not None:
@@ -129,12 +154,10 @@ def typed_row(
             )
         row[plan.texts[0].name] = text
     for pair in cells or ():
-        name, value = split_pair(pair, "--set", plan.by_name)
-        if (known := find_column(name, list(plan.by_name))) is None:
-            raise PusuError(f"The model has no column {name!r}. {suggest(name, plan.by_name)}")
+        name, value = split_pair(pair, "--set", names)
+        if (known := find_column(name, names)) is None:
+            raise PusuError(f"The model has no column {name!r}. {suggest(name, names)}")
         row[known] = value
-    if absent := not_given(model, row):
-        say(f"Not given, so {'taken as missing' if learning else 'skipped'}: {listing(absent)}.")
     return row
 
 
@@ -182,6 +205,7 @@ def locked(path: str) -> Iterator[None]:
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Shown on a terminal once work has taken a second. Skipped rows are left to the model's notes."""
     warnings.simplefilter("ignore", SkippedRows)
+    warnings.simplefilter("ignore", Drift)
     started = time.monotonic()
     shown: list[tuple[Progress, TaskID]] = []
     with ExitStack() as stack:

@@ -21,30 +21,48 @@ def report(
     ] = "report.html",
     target: common.Target = None,
     weight: common.Weight = None,
+    positive: common.Positive = None,
+    threshold: common.Threshold = None,
+    cost: common.Cost = None,
+    min_confidence: common.MinConfidence = None,
+    by: common.By = None,
     encoding: common.Encoding = None,
     separator: common.Separator = None,
     sheet: common.Sheet = None,
     header: common.Header = None,
 ) -> None:
     """Write a model's results on labelled rows as one HTML file."""
+    from pusu.analysis.effects import sample_of
     from pusu.api import load
     from pusu.io.atomic import replacing
     from pusu.io.privacy import Privacy
     from pusu.render.report import REPORT_FILE
     from pusu.render.report import report as written
+    from pusu.schema.match import labelled_rows
 
     model = load(model_file)
     if output != "-":
         common.check_output(output, REPORT_FILE, [model_file, *data])
     source = common.open_for(model, data, (encoding, separator, sheet, header), True, target)
     with common.progress_bar() as progress:
-        result = model.evaluate(source, target, weight=weight, progress=progress)
+        result = model.evaluate(
+            source,
+            target,
+            weight=weight,
+            positive=positive,
+            threshold=threshold,
+            cost=cost,
+            min_confidence=min_confidence,
+            by=by,
+            progress=progress,
+        )
+        sample = sample_of(labelled_rows(model.plan, source, target, weight), progress)
     common.say(*model.notes)
 
     # A report is passed on, so it names files without their folders.
     names = ["standard input" if path == "-" else os.path.basename(os.path.abspath(path)) for path in data]
     named = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
-    html = written(model.scorer, result, os.path.basename(model_file), named)
+    html = written(model.scorer, result, sample, os.path.basename(model_file), named)
     if output == "-":
         print(html)
         return

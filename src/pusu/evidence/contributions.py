@@ -8,8 +8,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from pusu.cells.dates import show_date
 from pusu.distributions.log_scores import LogScores
+from pusu.errors import plural
 from pusu.schema.batch import Batch
+from pusu.schema.calendar import WAITS
 from pusu.schema.categories import MISSING_SHOWN
 from pusu.schema.typed import Categories
 
@@ -58,6 +61,10 @@ class Contributions(ABC):
     def details(self, contrast: Contrast) -> list[Detail | None]:
         """For each line of a batch of one row. None leaves out a line that had nothing to go by."""
 
+    @abstractmethod
+    def sources(self) -> tuple[list[tuple[str, ...]], np.ndarray]:
+        """The sets of columns that lines come from, and each line's place among those."""
+
     def passages(self, margins: np.ndarray) -> Mapping[str, list[Piece]]:
         """By column, the texts of a batch of one row, with each line's margin on its words."""
         return {}
@@ -96,6 +103,9 @@ class ColumnContributions(Contributions):
     def details(self, contrast: Contrast) -> list[Detail | None]:
         return self._details(contrast)
 
+    def sources(self) -> tuple[list[tuple[str, ...]], np.ndarray]:
+        return self._columns, np.tile(np.arange(len(self._columns)), self._batch.size)
+
     def by_column(self) -> Iterator[tuple[str, LogScores]]:
         for place, columns in enumerate(self._columns):
             if len(columns) == 1:
@@ -110,13 +120,18 @@ def margin(ours: LogScores, theirs: LogScores) -> np.ndarray:
 
 
 def shown_cells(batch: Batch, name: str, rows: np.ndarray, prefix: str = "") -> Categories:
-    """Some rows' numbers or categories, as they are shown."""
+    """Some rows' numbers, dates or categories, as they are shown."""
     spec = batch.specs[name]
+    if spec.reads == "dates":
+        moments, codes = np.unique(batch.dates(name)[rows], return_inverse=True)
+        return Categories([prefix + (show_date(own) or MISSING_SHOWN) for own in moments.tolist()], codes)
     if spec.reads != "numbers":
         chosen = batch.categories(name)[rows]
         return Categories([prefix + spec.normalizer.show(key) for key in chosen.keys], chosen.codes)
     numbers, codes = np.unique(batch.numbers(name)[rows], return_inverse=True)
     shown = [f"{prefix}{number:.12g}" for number in numbers.tolist()]
+    if spec.part in WAITS:
+        shown = [prefix + plural(number, spec.part.removesuffix("s")) for number in numbers.tolist()]
     if np.isnan(numbers[-1]):
         shown[-1] = prefix + MISSING_SHOWN
     return Categories(shown, codes)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from pusu.errors import plural
+from pusu.render.account import named
 from pusu.render.caveat import caveat
+from pusu.render.decisions import ranking_summary, sections
 from pusu.render.promises import promises
 from pusu.render.terminal import amount, bar, heading, table, text
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 40
 _MOST_ACROSS = 10  # classes that fit side by side
 _MOST_PAIRS = 8
+_RARE = 0.4  # a class with a smaller share of the rows
 
 
 def _more(total: int, noun: str, shown: int = _MOST_ROWS) -> Iterator[RenderableType]:
@@ -45,7 +49,11 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     yield from _more(len(classes), "class")
     yield ""
     weighed = bool(model["weights"])
-    columns = [_column_row(model, name)[: 3 + weighed] for name in list(model["columns"])[:_MOST_ROWS]]
+    names = [
+        *list(model["columns"])[:_MOST_ROWS],
+        *list(filter(partial(_counts, model), model["derived"]))[:_MOST_ROWS],
+    ]
+    columns = [_column_row(model, name)[: 3 + weighed] for name in names]
     yield table(["column", "kind", "why", "weight"][: 3 + weighed], columns, (3,))
     yield from _more(len(model["columns"]), "column")
     for name, blocks in model["terms"].items():
@@ -60,8 +68,10 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     )
     if estimate := model["estimate"]:
         yield ""
-        yield from _expected(estimate, stale)
+        yield from _expected(estimate, stale, model["positive_is_named"])
         yield f"Always answering the commonest class: {estimate['baseline_accuracy']:.1%}."
+    if model["positive_is_named"]:
+        yield text(f"The positive class is {model['positive']}.")
     if threshold := model["threshold"]:
         yield text(
             f"{threshold['positive']} is predicted above probability {threshold['probability']:.6g}: at most "
@@ -70,7 +80,7 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
         ).append(stale, "yellow")
 
 
-def _expected(estimate: Estimate | Json, stale: str) -> Iterator[Text]:
+def _expected(estimate: Estimate | Json, stale: str, positive_is_named: bool = False) -> Iterator[Text]:
     for place, (rows_meant, figures) in enumerate(promises(estimate)):
         yield Text.assemble(
             text(f"Expected on {rows_meant}: "),
@@ -79,14 +89,35 @@ def _expected(estimate: Estimate | Json, stale: str) -> Iterator[Text]:
             (stale, "yellow"),
             ".",
         )
+        if figures["roc_auc"] is not None:
+            ranking, top = f"  ROC AUC {figures['roc_auc']:.3f}", figures["top_tenth"]
+            if top and (positive_is_named or top["share"] < _RARE):
+                ranking += (
+                    f"; the top tenth catches {top['recall']:.1%} of {named(top['positive'])}, "
+                    f"which is {top['share']:.1%} of the rows"
+                )
+            yield text(f"{ranking}.")
+
+
+def _counts(model: Json, name: str) -> bool:
+    """Whether the column has any weight, alone or in a pair."""
+    return bool(model["weights"].get(name, 1)) or any(name in pair["columns"] for pair in model["pairs"])
 
 
 def _column_row(model: Json, name: str) -> list[Text]:
-    kind, reason, weight = model["columns"][name], model["reasons"][name], model["weights"].get(name)
+    kind, reason = model["columns"].get(name, "derived"), model["reasons"].get(name, "from dates")
+    weight = model["weights"].get(name)
     if bins := model["bins"].get(name):
         reason += f", in {'up to ' if len(bins) > 1 else ''}{plural(bins[-1], 'bin')}"
-    paired = any(name in pair["columns"] for pair in model["pairs"])
-    shown = "" if weight is None else f"{weight:.2f}" if weight else "in pairs" if paired else "unused"
+    shown = (
+        ""
+        if weight is None
+        else f"{weight:.2f}"
+        if weight
+        else "in pairs"
+        if _counts(model, name)
+        else "unused"
+    )
     return [
         text(cell, "dim" if kind == "ignore" or shown == "unused" else "", 60)
         for cell in (name, kind, reason, shown)
@@ -148,6 +179,8 @@ def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
     )
     ranking = "" if result.roc_auc is None else f", ROC AUC {result.roc_auc:.3f}"
     yield f"Log loss {result.log_loss:.3f}{ranking}, calibration error {result.calibration_error:.3f}."
+    if summary := ranking_summary(result):
+        yield text(summary)
     if result.learned is not None and not result.flattered:
         yield caveat(result)
     yield ""
@@ -175,6 +208,11 @@ def evaluation_view(result: Evaluation) -> Iterator[RenderableType]:
         yield heading("Commonest confusions (--json has them all)")
         wrong = [(true, predicted, amount(rows)) for true, predicted, rows in result.commonest_confusions()]
         yield table(["true", "predicted", "rows"], wrong, (2,))
+    for section in sections(result):
+        yield heading(section.title)
+        yield text(section.note)
+        if section.rows:
+            yield table(section.headers, section.rows, range(1, len(section.headers)))
 
 
 def predictions_view(rows: pa.Table, inputs: int) -> RenderableType:

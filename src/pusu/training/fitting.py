@@ -20,7 +20,7 @@ from pusu.model.plan import Plan
 from pusu.model.record import Recorder
 from pusu.model.scorer import Scorer
 from pusu.schema.fingerprints import fingerprints
-from pusu.training.options import Options
+from pusu.training.options import Options, class_key
 from pusu.training.planner import check_classes
 from pusu.training.runners import Both, Runner, count
 from pusu.tuning.calibration import OutOfFold
@@ -70,7 +70,8 @@ def fit_plain(job: Job, plan: Plan, counts: Counts | None = None) -> Trained:
 def with_options(params: Hyperparameters, plan: Plan, counts: Counts, options: Options) -> Hyperparameters:
     smoothing = params.smoothing if options.smoothing is None else float(options.smoothing)
     prior = options.prior_for(plan, counts) or params.prior
-    return replace(params, smoothing=smoothing, prior=prior, rows=int(counts.rows.sum()))
+    positive = params.positive if options.positive is None else class_key(options.positive, plan, counts)
+    return replace(params, smoothing=smoothing, prior=prior, positive=positive, rows=int(counts.rows.sum()))
 
 
 def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, HeldOut]:
@@ -78,7 +79,7 @@ def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, Hel
 
     options, last = job.options, many_valued(sample, job.sampled)
     set_aside = last.columns if last else ()
-    tuner = Tuner(plan, sample, options.smoothing, options.positive is not None, set_aside)
+    tuner = Tuner(plan, sample, options.smoothing, options.needs_threshold, set_aside)
     early, full_counts = _count_before_tuning(job, tuner) if tuner.precounted else (None, [])
     # One thread in each BLAS call makes the sums, and so the model, the same on any number of cores.
     with threadpool_limits(1, "blas"):
@@ -92,16 +93,20 @@ def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, Hel
     scales = dict(
         zip(counts.classes, (counts.weights / sample.targets.class_weights()).tolist(), strict=True)
     )
-    by_feature = [own.for_full_counts(scales) for own in tuned.params.features]
+    params = replace(
+        tuned.params, features=tuple(own.for_full_counts(scales) for own in tuned.params.features)
+    )
 
     new_rows = new_groups = tuned.out_of_fold
     if last:
-        smoothing = tuner.candidates.smoothing
-        evidence = leave_copies_out(last, counts.statistics[-1], sample, new_rows.rows, smoothing)
-        weights, new_rows, new_groups = add_on_top(new_rows, evidence, sample, tuner.log_prior)
-        by_feature.append(LogRatioParams(smoothing, weights, sample.weight_scale, {}))
-    params = with_options(tuned.params, plan, counts, options)
-    params = replace(params, features=tuple(by_feature), smoothing=params.smoothing * sample.weight_scale)
+        held_out = leave_copies_out(last, counts.statistics[-1], sample, new_rows.rows)
+        smoothing, weights, boost, new_rows, new_groups = add_on_top(
+            new_rows, held_out, sample, tuner.log_prior, options.smoothing
+        )
+        params, own = params.scaled(boost), LogRatioParams(smoothing, weights, sample.weight_scale, {})
+        params = replace(params, features=(*params.features, own))
+    params = with_options(params, plan, counts, options)
+    params = replace(params, smoothing=params.smoothing * sample.weight_scale)
     return Trained(plan, counts, params), HeldOut(tuner.candidates, new_rows, new_groups)
 
 

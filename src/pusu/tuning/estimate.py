@@ -11,7 +11,7 @@ from pusu.distributions.log_scores import LogScores
 from pusu.distributions.posterior import log_losses, log_odds
 from pusu.errors import PusuError, plural
 from pusu.evidence.held_out import DedupedSample
-from pusu.model.params import Performance, Threshold
+from pusu.model.params import Performance, Threshold, TopTenth
 from pusu.model.plan import Plan
 from pusu.model.scorer import Scorer
 from pusu.tuning import budgets
@@ -45,10 +45,12 @@ class Predicted(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, scorer: Scorer, sample: DedupedSample, out_of_fold: OutOfFold) -> Predicted:
+    def of(cls, scorer: Scorer, sample: DedupedSample, out_of_fold: OutOfFold, new_groups: bool) -> Predicted:
         _, labels, weights = sample.targets.take(out_of_fold.rows)
         # Importance weights: the sample may hold more than their share of rare classes.
         weights = weights * (scorer.counts.weights / sample.targets.class_weights())[labels]
+        if new_groups:
+            weights = weights * sample.discounts[out_of_fold.rows]
         return cls(out_of_fold.probabilities(LogScores.log(scorer.prior.shares)), labels, weights)
 
     def performance(self, scorer: Scorer, column: str | None = None) -> Performance:
@@ -61,6 +63,18 @@ class Predicted(NamedTuple):
             rows=len(labels),
             roc_auc=self._roc_auc(),
             column=column,
+            top_tenth=self._top_tenth(scorer),
+        )
+
+    def _top_tenth(self, scorer: Scorer) -> TopTenth | None:
+        """Rows that tie across the tenth's edge are shared in proportion."""
+        if scorer.positive is None or not (own := self.weights * (self.labels == scorer.positive)).any():
+            return None
+        _, ranks = np.unique(-log_odds(self.probabilities, scorer.positive), return_inverse=True)
+        rows, found = (np.append(0, np.cumsum(np.bincount(ranks, part))) for part in (self.weights, own))
+        caught = np.interp(rows[-1] / 10, rows, found)
+        return TopTenth(
+            scorer.labels[scorer.positive], float(found[-1] / rows[-1]), float(caught / found[-1])
         )
 
     def _roc_auc(self) -> float | None:
