@@ -139,10 +139,14 @@ def typed_row(
 
 def typed_cells(model: Model, text: str | None, cells: Sequence[str] | None) -> dict[str, str]:
     """The same row, without a word of what it lacks."""
+    from pusu.io.mail.row import BODY
+    from pusu.schema.match import reads_mail
     from pusu.schema.names import find_column
 
     plan, names, row = model.plan, list(model.columns), {}
-    if text is not None:
+    if text is not None and reads_mail(plan):
+        row[BODY] = text
+    elif text is not None:
         if len(plan.texts) != 1:
             raise PusuError(
                 "--text needs a model with one text column. "

@@ -15,5 +15,6 @@ MODULES = {
 # What a user may ask a column to be. "number" and "text" leave the distribution to pusu.
 ASKABLE_KINDS = (
     *sorted({kind for kinds in MODULES.values() for kind in kinds}),
-    *("number", "text", "date", "day-first", "month-first", "ignore"),
+    *("number", "text", "tokens", "bernoulli-tokens", "complement-tokens"),
+    *("date", "day-first", "month-first", "ignore"),
 )

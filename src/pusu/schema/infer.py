@@ -31,6 +31,7 @@ from pusu.schema.infer_dates import (
 from pusu.schema.sniffer import NumberSniffer
 from pusu.schema.words import UNSPACED
 
+TOKENS = "tokens"  # the kind of a text that is already split; a bag's name may go before it
 TIME = "time"  # as an asked kind: a date as any other, or else left out
 THE_TIME = "the time, which says nothing of later rows"  # why such a column is left out
 _FEWEST_NAMES = 10  # fewer single words may be a category by chance all different
@@ -64,6 +65,8 @@ class KindInference:
 
     def columns(self, asked: dict[str, str], declared: Mapping[str, str]) -> tuple[ColumnSpec, ...]:
         """`asked` has the kinds that the user chose, which override those that the file has `declared`."""
+        split = {name for name, kind in asked.items() if kind in BAGS and declared.get(name) == TOKENS}
+        asked = asked | {name: f"{asked[name]}-{TOKENS}" for name in split}
         declared = {name: declared[name] for name in self.names if name in declared and name not in asked}
         found = {
             name: self._as_declared(name, declared[name])
@@ -86,6 +89,8 @@ class KindInference:
             return ignored_column(name, "not evidence")
         if kind == "text":
             return _text(name, None, "text")
+        if kind == TOKENS:
+            return _text(name, None, TOKENS, "tokens")
         if kind in BAGS:
             return self._column(name, kind)
         if kind == "categorical":
@@ -111,6 +116,8 @@ class KindInference:
             return ColumnSpec(
                 name, asked or "multinomial", "matrix", "a sparse matrix", width=matrix.shape[1]
             )
+        if asked and asked.endswith(TOKENS):
+            return _text(name, asked.removesuffix(f"-{TOKENS}"), "split at spaces, as asked", "tokens")
         if cells.holds_tokens or (asked in (None, *BAGS) and _are_printed_lists(cells)):
             if asked and asked not in (*BAGS, "text"):
                 raise PusuError(
