@@ -10,6 +10,7 @@ import json
 import sys
 from contextlib import contextmanager
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,13 +29,16 @@ from pusu.features.text import TextFeature
 from pusu.model.counts import labelled_rows_of
 from pusu.schema.columns import ColumnSpec, Schema
 
-SIZES = (10, 20, 20, 40, 60, 100, 200, 600, 2000, 6000, 20_000)
+SIZES = (10, 20, 20, 40, 60, 100, 200, 200, 600, 600, 2000, 2000, 6000, 20_000)
+# Most public sets are balanced, and real classes are not. So each is also drawn with classes of log-normal
+# size.
+SKEWS = (0, 1.3)
 SCORED_CELLS, FEWEST_SCORED_ROWS = 2400, 200
 LONG_BYTES = 400
 # Few sets are long, so that layout is fitted to all of them, with this much weight on the long ones.
 LONG_WEIGHT = 4
 # On standardised weights: the L2 penalty on each, and on its distance from the mean of the corners.
-RIDGE, CORNER_RIDGE = 2e-4, 1e-3
+RIDGE, CORNER_RIDGE = 5e-4, 1e-3
 SCHEMA = Schema((ColumnSpec("text", "multinomial", "text"),))
 
 
@@ -73,6 +77,13 @@ def case(name, importance, feature, counted, scored):
     )
 
 
+def skewed(rows, skew, random):
+    """Shuffled, with a random share of each class."""
+    classes, codes = np.unique(rows.label, return_inverse=True)
+    shares = np.minimum(random.lognormal(0, skew, len(classes)) / np.exp(skew), 1)
+    return rows[random.random(len(rows)) < (shares / shares.max())[codes]].sample(frac=1, random_state=random)
+
+
 @cache
 def cases(data, layout):
     found = []
@@ -82,9 +93,10 @@ def cases(data, layout):
         if long and layout == "short":
             continue
         feature = TextFeature.tuned("text", layout)
-        for seed, size in enumerate(SIZES):
-            rows = rows.sample(frac=1, random_state=100 + seed)
-            counted, rest = rows[: min(size, len(rows) * 4 // 5)], rows[min(size, len(rows) * 4 // 5) :]
+        for seed, (size, skew) in enumerate(product(SIZES, SKEWS), 100):
+            drawn = skewed(rows, skew, np.random.default_rng(seed))
+            size = min(size, len(drawn) * 4 // 5)
+            counted, rest = drawn[:size], drawn[size:]
             if (n_classes := counted.label.nunique()) > 1:
                 scored = rest[rest.label.isin(counted.label)][
                     : max(FEWEST_SCORED_ROWS, SCORED_CELLS // n_classes)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from pusu.errors import PusuError
 
 if TYPE_CHECKING:
-    from pusu.api import Model, ReadOptions, load, train
+    from pusu.api import Model, ReadOptions, empty, load, train
 
-__all__ = ["Model", "PusuError", "ReadOptions", "load", "train"]
+__all__ = ["Model", "PusuError", "ReadOptions", "empty", "load", "train"]
 __version__ = "0.1.0"
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import iadd
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,7 +32,7 @@ from pusu.model.scorer import Scorer
 from pusu.model.single import Prediction, RowClassifier
 from pusu.runtime.sums import add_up
 from pusu.runtime.threads import ordered_map
-from pusu.schema.columns import BAGS, Label
+from pusu.schema.columns import BAGS, ColumnSpec, Label
 from pusu.schema.match import labelled_rows, one_row, read_options, require_no_bare_text, unlabelled_rows
 from pusu.training.runners import Progress, Runner, Threads, count, silent
 from pusu.wording import Worded
@@ -40,10 +41,12 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from pusu.render.shown import Evaluation, Explanation
+    from pusu.training.fitting import Trained
+    from pusu.training.options import Options
 
 
 class Model:
-    """A classifier. Make one with `train` or `load`. Threads may share it."""
+    """A classifier. Make one with `train`, `empty` or `load`. Threads may share it."""
 
     def __init__(
         self,
@@ -243,18 +246,42 @@ class Model:
             return to_sql(self.scorer, dialect, table, prefix)
 
     def learn(
-        self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
+        self,
+        data: Any,
+        target: Any = None,
+        *,
+        weight: Any = None,
+        keep_tuning: bool = False,
+        progress: Progress = silent,
     ) -> Model:
         """Add rows, in place, and return the model. If any cannot be read, none is added.
+
+        Given more rows than it was tuned on, across its classes, it tunes again on them, and `notes` says so.
 
         Args:
             data: paths or patterns, a dataframe, a dict of columns, a list of dicts, texts or token lists, an
                 array or a sparse matrix. Columns are matched to training's by name.
             target: the labels, or their column. By default, the column that held them in training.
             weight: the rows' weights, or their column. By default training's, where the data has it.
+            keep_tuning: only add the counts, however many rows there are.
             progress: called with what is being done, and the share of it that is finished.
         """
-        return self._add(*self._count(data, target, weight, progress))
+        from pusu.training.fitting import Trained
+        from pusu.training.retuning import outgrows_tuning, retune
+
+        with self._lock:
+            if not self.counts.classes:
+                return self._become(_first_lesson(data, target, weight, keep_tuning, progress))
+        with self._labelled(data, target, weight, progress) as (runner, rows):
+            counts, privacy, notes = self._count(runner, rows), Privacy.of(runner.source.origins), []
+            with self._lock:
+                if not keep_tuning and outgrows_tuning(Trained(self.plan, self.counts, self.params), counts):
+                    grown = Trained(self.plan, iadd(self.counts.copy(), counts), self.params)
+                    retuned = retune(grown, runner, rows)
+                    self.params, notes = retuned.params, retuned.notes
+                notes += self._add(counts, privacy)
+        self.notes += [*_warned(counts.unlabelled), *notes]
+        return self
 
     def unlearn(
         self, data: Any, target: Any = None, *, weight: Any = None, progress: Progress = silent
@@ -270,7 +297,10 @@ class Model:
             weight: the rows' weights, or their column. By default training's, where the data has it.
             progress: called with what is being done, and the share of it that is finished.
         """
-        taken, _ = self._count(data, target, weight, progress, learned=True)
+        with self._labelled(data, target, weight, progress) as (runner, rows):
+            taken = self._count(runner, rows)
+            self._require_learned(taken, runner, rows)
+        self.notes += _warned(taken.unlabelled)
         with self._lock:
             rest = self.counts - taken
             if not rest.classes:
@@ -282,13 +312,16 @@ class Model:
         """A new model with the counts of both, and this one's tuning. They must have the same plan."""
         if not isinstance(other, Model):
             return NotImplemented
+        if not (self.rows and other.rows):
+            return 0 + (self if self.rows else other)
         self.plan.require_same(other.plan)
         with self._lock:
             merged = Model(
                 self.plan.showing(other.plan), self.counts.copy(), self.params, privacy=self._privacy
             )
         with other._lock:
-            return merged._add(other.counts, other._privacy)
+            merged.notes += merged._add(other.counts, other._privacy)
+        return merged
 
     def __radd__(self, other: object) -> Model:
         """So that `sum` works."""
@@ -365,18 +398,11 @@ class Model:
             yield runner, labelled_rows(self.plan, runner.source, target, weight)
             self.notes = list(map(Worded, runner.source.notes))
 
-    def _count(
-        self, data: Any, target: Any, weight: Any, progress: Progress, learned: bool = False
-    ) -> tuple[Counts, Privacy]:
-        with self._labelled(data, target, weight, progress) as (runner, rows):
-            privacy = Privacy.of(runner.source.origins)
-            counts = count(runner, rows, self.plan, self.plan.features)
-            if learned:
-                self._require_learned(counts, runner, rows)
+    def _count(self, runner: Runner, rows: Rows) -> Counts:
+        counts = count(runner, rows, self.plan, self.plan.features)
         if not counts.classes and counts.unlabelled:
             raise PusuError("No row has a label, so nothing was changed.")
-        self.notes += _warned(counts.unlabelled)
-        return counts, privacy
+        return counts
 
     def _require_learned(self, taken: Counts, runner: Runner, rows: Rows) -> None:
         """Counts do not know where their rows were, so a refusal reads the data again to name one."""
@@ -390,13 +416,18 @@ class Model:
             )
             raise PusuError(f"{runner.locate(rows, number)}: {why}. Nothing was changed.")
 
-    def _add(self, counts: Counts, privacy: Privacy) -> Model:
-        with self._lock:
-            self._privacy |= privacy
-            was_pruned = self.counts.pruned
-            self.counts += counts
-            self.notes += [PRUNED] if self.counts.pruned and not was_pruned else []
-            return self._changed()
+    def _add(self, counts: Counts, privacy: Privacy) -> list[str]:
+        """Returns what there is to say of it."""
+        self._privacy |= privacy
+        was_pruned = self.counts.pruned
+        self.counts += counts
+        self._changed()
+        return [PRUNED] if self.counts.pruned and not was_pruned else []
+
+    def _become(self, other: Model) -> Model:
+        self.plan, self.counts, self.params, self.notes = other.plan, other.counts, other.params, other.notes
+        self._privacy |= other._privacy
+        return self._changed()
 
     def _changed(self) -> Model:
         for derived in ("scorer", "_classifier"):
@@ -452,7 +483,7 @@ def train(
         progress: called with what is being done, and the share of it that is finished.
     """
     from pusu.training.options import Options
-    from pusu.training.pipeline import train_afresh, train_like
+    from pusu.training.pipeline import train_like
 
     options = Options(
         plain,
@@ -470,26 +501,59 @@ def train(
     )
     other = like if isinstance(like, Model | None) else load(like)
     if other is None:
-        by_name = columns if isinstance(columns, Mapping) else {}
-        names = tuple(
-            str(name) for name in (target, weight, group, time, *by_name) if isinstance(name, str | int)
-        )
-        reading = replace(reading or ReadOptions(), expected=names)
-        # Lists of strings are tokens, unless the kinds asked for show that they are rows of a table.
-        tabular = (
-            TEXT not in by_name
-            if by_name
-            else columns not in (None, "text", *BAGS) and "tokens" not in str(columns)
-        )
-        with _runner(data, target, reading, False if tabular else None, cluster, progress) as runner:
-            trained = train_afresh(runner, target, weight, options)
-    else:
-        reading = read_options(other.plan, reading, True, target)
-        with _runner(data, target, reading, other.plan.one_text, cluster, progress) as runner:
-            trained = train_like(runner, target, weight, options, other.plan, other.params)
+        return _afresh(data, target, weight, options, reading, cluster, progress)
+    reading = read_options(other.plan, reading, True, target)
+    with _runner(data, target, reading, other.plan.one_text, cluster, progress) as runner:
+        trained = train_like(runner, target, weight, options, other.plan, other.params)
+    return _model(trained, runner, other._privacy)
+
+
+def empty() -> Model:
+    """A text model with no rows, for `learn` to teach. Its first rows may be of one class, or be mail."""
+    plan = Plan((ColumnSpec(TEXT, "multinomial", "text"),), tuned=True)
+    return Model(plan, Counts.empty(), Hyperparameters())
+
+
+def _first_lesson(data: Any, target: Any, weight: Any, keep_tuning: bool, progress: Progress) -> Model:
+    from pusu.training.options import Options
+
+    options = Options(first_lesson=True, by_default=keep_tuning)
+    return _afresh(data, target, weight, options, None, None, progress)
+
+
+def _afresh(
+    data: Any,
+    target: Any,
+    weight: Any,
+    options: Options,
+    reading: ReadOptions | None,
+    cluster: Any,
+    progress: Progress,
+) -> Model:
+    from pusu.training.pipeline import train_afresh
+
+    columns, group, time = options.columns, options.group, options.time
+    by_name = columns if isinstance(columns, Mapping) else {}
+    names = tuple(
+        str(name) for name in (target, weight, group, time, *by_name) if isinstance(name, str | int)
+    )
+    reading = replace(reading or ReadOptions(), expected=names)
+    # Lists of strings are tokens, unless the kinds asked for show that they are rows of a table.
+    tabular = (
+        TEXT not in by_name
+        if by_name
+        else columns not in (None, "text", *BAGS) and "tokens" not in str(columns)
+    )
+    with _runner(data, target, reading, False if tabular else None, cluster, progress) as runner:
+        trained = train_afresh(runner, target, weight, options)
+    return _model(trained, runner, PUBLIC)
+
+
+def _model(trained: Trained, runner: Runner, privacy: Privacy) -> Model:
     notes = [*runner.source.notes, *_warned(trained.counts.unlabelled), *trained.notes]
-    privacy = Privacy.of(runner.source.origins) | (other._privacy if other else PUBLIC)
-    return Model(trained.plan, trained.counts, trained.params, notes, privacy)
+    return Model(
+        trained.plan, trained.counts, trained.params, notes, privacy | Privacy.of(runner.source.origins)
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Model:

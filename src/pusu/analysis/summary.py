@@ -25,7 +25,7 @@ _STALE_GROWTH = 3
 def is_stale(scorer: Scorer) -> bool:
     params = scorer.params
     return (
-        bool(scorer.plan.tuned or params.estimate)
+        bool(params.rows and (scorer.plan.tuned or params.estimate))
         and scorer.counts.rows.sum().item() >= _STALE_GROWTH * params.rows
     )
 

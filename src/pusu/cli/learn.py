@@ -28,6 +28,12 @@ def learn(
     new_class: Annotated[
         bool, Option("--new-class", help="Allow --label to be a class that the model lacks.")
     ] = False,
+    create: Annotated[
+        bool, Option("--create", help="Start a text or mail model from nothing, if there is none yet.")
+    ] = False,
+    keep_tuning: Annotated[
+        bool, Option("--keep-tuning", help="Do not tune again, however many rows there are.")
+    ] = False,
     target: common.Target = None,
     weight: common.Weight = None,
     encoding: common.Encoding = None,
@@ -38,21 +44,22 @@ def learn(
     """Add labelled rows to a model, in place."""
     from pusu.analysis.summary import is_stale
 
-    with common.locked(_existing(model_file)), common.progress_bar() as progress:
+    with common.locked(model_file if create else _existing(model_file)), common.progress_bar() as progress:
         model, rows, labels = _open(
             model_file, data, text, cells, label, target, (encoding, separator, sheet, header)
         )
-        if label is not None and not new_class and model.plan.labels.key(label) not in model.counts.classes:
+        may_be_new = new_class or len(model.classes) < 2
+        if label is not None and not may_be_new and model.plan.labels.key(label) not in model.counts.classes:
             raise PusuError(
                 f"The model has no class {label!r}. {suggest(label, map(str, model.classes))} To add it, "
                 "pass --new-class."
             )
         classes, before, terms = model.classes, model.rows, _terms(model)
-        notes = model.learn(rows, labels, weight=weight, progress=progress).notes
+        notes = model.learn(rows, labels, weight=weight, keep_tuning=keep_tuning, progress=progress).notes
         result = model.evaluate(rows, labels, weight=weight, progress=progress)
-        mode = os.stat(model_file).st_mode
+        mode = os.stat(model_file).st_mode if before else None
         model.save(model_file)
-        if os.stat(model_file).st_mode != mode:
+        if mode and os.stat(model_file).st_mode != mode:
             notes = [*notes, f"Fewer users can now read {model_file}, since the new rows were private."]
     common.say(*notes)
     added = [plural(model.rows - before, "row"), plural(max(0, _terms(model) - terms), "new term")]
@@ -63,10 +70,10 @@ def learn(
         f"Learned {', '.join(added)}. The model has {plural(model.rows, 'row')}.",
         f"It now gets {round(result.accuracy * result.rows):,} of {result.rows:,} of them right.",
     )
-    if is_stale(model.scorer):
+    if is_stale(model.scorer) and not _grows_by_itself(model):
         common.say(
             f"The model has outgrown the {plural(model.params.rows, 'row')} that it was tuned on. "
-            "Train it afresh on all the rows."
+            "Train it afresh on all the rows, or teach it more than that many at once."
         )
 
 
@@ -98,9 +105,19 @@ def unlearn(
     )
 
 
+def _grows_by_itself(model: Model) -> bool:
+    """Text moves to default weights that suit its size. A threshold does not move."""
+    weight, params = model.counts.weights.sum(), model.params
+    return (
+        bool(params.features) and not params.threshold and all(own.growth(weight) for own in params.features)
+    )
+
+
 def _existing(model_file: str) -> str:
     if not os.path.isfile(model_file):
-        raise PusuError(f"There is no model {model_file}. Make one with `pusu train`.")
+        raise PusuError(
+            f"There is no model {model_file}. Make one with `pusu train`, or `pusu learn --create`."
+        )
     return model_file
 
 
@@ -114,13 +131,18 @@ def _open(
     reading: common.Reading,
 ) -> tuple[Model, Source | list[dict[str, str]], list[str | None] | str | None]:
     """The model, the rows, and their labels or the labels' column."""
-    from pusu.api import load
+    from pusu.api import ReadOptions, empty, load
+    from pusu.io.files import open_files
     from pusu.schema.match import unlabelled_rows
 
     common.require_one_input(data, text, cells)
     if label is None and not data:
         raise PusuError("Say which class the row belongs to, with --label.")
-    model = load(model_file)
+    model = load(model_file) if os.path.isfile(model_file) and os.path.getsize(model_file) else empty()
+    if data and not model.rows:  # the data decides the columns, so it is read as for training
+        options = ReadOptions(*reading, expected=(target,) if target else (), lines=label is not None)
+        files = open_files(data, options)
+        return model, files, target if label is None else [label] * sum(own.size for own in files.batches())
     if data and label is not None:
         source = common.open_for(model, data, reading, False)
         return model, source, [label] * sum(batch.size for batch in unlabelled_rows(model.plan, source))

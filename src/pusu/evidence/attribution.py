@@ -18,6 +18,7 @@ from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
 from pusu.schema.typed import Texts
 from pusu.schema.words import FOLDING, UNSPACED_BYTES, Block, Tokenizer, fold, is_unspaced, words_of
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix
+from pusu.statistics.vocabulary import Vocabulary
 
 _WORDS = 0  # the block that comes first
 _TWO_CHARACTERS = 2 * UNSPACED_BYTES + 1  # in bytes, with the space between them
@@ -38,14 +39,17 @@ def word_terms(blocks: tuple[Block, ...], counts: SparseCounts) -> np.ndarray:
 
 
 def words_in(
-    texts: Texts, tokenizer: Tokenizer, counts: SparseCounts, once: bool
+    texts: Texts, tokenizer: Tokenizer, counts: SparseCounts, once: bool, strangers: Vocabulary
 ) -> tuple[Words, np.ndarray]:
-    """Each row's known words, and each token's place among those, or -1. `once` counts a term once a row."""
+    """Each row's known words, and each token's place among those, or -1. `once` counts a term once a row.
+
+    A new word whose letters or stem are known is added to `strangers`, and numbered after all terms.
+    """
     assert counts.vocabulary
     pieces, n_rows, n_words = [], 0, 0
     for data, spans, indptr in tokenizer.spans(texts, traced=True):
         terms = TermMatrix(indptr, counts.vocabulary.find(data, spans, False))
-        words, lines = _words(tokenizer.blocks, counts, once, data, spans, terms)
+        words, lines = _words(tokenizer.blocks, counts, once, strangers, data, spans, terms)
         shares = (np.diff(words.shares.indptr), words.shares.indices, words.shares.data)
         pieces.append(
             (words.rows + n_rows, words.heads, words.times, *shares, np.where(lines < 0, -1, lines + n_words))
@@ -59,6 +63,7 @@ def _words(
     blocks: tuple[Block, ...],
     counts: SparseCounts,
     once: bool,
+    strangers: Vocabulary,
     data: np.ndarray,
     spans: np.ndarray,
     found: TermMatrix,
@@ -67,7 +72,7 @@ def _words(
     size, terms = max(1, len(counts.groups)), found.indices
     rows = np.repeat(np.arange(len(found.indptr) - 1), np.diff(found.indptr))
     is_token = spans[:, 2] == _WORDS
-    starts, token_rows, heads = spans[is_token, 0], rows[is_token], terms[is_token]
+    tokens, token_rows, heads = spans[is_token, :3], rows[is_token], terms[is_token]
 
     # Each known term is shared evenly among the tokens that it covers.
     tokens_before = lengths_to_indptr(np.bincount(token_rows, minlength=len(found.indptr) - 1))
@@ -83,13 +88,15 @@ def _words(
     covered, sources = concat_ranges(firsts, lengths), np.repeat(np.arange(len(terms)), lengths)
     covered[np.cumsum(lengths) - 1] = firsts + reaches  # the second of a pair is further on
 
-    # Each token is named by its word; an unknown one by its stem; and two characters by their bigram.
-    unnamed = heads[covered] < 0
-    heads[covered[unnamed]] = terms[sources[unnamed]]
+    # Each token is named by its word, and two characters by their bigram.
+    new = np.unique(covered[heads[covered] < 0])
+    heads[new] = size + strangers.find(data, np.ascontiguousarray(tokens[new]), grow=True)
+    n_terms, size = size, size + strangers.size
     times = np.ones(len(heads))
     if "bigrams" in blocks:
         pairs = (spans[:, 2] == blocks.index("bigrams")) & (lengths == 2) & (spans[:, 1] == _TWO_CHARACTERS)
-        for at, joined in _joined(counts, is_unspaced(data, starts), heads, firsts[pairs], terms[pairs]):
+        joinable = is_unspaced(data, tokens[:, 0]) & (heads >= 0) & (heads < n_terms)
+        for at, joined in _joined(counts, joinable, heads, firsts[pairs], terms[pairs]):
             heads[at], times[at] = joined, 0.5
 
     # A row's tokens of one name are one line.

@@ -136,12 +136,14 @@ class WordContributions(Contributions):
 
     def names(self, lines: np.ndarray) -> Categories:
         terms, codes = np.unique(self._heads[lines], return_inverse=True)
-        words = ("absent words" if term == _ABSENT else self.fitted.show(term) for term in terms.tolist())
+        words = ("absent words" if term == _ABSENT else self.show(term) for term in terms.tolist())
         return Categories([self.prefix + word for word in words], codes)
 
     def details(self, contrast: Contrast) -> list[Detail | None]:
         heads, counts = self.words.heads, self.fitted.counts
-        facts = (heads.tolist(), counts.dense(heads), self.words.times.tolist(), self.notes(contrast))
+        counted = heads < len(counts.groups)
+        by_class = (own if known else None for own, known in zip(counts.dense(heads * counted), counted, strict=True))
+        facts = (heads.tolist(), by_class, self.words.times.tolist(), self.notes(contrast))
         details: list[Detail | None] = [
             Detail("word", self.columns_of(head), seen, times, note)
             for head, seen, times, note in zip(*facts, strict=True)
@@ -159,6 +161,9 @@ class WordContributions(Contributions):
         by_term = (every if term == _ABSENT else self.columns_of(term) for term in terms.tolist())
         numbered = np.array([places.setdefault(columns, len(places)) for columns in by_term], np.intp)
         return list(places), numbered[codes]
+
+    def show(self, head: int) -> str:
+        return self.fitted.show(head)
 
     def columns_of(self, term: int) -> tuple[str, ...]:
         return self.fitted.feature.columns

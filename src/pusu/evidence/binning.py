@@ -14,6 +14,7 @@ from pusu.kernels.bins import bin_numbers
 from pusu.schema.batch import Batch
 
 _CAPPING_ROUNDS = 5  # enough for the cap on a value's count to settle
+_REACH, _GEOMETRIC_EDGES = 4, 48
 _ROUNDING = 1e-9
 
 
@@ -112,6 +113,15 @@ def uniform_edges(values: np.ndarray, bins: int) -> tuple[float, ...]:
         return _midpoints(values, np.arange(len(values) - 1))
     above = np.unique(np.searchsorted(values, np.linspace(values[0], values[-1], bins + 1)[1:-1], "right"))
     return _midpoints(values, above[above < len(values)] - 1)
+
+
+def geometric_edges(values: np.ndarray) -> tuple[float, ...]:
+    """Edges at a fixed ratio, reaching well past the positive `values`, whose long tail a few rows do not show."""
+    positive = values[values > 0]
+    if not len(positive):
+        return ()
+    low, high = positive[0] / _REACH, positive[-1] * _REACH
+    return tuple(sorted({float(f"{edge:.3g}") for edge in np.geomspace(low, high, _GEOMETRIC_EDGES)}))
 
 
 def _midpoints(values: np.ndarray, last: np.ndarray) -> tuple[float, ...]:

@@ -29,6 +29,7 @@ _UNIT_RIDGE = 1.0
 MOSTLY = 0.6  # as a share, or as agreement
 # A group is scored as at most this many rows, or as many as this quantile of the groups has.
 _SCORED_ROWS, _SCORED_QUANTILE = 10, 0.9
+_SCORED_COPIES = 3
 
 
 class DedupedSample(Struct, frozen=True, dict=True):
@@ -46,6 +47,7 @@ class DedupedSample(Struct, frozen=True, dict=True):
     inner_folds: np.ndarray  # each row's, stratified by class
     identifier: str | None  # a used column whose every value lies in one group
     near_copies: np.ndarray  # finer groups, of rows that are alike for another reason than the identifier
+    copies: np.ndarray  # how many rows of the input each stands for
 
     @cached_property
     def folds(self) -> np.ndarray:
@@ -75,7 +77,7 @@ class DedupedSample(Struct, frozen=True, dict=True):
 
     def scoring_weights(self, rows: np.ndarray) -> np.ndarray:
         """These rows' weights in a loss. A class's only group has none: held out, it cannot be known."""
-        weights = self.targets.weights[rows] * self.discounts[rows]
+        weights = self.targets.weights[rows] * self.discounts[rows] * self._copy_discounts[rows]
         return weights * self._in_several_groups[self.targets.codes[rows]]
 
     @cached_property
@@ -84,6 +86,11 @@ class DedupedSample(Struct, frozen=True, dict=True):
         sizes = np.bincount(self.groups)
         most = max(_SCORED_ROWS, float(np.quantile(sizes[sizes > 0], _SCORED_QUANTILE)))
         return np.minimum(1, most / sizes[self.groups])
+
+    @cached_property
+    def _copy_discounts(self) -> np.ndarray:
+        """A row that is repeated far more than most is still one piece of news."""
+        return np.minimum(1, _SCORED_COPIES * np.median(self.copies) / self.copies)
 
     @cached_property
     def _in_several_groups(self) -> np.ndarray:

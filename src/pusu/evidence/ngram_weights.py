@@ -47,8 +47,9 @@ class NgramParams(FeatureParams, frozen=True, tag="ngrams"):
     def by_default(
         cls, blocks: tuple[Block, ...], smoothing: float | None, weight_scale: float, strength: float
     ) -> Self:
-        """`blocks` are some of a layout's. `strength` is a factor on all weights."""
-        by_block = fitted_defaults()["short" if "letters" in blocks else "long"]
+        """`strength` is a factor on all weights."""
+        short, long = fitted_defaults()["short"], fitted_defaults()["long"]
+        by_block = long | short if "letters" in blocks else short | long
         own = np.array(
             [by_block[block] for block in blocks]
         )  # (blocks, corners, weights and then the offset)
@@ -61,11 +62,7 @@ class NgramParams(FeatureParams, frozen=True, tag="ngrams"):
         return n_blocks * buckets * MEASURES + n_blocks
 
     def weights_for(self, n_blocks: int, rows: float, n_classes: int) -> np.ndarray:
-        """Those of a model of this size. They depend on nothing else, so counts still add.
-
-        Tuned weights move toward the defaults by the share of rows that tuning did not see, and the less the
-        more rows it saw.
-        """
+        """Those of a model of this size. They depend on nothing else, so counts still add."""
         given = [*self.defaults, self.weights] if self.weights else self.defaults
         if {len(own) for own in given} != {self.n_weights(n_blocks)} or len(self.defaults) not in (
             0,
@@ -77,13 +74,12 @@ class NgramParams(FeatureParams, frozen=True, tag="ngrams"):
         suitable = corner_shares(rows, n_classes) @ np.array(self.defaults)
         if not self.weights:
             return suitable
-        return self.weights + growth(self.tuned_rows, rows) * (suitable - self.weights)
+        return self.weights + self.growth(rows * self.weight_scale) * (suitable - self.weights)
 
-
-def growth(tuned_rows: float, rows: float) -> float:
-    """How far, from 0 to 1, what was tuned on some rows should give way once there are more."""
-    unseen = 1 - tuned_rows / rows if rows > tuned_rows else 0.0
-    return unseen * _TRUSTED_ROWS / (_TRUSTED_ROWS + tuned_rows)
+    def growth(self, weight: float) -> float:
+        """By the share of rows that tuning did not see, and the less the more rows it saw."""
+        unseen = 1 - self.tuned_rows / max(weight / self.weight_scale, self.tuned_rows, 1)
+        return unseen * _TRUSTED_ROWS / (_TRUSTED_ROWS + self.tuned_rows) if self.defaults else 0.0
 
 
 def corner_shares(rows: float, n_classes: int) -> np.ndarray:

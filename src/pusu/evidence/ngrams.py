@@ -36,8 +36,9 @@ _LEAST_TOTAL = 1e-100
 _ROWS_PER_CLASS_FOR_OFFSETS = 100
 # The L2 penalty on a weight's distance from its default. It grows with its feature's mean square, so that
 # scale does not matter.
-_RIDGE, _RIDGE_PER_MEAN_SQUARE, _FIXING_RIDGE = 3.0, 10.0, 1e6
-_LEVELS, _LEVEL_RIDGE, _LEVEL_CELLS = np.linspace(0, 1.5, 16), 4.0, 30_000
+_RIDGE, _RIDGE_PER_MEAN_SQUARE, _FIXING_RIDGE = 2.0, 8.0, 1e6
+_LEVELS, _LEVEL_RIDGE = np.linspace(0, 1.5, 16), 12.0
+_LEVEL_CELLS, _FEWEST_LEVEL_ROWS = 30_000, 20
 
 
 class _Measures(NamedTuple):
@@ -158,9 +159,14 @@ def best_level(scores: np.ndarray, task: HeldOutTask) -> tuple[float, float]:
 
     A text that says nothing should start from no weight, and not from the defaults.
     """
-    rows = np.arange(min(len(scores), _LEVEL_CELLS // scores.shape[1]))
+    rows = np.arange(level_rows(*scores.shape))
     labels, weights = task.sample.targets.codes[rows], task.sample.scoring_weights(rows)
     predictions = (probabilities(level * scores[rows] + task.log_prior, task.log_prior) for level in _LEVELS)
     losses = np.array([weights @ log_losses(own, labels) for own in predictions])
     best = (losses + _LEVEL_RIDGE * (_LEVELS - 1) ** 2 / 2).argmin()
     return float(_LEVELS[best]), float(losses[0] - losses[best])
+
+
+def level_rows(n_rows: int, n_classes: int) -> int:
+    """How many rows `best_level` looks at."""
+    return min(n_rows, max(_FEWEST_LEVEL_ROWS, _LEVEL_CELLS // n_classes))

@@ -95,8 +95,8 @@ class Feature(
         """The inverse of `Statistics.to_tensors`. Raises ValueError or LookupError if they do not fit."""
 
     @abstractmethod
-    def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
-        """Raises ValueError if the parameters do not suit this feature."""
+    def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature | None:
+        """None if it has no weight at all. Raises ValueError if the parameters do not suit this feature."""
 
     def hash_rows(self, batch: Batch) -> np.ndarray:
         """uint64 (rows,) for the model's record: equal for cells that mean the same, however they came."""
@@ -159,7 +159,8 @@ class Feature(
             statistics, batch = self.count(sample.batch, counted), sample.batch.take(held)
             scores = [LogScores(np.zeros((len(held), len(context.classes)))) for _ in smoothings]
             for smoothing, own in zip(smoothings, scores, strict=True):
-                self.fit(statistics, TextbookParams(smoothing), context).add_scores(batch, own)
+                if fitted := self.fit(statistics, TextbookParams(smoothing), context):
+                    fitted.add_scores(batch, own)
             return scores
 
         return sample.cross_validate(score_fold, n_rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -128,18 +129,25 @@ class BinnedFeature(TermFeature, frozen=True, tag="binned"):
             terms[np.outer(rows, reads_it)] = -1
         return TermMatrix.of_table(terms)
 
-    def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature:
+    def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature | None:
         assert isinstance(statistics, SparseCounts)
         for binning in (binning for axes in self.interactions for binning in axes):
             if isinstance(binning, NumericBins) != (
                 context.schema.by_name[binning.column].reads == "numbers"
             ):
                 raise ValueError("its tables do not fit its columns")
-        if isinstance(params, LogRatioParams):
-            return FittedBins(
-                self, statistics, _TableLogRatio(self, statistics, params, context.classes), context
-            )
-        return FittedBins(self, statistics, Lidstone(self.term_distribution, statistics, params), context)
+        if not isinstance(params, LogRatioParams):
+            return FittedBins(self, statistics, Lidstone(self.term_distribution, statistics, params), context)
+        # Tables with no weight are counted for a later tuning. Scoring does not read their columns.
+        weighted = [weight > 0 for _, weight in zip(self.interactions, params.weights, strict=True)]
+        if not any(weighted):
+            return None
+        feature = self.of(list(compress(self.interactions, weighted)), self.count_missing)
+        entries = statistics.entries(np.flatnonzero(np.array(weighted)[statistics.groups]))
+        assert feature.term_set.fixed is not None
+        counts = SparseCounts(feature.term_set, feature.term_set.fixed, statistics.rows, entries)
+        params = replace(params, weights=tuple(compress(params.weights, weighted)))
+        return FittedBins(feature, counts, _TableLogRatio(feature, counts, params, context.classes), context)
 
 
 class _TableLogRatio(ShrunkLogRatio):

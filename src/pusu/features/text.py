@@ -30,6 +30,7 @@ from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.threads import over_rows
 from pusu.schema.batch import Batch
 from pusu.schema.columns import BAGS, ColumnSpec, Schema
+from pusu.schema.match import reads_mail
 from pusu.schema.words import FOLDING, UNSPACED, Block, Signs, Tokenizer
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
@@ -58,10 +59,14 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
 
     @classmethod
     def for_columns(cls, schema: Schema, sample: Batch, tuned: bool) -> list[Self]:
-        return [cls._for_column(column, sample, tuned) for column in schema.texts if column.kind in BAGS]
+        return [
+            cls._for_column(column, sample, tuned, reads_mail(schema))
+            for column in schema.texts
+            if column.kind in BAGS
+        ]
 
     @classmethod
-    def _for_column(cls, column: ColumnSpec, sample: Batch, tuned: bool) -> Self:
+    def _for_column(cls, column: ColumnSpec, sample: Batch, tuned: bool, mail: bool) -> Self:
         names = (column.name,)
         if column.kind == "bernoulli":
             return cls(names, "bernoulli", counting="presence")
@@ -70,7 +75,9 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
         if not tuned:
             return cls(names, "multinomial")
         size = sample.nbytes(column.name)
-        feature = cls.tuned(column.name, "long" if size > _LONG_TEXT_BYTES * sample.size else "short")
+        # A filter's first few messages say little of the length of the rest.
+        long = column.name != "subject" if mail else size > _LONG_TEXT_BYTES * sample.size
+        feature = cls.tuned(column.name, "long" if long else "short")
         blocks = tuple(block for block in feature.blocks if block != "pairs" or size < _MOST_PAIRED_BYTES)
         return replace(feature, blocks=blocks)
 
@@ -257,9 +264,13 @@ class _TextContributions(WordContributions):
         feature = fitted.feature
         [self._name] = feature.columns
         self._texts = batch.texts(self._name)
-        once = feature.counting == "presence"
-        words, self._token_lines = attribution.words_in(self._texts, feature.tokenizer, fitted.counts, once)
+        once, self._strangers = feature.counting == "presence", Vocabulary()
+        words, self._token_lines = attribution.words_in(self._texts, feature.tokenizer, fitted.counts, once, self._strangers)
         super().__init__(fitted, batch, words, "" if fitted.schema.one_text else f"{self._name}: ")
+
+    def show(self, head: int) -> str:
+        stranger = head - len(self.fitted.counts.groups)
+        return self.fitted.show(head) if stranger < 0 else self._strangers.spelling(stranger)
 
     def notes(self, contrast: Contrast) -> list[str]:
         return (
@@ -274,8 +285,9 @@ class _TextContributions(WordContributions):
             low, high = shares.indptr[line : line + 2]
             chief = shares.indices[low + (pulls[low:high] * directions[line]).argmax()]
             phrase = fitted.show(chief)
-            longer = fitted.block_of(chief) in _PHRASES and len(phrase) > len(fitted.show(head))
-            yield f"via “{phrase}”" if longer else ""
+            longer = fitted.block_of(chief) in _PHRASES and len(phrase) > len(self.show(head))
+            new = head >= len(fitted.counts.groups)
+            yield "new, judged by its letters" if new else f"via “{phrase}”" if longer else ""
 
     def passages(self, margins: np.ndarray) -> Mapping[str, list[Piece]]:
         text, places = attribution.located(self._texts, self.fitted.feature.tokenizer)

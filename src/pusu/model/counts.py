@@ -38,6 +38,10 @@ class Counts:
     record: Record | None = None  # of every row, or None: past the limit, or if any part of the sum had none
 
     @classmethod
+    def empty(cls) -> Counts:
+        return cls({}, np.zeros(0, np.int64), np.zeros(0), [])
+
+    @classmethod
     def of(cls, schema: Schema, features: Sequence[Feature], recorder: Recorder, raw: RawBatch) -> Counts:
         return cls.of_labelled(features, *labelled_rows_of(schema, raw), recorder, raw.start)
 

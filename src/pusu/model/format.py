@@ -41,7 +41,7 @@ class Header(msgspec.Struct, forbid_unknown_fields=True):
 
     plan: Plan
     hyperparameters: Hyperparameters
-    classes: Annotated[list[tuple[str, Label]], msgspec.Meta(min_length=1, max_length=limits.CLASSES)]
+    classes: Annotated[list[tuple[str, Label]], msgspec.Meta(max_length=limits.CLASSES)]
     pruned: bool
 
 
@@ -143,7 +143,10 @@ def _parts(version: int, tensors: Tensors) -> Parts:
     plan, classes = header.plan, dict(header.classes)
     rows, weights = tensors["rows"].astype(np.int64), tensors["weights"].astype(np.float64)
     require(all(np.isfinite(tensor).all() for tensor in tensors.values() if tensor.dtype.kind == "f"))
-    require(rows.shape == weights.shape == (len(classes),) and rows.min() > 0 and weights.min() > 0)
+    require(rows.shape == weights.shape == (len(classes),) and (rows > 0).all() and (weights > 0).all())
+    if not classes:
+        require(not plan.features)
+        return Parts(plan, Counts.empty(), header.hyperparameters)
     statistics = []
     for place, feature in enumerate(plan.features):
         if any(plan.by_name[name].reads not in feature.reads for name in feature.columns):

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pusu.evidence.params import Finite, NonNegative
+from pusu.evidence.params import Finite, NonNegative, Positive
 from pusu.features.catalog import AnyParams
 from pusu.schema.columns import Label
 
@@ -65,6 +65,7 @@ class Hyperparameters(Struct, frozen=True, forbid_unknown_fields=True):
     positive: str | None = None  # the key of the class that matters, where one was named
     threshold: Threshold | None = None
     estimate: Estimate | None = None
+    asked_smoothing: Positive | None = None  # that tuning must keep to
     rows: int = 0  # that the model had when all this was chosen
 
     def scaled(self, factor: float) -> Hyperparameters:

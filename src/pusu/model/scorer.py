@@ -12,6 +12,7 @@ from pusu.cells.batch import RawBatch
 from pusu.distributions import posterior
 from pusu.distributions.log_scores import LogScores
 from pusu.distributions.priors import Prior
+from pusu.errors import PusuError
 from pusu.evidence.baselines import FEWEST_ROWS, Baseline, Census, Sample
 from pusu.evidence.description import Scope, Term, TokenTable
 from pusu.evidence.params import TextbookParams
@@ -45,16 +46,21 @@ class Scorer:
     """Derived from the three parts of a model. It must be made afresh when the counts change."""
 
     def __init__(self, plan: Plan, counts: Counts, params: Hyperparameters) -> None:
+        if not counts.classes:
+            raise PusuError("The model has learned nothing yet. Teach it some labelled rows with `learn`.")
         self.plan, self.counts, self.params = plan, counts, params
         self.labels = list(counts.classes.values())
         by_feature = params.features or [TextbookParams(params.smoothing)] * len(plan.features)
         context = Context(plan, counts.classes)
-        self.features = [
+        fitted = [
             feature.fit(statistics, own, context)
             for feature, statistics, own in zip(plan.features, counts.statistics, by_feature, strict=True)
         ]
+        self.features = [feature for feature in fitted if feature]
         self.prior = self._prior()
-        bias = np.array([params.bias.get(key, 0.0) for key in counts.classes])
+        # The biases correct the tuned weights, so they go as far as all of those give way to defaults.
+        kept = 1 - min((own.growth(counts.weights.sum()) for own in by_feature), default=0.0)
+        bias = kept * np.array([params.bias.get(key, 0.0) for key in counts.classes])
         self.log_prior = LogScores.log(self.prior.shares) + LogScores(bias)
         # A class that the parameters name may since have been unlearned.
         places = {key: place for place, key in enumerate(counts.classes)}

@@ -33,6 +33,7 @@ from pusu.schema.words import UNSPACED
 
 TOKENS = "tokens"  # the kind of a text that is already split; a bag's name may go before it
 TIME = "time"  # as an asked kind: a date as any other, or else left out
+UNIQUE_STRINGS = "an identifier: nearly every value is different"
 THE_TIME = "the time, which says nothing of later rows"  # why such a column is left out
 _FEWEST_NAMES = 10  # fewer single words may be a category by chance all different
 _TEXT_NAME = re.compile(
@@ -224,7 +225,7 @@ class KindInference:
         tallied = self.sample.table[name].distinct().tallied()
         filled = [(cell, rows) for cell, rows in tallied if cell is not None and cell != ""]
         if (candidate := self._candidate(name)) and candidate.values_identify(filled):
-            return ignored_column(name, "an identifier: nearly every value is different")
+            return ignored_column(name, UNIQUE_STRINGS)
         column = ColumnSpec(name, "categorical", "values", normalizer=infer_normalizer(tallied))
         keys = Counter[str]()
         for cell, rows in tallied:

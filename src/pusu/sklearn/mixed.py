@@ -90,7 +90,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             if first:
                 self._train(X, labels, weight)
             else:
-                self.model_.learn(X, labels, weight=weight)
+                self.model_.learn(X, labels, weight=weight, keep_tuning=True)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from pusu.cells.batch import RawBatch
 from pusu.evidence.held_out import DedupedSample, FullCounts
 from pusu.evidence.params import LogRatioParams
+from pusu.evidence.terms import TermFeature
 from pusu.io.rows import Rows
 from pusu.model.counts import Counts, labelled_rows_of
 from pusu.model.params import Hyperparameters
@@ -27,7 +28,9 @@ from pusu.tuning.calibration import OutOfFold
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.fingerprints import Copies
 from pusu.tuning.many_values import add_on_top, leave_copies_out, many_valued
-from pusu.tuning.tuner import Tuner, improves_on
+from pusu.tuning.tuner import Tuned, Tuner, improves_on
+
+_LEAST_ONCE_PRUNED = 2.5  # in rows
 
 
 @dataclasses.dataclass
@@ -72,7 +75,9 @@ def fit_by_default(job: Job, plan: Plan, weight_scale: float) -> Trained | None:
     own = [feature.default_params(plan, job.options.smoothing, weight_scale) for feature in plan.features]
     if not own or len(own) < len(plan.counted) or None in own:
         return None
-    trained = fit_plain(job, plan)
+    counts = count(job.runner, job.used_rows(plan), plan, plan.features)
+    counts.prune(job.options.min_count, job.options.max_words)
+    trained = Trained(plan, counts, with_options(Hyperparameters(), plan, counts, job.options))
     trained.params = replace(
         trained.params, features=tuple(filter(None, own)), smoothing=weight_scale, rows=0
     )
@@ -87,39 +92,43 @@ def with_options(params: Hyperparameters, plan: Plan, counts: Counts, options: O
 
 
 def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, HeldOut]:
-    from threadpoolctl import threadpool_limits
-
     options, last = job.options, many_valued(sample, job.sampled)
-    set_aside = last.columns if last else ()
-    tuner = Tuner(plan, sample, options.smoothing, options.needs_threshold, set_aside)
+    tuner = Tuner(plan, sample, options.smoothing, options.needs_threshold, last.columns if last else ())
     early, full_counts = _count_before_tuning(job, tuner) if tuner.precounted else (None, [])
-    # One thread in each BLAS call makes the sums, and so the model, the same on any number of cores.
-    with threadpool_limits(1, "blas"):
-        tuned = tuner.tune(full_counts)
-        if gaussian_tuner := tuner.gaussian_alternative(job.asked):
-            alternative = gaussian_tuner.tune([])
-            tuned = alternative if improves_on(alternative, tuned) else tuned
-
+    tuned = tuner.tune(full_counts)
+    if gaussian_tuner := tuner.gaussian_alternative(job.asked):
+        alternative = gaussian_tuner.tune([])
+        tuned = alternative if improves_on(alternative, tuned) else tuned
     plan = replace(tuned.plan, features=(*tuned.plan.features, last)) if last else tuned.plan
     counts = _count_the_rest(job, plan, early)
-    scales = dict(
-        zip(counts.classes, (counts.weights / sample.targets.class_weights()).tolist(), strict=True)
+    params, held_out = finish_tuning(tuner, tuned, last, counts)
+    params = with_options(params, plan, counts, options)
+    params = replace(
+        params, smoothing=params.smoothing * sample.weight_scale, asked_smoothing=options.smoothing
     )
+    return Trained(plan, counts, params), held_out
+
+
+def finish_tuning(
+    tuner: Tuner, tuned: Tuned, last: TermFeature | None, counts: Counts
+) -> tuple[Hyperparameters, HeldOut]:
+    """What needs the counts of all rows: their scale, and the weights of the `last` feature."""
+    sample, new_rows = tuner.sample, tuned.out_of_fold
+    sizes = zip(counts.classes, counts.weights.tolist(), sample.targets.class_weights().tolist(), strict=True)
+    scales = {key: whole / sampled for key, whole, sampled in sizes if sampled}
     params = replace(
         tuned.params, features=tuple(own.for_full_counts(scales) for own in tuned.params.features)
     )
-
-    new_rows = new_groups = tuned.out_of_fold
-    if last:
-        held_out = leave_copies_out(last, counts.statistics[-1], sample, new_rows.rows)
-        smoothing, weights, boost, new_rows, new_groups = add_on_top(
-            new_rows, held_out, sample, tuner.log_prior, options.smoothing
-        )
-        params, own = params.scaled(boost), LogRatioParams(smoothing, weights, sample.weight_scale, {})
-        params = replace(params, features=(*params.features, own))
-    params = with_options(params, plan, counts, options)
-    params = replace(params, smoothing=params.smoothing * sample.weight_scale)
-    return Trained(plan, counts, params), HeldOut(tuner.candidates, new_rows, new_groups)
+    if not last:
+        return params, HeldOut(tuner.candidates, new_rows, new_rows)
+    held_out = leave_copies_out(last, counts.statistics[-1], sample, new_rows.rows)
+    top = add_on_top(new_rows, held_out, sample, tuner.log_prior, tuner.task.smoothing)
+    params, own = (
+        params.scaled(top.boost),
+        LogRatioParams(top.smoothing, top.weights, sample.weight_scale, {}),
+    )
+    params = replace(params, features=(*params.features, own))
+    return params, HeldOut(tuner.candidates, top.scores, top.without_identifier)
 
 
 def _count_the_rest(job: Job, plan: Plan, early: Counts | None) -> Counts:
@@ -144,6 +153,8 @@ def _count_before_tuning(job: Job, tuner: Tuner) -> tuple[Counts, list[FullCount
     both = job.runner.total(job.used_rows(plan), measure, "Counting words")
     # Equal rows that the sample keeps apart, in different groups, share the weight of their copies.
     counts, own_weights = both.first, (both.second.weights / twins)[places]
+    if counts.pruned:  # the rare terms that are left are those of the last rows, and perhaps of one class
+        counts.prune(_LEAST_ONCE_PRUNED * float(np.median(own_weights)), None)
     counts.prune(job.options.min_count, job.options.max_words)
     return counts, [FullCounts(statistics, own_weights, counts.pruned) for statistics in counts.statistics]
 

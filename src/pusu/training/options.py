@@ -34,6 +34,8 @@ class Options:
     variance: str | None = None
     group: str | None = None  # columns
     time: str | None = None
+    first_lesson: bool = False  # of an empty model, so one class will do
+    by_default: bool = False  # text keeps its default weights, however many rows there are
 
     def __post_init__(self) -> None:
         for name in ("smoothing", "min_count", "max_words", "max_false_positive_rate"):

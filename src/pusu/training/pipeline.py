@@ -47,6 +47,9 @@ def train_afresh(runner: Runner, target: object, weight: object, options: Option
         options, group=_role(rows, options.group, "the groups"), time=_role(rows, options.time, "the time")
     )
     asked = asked_kinds(rows, options.columns)
+    evidence = [name for name in rows.names if rows.source.declared_kinds.get(name) != IGNORE]
+    if options.first_lesson and len(evidence) == 1:
+        asked = {evidence[0]: "text"}
     plain = options.plain or (options.smoothing is not None and options.smoothing < _LEAST_TUNED_SMOOTHING)
     size = budgets.PLAIN_SAMPLE_ROWS if plain and not options.needs_threshold else budgets.TUNED_SAMPLE_ROWS
     surveyed = survey(runner, rows, _kinds(options, asked), size, plain)
@@ -77,7 +80,7 @@ def _train_tuned(job: Job, surveyed: Survey) -> Trained:
     years = year_columns(plan, Batch(labelled, plan.by_name))
     times = {name: THE_TIME for name, only_time in years.items() if only_time and name not in job.asked}
     plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
-    if len(sample) < ENOUGH_ROWS:
+    if len(sample) < ENOUGH_ROWS or sample.n_classes < 2 or job.options.by_default:
         return _train_on_few(job, surveyed, plan, sample)
     trained, held_out = fit_tuned(job, plan, sample)
     assess(trained, held_out, job.options)
@@ -90,7 +93,7 @@ def _train_on_few(job: Job, surveyed: Survey, plan: Plan, sample: DedupedSample)
     options, rows = job.options, plural(len(sample), "different row")
     as_textbook = options.smoothing is not None or set(job.asked.values()) & set(BAGS)
     if not as_textbook and (trained := fit_by_default(job, plan, sample.weight_scale)):
-        if not options.wants_estimate:
+        if not options.needs_threshold:
             return trained
         trained, held_out = fit_tuned(job, plan, sample)
         assess(trained, held_out, options)
@@ -160,7 +163,7 @@ def _ready_to_tune(job: Job, plan: Plan, labelled: RawBatch) -> tuple[Plan, Dedu
     codes = []
     for name in codes_among_numbers(sample, job.asked):
         tallied = labelled.table[name].distinct().tallied()
-        reason = plural(len(tallied), "code")
+        reason = ("at least " if job.sampled else "") + plural(len(tallied), "code")
         codes.append(ColumnSpec(name, "categorical", "values", reason, normalizer=infer_normalizer(tallied)))
     plan = _with_columns(plan, codes)
     return plan, _deduplicated(plan, labelled, job) if codes else sample
@@ -168,7 +171,8 @@ def _ready_to_tune(job: Job, plan: Plan, labelled: RawBatch) -> tuple[Plan, Dedu
 
 def _deduplicated(plan: Plan, labelled: RawBatch, job: Job) -> DedupedSample:
     batch, targets, _ = labelled_rows_of(plan, labelled)
-    check_classes(plan, np.bincount(targets.codes), list(targets.classes.values()))
+    if len(targets.classes) > 1 or not job.options.first_lesson:
+        check_classes(plan, np.bincount(targets.codes), list(targets.classes.values()))
     return deduplicate(plan, batch, targets, job.options.group, job.sampled)
 
 

@@ -21,10 +21,12 @@ from pusu.schema.infer import KindInference
 from pusu.schema.infer_dates import derived_columns
 from pusu.schema.match import named_or_given, require_labelled_mail
 from pusu.schema.names import require_column
+from pusu.tuning.strings import as_text_if_better
 from pusu.wording import option
 
 # With more classes than this for each row, the target is no column of classes.
-_MOST_CLASSES_PER_ROW = 0.6
+# A few rows of many classes also have nearly one each, so those get more room.
+_MOST_CLASSES_PER_ROW, _FEW_ROWS, _MOST_AMONG_FEW = 0.6, 200, 0.85
 
 
 def training_rows(source: Source, target: object, weight: object) -> Rows:
@@ -85,6 +87,12 @@ def draw_plan(rows: Rows, sample: RawBatch, kinds: dict[str, str], total: float,
         present, typed=rows.source.typed or not target, versions=normalizer.versions
     )
     plan = Plan(columns, target, weight, normalizer, label_type, tuple(rows.source.names), tuned=tuned)
+    if tuned and sample.size >= ENOUGH_ROWS:
+        free = [
+            own for own in columns if own.name not in kinds and own.name not in rows.source.declared_kinds
+        ]
+        tried = {own.name: as_text_if_better(plan, own, sample) for own in free}
+        plan = replace(plan, columns=tuple(tried.get(own.name, own) for own in columns))
     dates = [column.name for column in plan.used if column.reads == "dates"]
     plan = replace(plan, derived=derived_columns(Batch(sample, plan.by_name), dates))
     return replace(plan, features=features_for(plan, Batch(sample, plan.by_name), tuned))
@@ -97,7 +105,8 @@ def check_classes(plan: Plan, rows: np.ndarray, labels: list[Label]) -> None:
         raise PusuError(
             f"{target} has only one class, {labels[0]!r}. A classifier needs rows of at least two."
         )
-    if rows.sum() >= ENOUGH_ROWS and len(rows) > _MOST_CLASSES_PER_ROW * rows.sum():
+    most = _MOST_CLASSES_PER_ROW if rows.sum() > _FEW_ROWS else _MOST_AMONG_FEW
+    if rows.sum() >= ENOUGH_ROWS and len(rows) > most * rows.sum():
         raise PusuError(
             f"{target} has {len(rows):,} different values in {plural(rows.sum(), 'row')}, "
             "so it looks like an identifier, a text or a measurement. Choose a column of classes, "

@@ -13,6 +13,7 @@ from pusu.distributions.posterior import log_losses, probabilities
 from pusu.evidence.held_out import DedupedSample
 
 _INVERSE_TEMPERATURES = np.linspace(1, 0, 21).tolist()
+_FIRM_PENALTY = 8
 
 
 class OutOfFold(NamedTuple):
@@ -36,15 +37,21 @@ class OutOfFold(NamedTuple):
         return sample.scoring_weights(self.rows) * log_losses(predicted, sample.targets.codes[self.rows])
 
 
-def fit_inverse_temperature(out_of_fold: OutOfFold, sample: DedupedSample, log_prior: np.ndarray) -> float:
+def fit_inverse_temperature(
+    out_of_fold: OutOfFold, sample: DedupedSample, log_prior: np.ndarray, selected: bool
+) -> float:
     """Temperature scaling (Guo et al., 2017): the factor in [0, 1] on all evidence that minimises log loss.
 
     Selection overfits the rows that it saw, so the stacked weights are slightly too large, and on noise far
-    too large. A penalty of (1 - factor)² keeps it at 1 where the rows say little.
+    too large. A penalty of (1 - factor)² keeps it at 1 where the rows say little, and more firmly if nothing
+    was `selected`.
     """
 
     def loss(factor: float) -> float:
-        return out_of_fold.scaled(factor).losses(sample, log_prior).sum() + (1 - factor) ** 2
+        return (
+            out_of_fold.scaled(factor).losses(sample, log_prior).sum()
+            + (1 if selected else _FIRM_PENALTY) * (1 - factor) ** 2
+        )
 
     return convex_minimum(loss, _INVERSE_TEMPERATURES)
 

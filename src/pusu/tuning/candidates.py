@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from pusu.distributions.log_ratio import grid_evidence
+from pusu.evidence.binning import Binning
 from pusu.evidence.held_out import INNER_FOLDS, DedupedSample
 from pusu.tuning import budgets
 from pusu.tuning.discretizer import BinnedColumn, Discretizer
@@ -19,7 +20,15 @@ _CASES_PER_ROW = 16
 
 
 class Candidates:
-    def __init__(self, sample: DedupedSample, columns: Sequence[str], smoothing: float) -> None:
+    def __init__(
+        self,
+        sample: DedupedSample,
+        columns: Sequence[str],
+        smoothing: float,
+        counted: Mapping[str, list[Binning]] | None = None,
+    ) -> None:
+        """`counted` has each column's binnings, where the plan has already fixed them."""
+        self.fixed = counted is not None
         self.sample, self.smoothing = sample, smoothing
         self.wide = len(columns) > budgets.WIDE_COLUMNS
         # A copy of a column has nothing to add, so only the first is kept.
@@ -29,7 +38,9 @@ class Candidates:
             different.setdefault(discretizer.codes.astype(np.int32).tobytes(), discretizer)
         self._discretizers = {own.column: own for own in different.values()}
         self.main_effects = {
-            name: own.main_effect_binnings(self.wide, sample.n_classes)
+            name: own.cut_by(counted[name])
+            if counted
+            else own.main_effect_binnings(self.wide, sample.n_classes)
             for name, own in self._discretizers.items()
         }
         self._pair_binnings: dict[str, list[BinnedColumn]] = {}
@@ -39,6 +50,9 @@ class Candidates:
             sample.targets.codes * np.int64(len(weights)) + weight_codes, return_inverse=True
         )
         self._stratum_classes, self._stratum_weights = strata // len(weights), weights[strata % len(weights)]
+
+    def spare_binnings(self) -> list[Binning]:
+        return [binning for own in self._discretizers.values() for binning in own.spare_binnings(self.wide)]
 
     def pair_binnings(self, column: str) -> list[BinnedColumn]:
         if column not in self._pair_binnings:
@@ -57,9 +71,10 @@ class Candidates:
         `counted` is every row's weight in the counts.
         """
         grouped = self.sample.n_groups < (1 - budgets.UNHEEDED_GROUPING) * len(self.sample)
-        return (self._without_fold if grouped else self._without_row)(candidate, counted, rows)
+        return (self.out_of_fold if grouped else self._without_row)(candidate, counted, rows)
 
-    def _without_fold(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def out_of_fold(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The same without a whole inner fold. Leaving out one row would rank it below its equals of other classes."""
         shape, folds = [binned.n_levels for binned in candidate], self.sample.inner_folds
         cells, n_cells = _cells(candidate), math.prod(shape)
         n_cases = INNER_FOLDS * (n_cells + 1)  # a case is a fold and a cell, or none

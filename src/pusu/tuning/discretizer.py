@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from pusu.evidence.binning import Binning, CategoryLevels, NumericBins, quantile_edges, uniform_edges
+from pusu.evidence.binning import Binning, CategoryLevels, NumericBins, geometric_edges, quantile_edges, uniform_edges
 from pusu.schema.batch import Batch
 
 
@@ -35,6 +35,7 @@ _WIDE_TABLE_CUTS = (_TREND, Cut(8, fewest_rows=64))
 _PAIR_CUTS = (Cut(3), *(Cut(bins, fewest_rows=2 * bins**2) for bins in (8, 20)))
 # Past this many classes, 64 bins may be too few to tell them apart, and one finer cut is added.
 _MANY_CLASSES, _BINS_PER_CLASS, _MOST_BINS, _FINE_BANDWIDTH = 26, 4, 512, 0.8
+_FEW_ROWS = 2000
 _FEWEST_SMOOTHED_BINS = 5
 # A pair takes a category's commonest values. One that fewer rows have would put a private detail into the
 # plan.
@@ -67,6 +68,14 @@ class Discretizer(ABC):
     def main_effect_binnings(self, wide: bool, n_classes: int) -> list[BinnedColumn]:
         """For the column alone."""
 
+    def cut_by(self, binnings: Iterable[Binning]) -> list[BinnedColumn]:
+        """As a plan has it counted."""
+        return self.main_effect_binnings(wide=False, n_classes=2)
+
+    def spare_binnings(self, wide: bool) -> list[Binning]:
+        """To be counted with no weight, for when the model has more rows."""
+        return []
+
     @abstractmethod
     def pair_binnings(self) -> list[BinnedColumn]: ...
 
@@ -93,11 +102,21 @@ class _Numbers(Discretizer):
         return self._binned(_PAIR_CUTS)
 
     def _binned(self, cuts: Iterable[Cut]) -> list[BinnedColumn]:
-        different = dict.fromkeys(self._bins(cut) for cut in cuts if cut.fewest_rows <= len(self.codes))
+        return self.cut_by(
+            dict.fromkeys(self._bins(cut) for cut in cuts if cut.fewest_rows <= len(self.codes))
+        )
+
+    def cut_by(self, binnings: Iterable[Binning]) -> list[BinnedColumn]:
+        has_blanks = bool(np.isnan(self._values[-1]))
         return [
-            self._cut(bins, bins.levels_of(self._values), has_blanks=bool(np.isnan(self._values[-1])))
-            for bins in different
+            self._cut(bins, cast(NumericBins, bins).levels_of(self._values), has_blanks) for bins in binnings
         ]
+
+    def spare_binnings(self, wide: bool) -> list[Binning]:
+        if wide or len(self.codes) >= _FEW_ROWS:
+            return [self._bins(_WIDE_TABLE_CUTS[-1])]
+        tail = [NumericBins(self.column, geometric_edges(self._values))] if len(self._values) > 2 else []
+        return [*map(self._bins, _MAIN_EFFECT_CUTS), *tail]
 
     def _bins(self, cut: Cut) -> NumericBins:
         known = ~np.isnan(self._values)

@@ -48,7 +48,7 @@ class Predicted(NamedTuple):
     def of(cls, scorer: Scorer, sample: DedupedSample, out_of_fold: OutOfFold, new_groups: bool) -> Predicted:
         _, labels, weights = sample.targets.take(out_of_fold.rows)
         # Importance weights: the sample may hold more than their share of rare classes.
-        weights = weights * (scorer.counts.weights / sample.targets.class_weights())[labels]
+        weights = weights * scorer.counts.weights[labels] / sample.targets.class_weights()[labels]
         if new_groups:
             weights = weights * sample.discounts[out_of_fold.rows]
         return cls(out_of_fold.probabilities(LogScores.log(scorer.prior.shares)), labels, weights)

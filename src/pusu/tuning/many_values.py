@@ -16,6 +16,7 @@ import numpy as np
 from pusu.distributions.log_ratio import lift, shares
 from pusu.distributions.log_scores import LogScores
 from pusu.evidence.held_out import DedupedSample
+from pusu.evidence.terms import TermFeature
 from pusu.features.categorical import CategoricalFeature
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts
@@ -59,7 +60,7 @@ class OnTop(NamedTuple):
 
 
 def leave_copies_out(
-    feature: CategoricalFeature, counts: Statistics, sample: DedupedSample, rows: np.ndarray
+    feature: TermFeature, counts: Statistics, sample: DedupedSample, rows: np.ndarray
 ) -> dict[str, HeldOutCounts]:
     """For each column, the full counts less the row and its near copies."""
     assert isinstance(counts, SparseCounts)

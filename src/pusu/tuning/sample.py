@@ -42,7 +42,7 @@ def deduplicate(
     weights = np.bincount(twins, targets.weights)
     if copies.max() > 1:
         parts = _independent_rows(schema, batch, rows, copies)
-        rows, weights = np.repeat(rows, parts), np.repeat(weights / parts, parts)
+        rows, weights, copies = (np.repeat(own, parts) for own in (rows, weights / parts, copies / parts))
         prints = np.repeat(prints, parts) + concat_ranges(np.zeros_like(parts), parts).astype(np.uint64)
     shuffled = np.argsort(splitmix64(prints), kind="stable")
     batch, targets = (
@@ -54,7 +54,7 @@ def deduplicate(
     scale = typical_weight(targets, groups)
     targets = targets._replace(weights=targets.weights / scale)
     return DedupedSample(
-        schema, batch, targets, scale, groups, inner_folds(targets, groups), identifier, near_copies
+        schema, batch, targets, scale, groups, inner_folds(targets, groups), identifier, near_copies, copies[shuffled]
     )
 
 

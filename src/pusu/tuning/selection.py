@@ -40,7 +40,7 @@ class StackedModel:
     fit: Fit
     weight_groups: list[list[Candidate]] = field(default_factory=list)
 
-    def evidence(self, counted: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+    def evidence(self, counted: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None, by_fold: bool = False) -> np.ndarray:
         """What each weight multiplies, as (weights, rows, classes).
 
         `counted` is every row's weight in the tables' counts. `known` is the first part, if at hand.
@@ -53,7 +53,8 @@ class StackedModel:
         evidence[: len(known)] = known
 
         def fill(place: int) -> None:
-            tables = (self.candidates.leave_one_out(candidate, counted, rows) for candidate in fresh[place])
+            held_out = self.candidates.out_of_fold if by_fold else self.candidates.leave_one_out
+            tables = (held_out(candidate, counted, rows) for candidate in fresh[place])
             evidence[len(known) + place] = sum(tables)
 
         threaded = known.shape[1] * known.shape[2] > _FEWEST_THREADED_CELLS
@@ -92,7 +93,7 @@ def forward_select(
     search = _Search(model, counted, rows)
     if candidates.main_effects:
         ranked = search.add_main_effects()
-        for _ in range(budgets.PAIR_ROUNDS):
+        for _ in range(0 if candidates.fixed else budgets.PAIR_ROUNDS):
             if not search.add_pairs(ranked):
                 break
     return model

@@ -21,9 +21,8 @@ from pusu.distributions.priors import Prior
 from pusu.evidence.held_out import FOLDS, DedupedSample, FullCounts, HeldOutTask, StackingFeatures
 from pusu.evidence.params import FeatureParams, LogRatioParams
 from pusu.evidence.protocol import Feature
-from pusu.features.binned import BinnedFeature, Interaction
+from pusu.features.binned import Interaction
 from pusu.features.catalog import features_for, registered_place
-from pusu.features.categorical import CategoricalFeature
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.tuning import budgets, tying
@@ -31,6 +30,7 @@ from pusu.tuning.calibration import OutOfFold, fit_inverse_temperature
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.screening import gradients_and_hessians, screen_main_effects
 from pusu.tuning.selection import StackedModel, forward_select
+from pusu.tuning.tables import CountedTables
 
 _TABLE_SMOOTHING = 0.7
 # Normal densities are tried where there are fewer rows than this for each class, or for each five columns.
@@ -56,17 +56,22 @@ class Tuner:
         thorough: bool,
         set_aside: Collection[str] = (),
         weight_groups: Sequence[Collection[str]] = (),
+        counted: CountedTables | None = None,
     ) -> None:
         """`thorough` holds out as many rows as it can, which a threshold needs.
 
-        The columns `set_aside` are left to the caller.
+        The columns `set_aside` are left to the caller. Given the tables that are `counted`, it keeps to
+        those.
         """
         self.plan, self.sample, self.thorough, self.set_aside = plan, sample, thorough, set_aside
         self.log_prior = np.log(Prior(sample.targets.class_weights(), smoothing=1).shares)
         self.task = HeldOutTask(sample, self.log_prior, smoothing, weight_groups)
         selectable = [column.name for column in plan.counted if column.kind in ("categorical", "binned")]
         selectable = [name for name in selectable if name not in set_aside]
-        self.candidates = Candidates(sample, selectable, smoothing or _TABLE_SMOOTHING)
+        self.counted, binnings = counted, counted.binnings() if counted else None
+        columns = selectable if binnings is None else list(binnings)
+        self.candidates = Candidates(sample, columns, smoothing or _TABLE_SMOOTHING, binnings)
+        self.spare = self.candidates
         # The caller counts these in the whole input, before `tune`.
         self.precounted = [feature for feature in plan.features if feature.needs_full_counts]
         self.groups = tying.tied_groups(self.plan.features)
@@ -83,6 +88,13 @@ class Tuner:
 
     def tune(self, full_counts: Sequence[FullCounts]) -> Tuned:
         """`full_counts` are those of the `precounted` features."""
+        from threadpoolctl import threadpool_limits
+
+        # One thread in each BLAS call makes the sums, and so the model, the same on any number of cores.
+        with threadpool_limits(1, "blas"):
+            return self._tune(full_counts)
+
+    def _tune(self, full_counts: Sequence[FullCounts]) -> Tuned:
         given = iter(full_counts)
         counts = [next(given) if feature.needs_full_counts else None for feature in self.plan.features]
         offers = [
@@ -99,11 +111,13 @@ class Tuner:
         del offers  # their evidence is large, and has been copied
 
         model, out_of_fold = self._nested_cross_validation(offered)
-        inverse_temperature = fit_inverse_temperature(out_of_fold, self.sample, self.log_prior)
+        inverse_temperature = fit_inverse_temperature(
+            out_of_fold, self.sample, self.log_prior, bool(self.candidates.main_effects)
+        )
         out_of_fold = out_of_fold.scaled(inverse_temperature)
 
         *by_group, of_tables = np.split(model.fit.weights * inverse_temperature, np.cumsum(sizes, dtype=int))
-        tables, table_params = self._selected_tables(model, of_tables)
+        tables = self._selected_tables(model, of_tables)
         by_place: dict[int, FeatureParams] = {}
         for group, convert, weights in zip(self.groups, to_params, by_group, strict=True):
             by_place |= zip(group, convert(weights), strict=True)
@@ -111,7 +125,7 @@ class Tuner:
         bias = dict(
             zip(self.sample.targets.classes, (model.fit.bias * inverse_temperature).tolist(), strict=True)
         )
-        pairs = zip((*tables, *self.plan.features), (*table_params, *own_params), strict=True)
+        pairs = [*tables, *zip(self.plan.features, own_params, strict=True)]
         ordered = sorted(pairs, key=lambda pair: registered_place(pair[0]))
         return Tuned(
             replace(self.plan, features=tuple(feature for feature, _ in ordered)),
@@ -134,7 +148,7 @@ class Tuner:
                 self.candidates, offered, self.log_prior, weights * (sample.folds != fold), rows[~held]
             )
             held_rows.append(rows[held])
-            scores.append(model.fit.scores(model.evidence(weights, rows[held])))
+            scores.append(model.fit.scores(model.evidence(weights, rows[held], by_fold=True)))
         if n_folds > 1:
             model = forward_select(self.candidates, offered, self.log_prior, weights, rows)
         else:  # so many rows that a fifth more would hardly change the selection
@@ -144,28 +158,23 @@ class Tuner:
 
     def _selected_tables(
         self, model: StackedModel, weights: np.ndarray
-    ) -> tuple[list[Feature], list[FeatureParams]]:
-        """Every category is counted, with or without a weight; bins and pairs only if they were selected."""
-        of_categories = {
-            name: 0.0 for name in self.plan.names_of("categorical") if name not in self.set_aside
-        }
-        of_tables: defaultdict[Interaction, float] = defaultdict(float)
+    ) -> list[tuple[Feature, FeatureParams]]:
+        """Every column is counted, with or without a weight."""
+        by_table: defaultdict[str | Interaction, float] = defaultdict(float)
         for group, weight in zip(model.weight_groups, weights.tolist(), strict=True):
             for candidate in group:
-                if binnings := tuple(binned.binning for binned in candidate if binned.binning is not None):
-                    of_tables[binnings] += weight
-                else:
-                    of_categories[candidate[0].column] += weight
-        features: list[Feature] = []
-        params: list[FeatureParams] = []
-        unweighted = LogRatioParams(self.candidates.smoothing, (), self.sample.weight_scale, {})
-        if of_categories:
-            features.append(CategoricalFeature(tuple(of_categories), count_missing=True))
-            params.append(replace(unweighted, weights=tuple(of_categories.values())))
-        if of_tables:
-            features.append(BinnedFeature.of(list(of_tables), count_missing=True))
-            params.append(replace(unweighted, weights=tuple(of_tables.values())))
-        return features, params
+                axes = tuple(binned.binning for binned in candidate if binned.binning is not None)
+                by_table[axes or candidate[0].column] += weight
+        tables = self.counted or CountedTables.counting(
+            (name for name in self.plan.names_of("categorical") if name not in self.set_aside),
+            [
+                *(key for key in by_table if isinstance(key, tuple)),
+                *((own,) for own in self.spare.spare_binnings()),
+            ],
+        )
+        return tables.with_weights(
+            by_table, LogRatioParams(self.candidates.smoothing, (), self.sample.weight_scale, {})
+        )
 
     def gaussian_alternative(self, asked: Collection[str]) -> Tuner | None:
         """The same with normal densities in place of bins. Where they fit, they need far fewer rows.
@@ -197,7 +206,7 @@ class Tuner:
         ]
         plan = replace(self.plan, columns=tuple(columns))
         plan = replace(plan, features=features_for(plan, self.sample.batch, tuned=True))
-        return Tuner(
+        alternative = Tuner(
             plan,
             self.sample,
             self.task.smoothing,
@@ -205,6 +214,8 @@ class Tuner:
             self.set_aside,
             [different & set(passed), different],
         )
+        alternative.spare = self.candidates
+        return alternative
 
 
 def improves_on(alternative: Tuned, usual: Tuned) -> bool:

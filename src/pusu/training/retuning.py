@@ -1,0 +1,119 @@
+"""New weights for a model that one `learn` has brought more rows than it was tuned on.
+
+The plan stays, since the earlier rows are gone and their counts must still fit it. That is why training also
+counts the tables that it gives no weight.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from pusu.cells.batch import RawBatch
+from pusu.errors import PusuError, plural
+from pusu.evidence.held_out import DedupedSample, FullCounts
+from pusu.io.rows import Rows
+from pusu.model.counts import Counts, labelled_rows_of
+from pusu.model.record import row_prints
+from pusu.schema.identifiers import ENOUGH_ROWS
+from pusu.schema.labels import Targets
+from pusu.schema.names import find_column
+from pusu.training.assessment import assess
+from pusu.training.content_sample import sample_by_content
+from pusu.training.fitting import Trained, finish_tuning
+from pusu.training.options import Options
+from pusu.training.runners import Runner
+from pusu.training.sampling import BottomKSample, affordable_rows, located
+from pusu.tuning import budgets
+from pusu.tuning.sample import deduplicate
+from pusu.tuning.tables import CountedTables
+from pusu.tuning.tuner import Tuner
+
+# The new rows must match this share of those that tuning saw, class by class. A heap of spam is no sample.
+_MATCHED_SHARE = 0.75
+
+
+def outgrows_tuning(model: Trained, added: Counts) -> bool:
+    """Whether the `added` rows, which the model does not have yet, are enough to tune on again."""
+    tuned_on, counts = model.params.rows, model.counts
+    if not model.plan.tuned or added.rows.sum() <= max(tuned_on, ENOUGH_ROWS - 1) or len(added.classes) < 2:
+        return False
+    new = np.append(added.rows, 0)[added.positions(counts.classes)]
+    needed = counts.rows / counts.rows.sum() * max(tuned_on, ENOUGH_ROWS)
+    return bool(np.minimum(new, needed).sum() >= _MATCHED_SHARE * needed.sum())
+
+
+def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
+    """`model` has counted the `rows`. It comes back as it is, with a note, if they will not do after all."""
+    plan, counts, old = model.plan, model.counts, model.params
+    tables = CountedTables.of(plan)
+    group = old.estimate and old.estimate.new_groups and old.estimate.new_groups.column
+    if group and group not in rows.names:
+        if not (theirs := find_column(group, rows.source.names)):
+            return _kept(model, f"the new rows lack {group!r}, which made its groups")
+        rows = dataclasses.replace(rows, names=rows.names | {group: theirs})
+    if tables.has_pairs:
+        return _kept(model, "its pairs of columns can only be weighted by training afresh")
+    drawn, sampled = _sample(model, runner, rows, [group] if group else [])
+    batch, targets, _ = labelled_rows_of(plan, drawn)
+    targets = Targets(counts.classes, counts.positions(targets.classes)[targets.codes], targets.weights)
+    sample = deduplicate(plan, batch, targets, group or None, sampled)
+    if len(sample) < max(ENOUGH_ROWS, min(old.rows, drawn.size) / 2):
+        return _kept(model, f"the new rows are copies of only {len(sample):,}")
+
+    set_aside = tables.last.columns if tables.last else ()
+    bare = replace(plan, features=tables.others)
+    tuner = Tuner(bare, sample, old.asked_smoothing, old.threshold is not None, set_aside, counted=tables)
+    own_weights = _learned_weights(model, sample)
+    full_counts = [
+        FullCounts(statistics, own_weights, counts.pruned)
+        for feature, statistics in zip(plan.features, counts.statistics, strict=True)
+        if feature.needs_full_counts
+    ]
+    params, held_out = finish_tuning(tuner, tuner.tune(full_counts), tables.last, counts)
+    params = replace(
+        old, features=params.features, bias=params.bias, rows=int(counts.rows.sum()), estimate=None
+    )
+    retuned = Trained(plan, counts, params)
+    assess(retuned, held_out, Options(group=group or None))
+    retuned.notes = [f"Tuned again, on the {plural(drawn.size, 'new row')}."]
+    if threshold := old.threshold:
+        limit = Options(
+            group=group or None,
+            positive=counts.classes.get(threshold.positive, threshold.positive),
+            max_false_positive_rate=threshold.false_positive_rate,
+        )
+        with suppress(PusuError):
+            assess(retuned, held_out, limit)
+            return retuned
+        return _kept(model, "the new rows are too few to check its threshold")
+    return retuned
+
+
+def _kept(model: Trained, why: str) -> Trained:
+    return dataclasses.replace(model, notes=[f"The model keeps its tuning, since {why}."])
+
+
+def _sample(model: Trained, runner: Runner, rows: Rows, also: list[str]) -> tuple[RawBatch, bool]:
+    """Some of the rows, and whether there are more."""
+    most = budgets.TUNED_SAMPLE_ROWS
+    first = runner.total(
+        rows, partial(BottomKSample.of, most=most, trim_eagerly=rows.source.slow), "Sampling"
+    )
+    if first.seen <= first.most:
+        return located(first.trim(), partial(runner.locate, rows)), False
+    room = affordable_rows(most, len(rows.names), first.nbytes / first.seen)
+    return sample_by_content(runner, rows, model.plan, also, room), True
+
+
+def _learned_weights(model: Trained, sample: DedupedSample) -> np.ndarray:
+    """How much of the counts each row is, with any copies that were learned before, if the record tells."""
+    if not model.counts.record:
+        return sample.targets.weights * sample.weight_scale
+    prints = row_prints(model.plan.features, sample.batch, sample.targets)
+    _, places, twins = np.unique(prints, return_inverse=True, return_counts=True)
+    return model.counts.record.entries.held(prints).weights / twins[places]
