@@ -195,7 +195,8 @@ def _segmenter(column: str, sample: ValueSample, spec: ColumnSpec) -> Segmenter:
             weights[key] += own.weight
             numbers[key] = own.number
     keys = sorted(weights, key=lambda key: (-weights[key], key))
-    if (spec.reads == "dates" or are_datetimes(keys[:_DATE_PROBES])) and _have_days(keys[:_DATE_PROBES]):
+    probes = keys[:_DATE_PROBES]
+    if (spec.reads == "dates" or are_datetimes(column, probes)) and _have_days(probes):
         return ByPeriod(column, normalizer, keys, spec.dates)
     different = {number for number in numbers.values() if not math.isnan(number)}
     if sample.numeric and spec.kind != "categorical" and len(different) > _FEW_NUMBERS:

@@ -20,6 +20,10 @@ from pusu.runtime.strings import Strings
 # A cast that is going to fail does so much sooner on this many cells than on all.
 _TRIAL_CELLS = 20
 _MICROSECONDS = pa.timestamp("us")
+_DAY_AND_CLOCK = (
+    r"^(?P<day>\d+[-/.]\w+[-/.]\d+) (?P<minute>(?:[01]?\d|2[0-3]):\d\d)(?P<second>:[0-5]\d|)"
+    r"(?P<half> [AP]M|)$"
+)
 
 
 class ArrowCells(Cells):
@@ -81,7 +85,7 @@ class ArrowCells(Cells):
     def plain_numbers(self, decimal: Separator = ".") -> np.ndarray | None:
         array = one_array(self._array)
         form = _form_of(array.type)
-        if form in ("tokens", "datetimes") or (form == "strings" and decimal != "."):
+        if form == "tokens" or pa.types.is_temporal(array.type) or (form == "strings" and decimal != "."):
             return None
         if form == "strings":
             array = _empty_as_null(array)
@@ -109,6 +113,19 @@ class ArrowCells(Cells):
         except pa.ArrowInvalid:
             return None
         return np.where(valid_rows(array), buffer_of(array, np.int64) // 10**6, np.nan)
+
+    def date_addends(self) -> list[Cells]:
+        import pyarrow.compute as pc
+
+        if self.form != "strings":
+            return []
+        array = one_array(self._array).cast("string")
+        if not pc.any(pc.match_substring(array[:_TRIAL_CELLS], ":")).as_py():
+            return []
+        day, minute, second, half = pc.extract_regex(array, _DAY_AND_CLOCK).flatten()
+        nothing = pc.utf8_slice_codeunits(minute, 0, 0)
+        clock = pc.binary_join_element_wise(minute, half, nothing)
+        return [ArrowCells(own) for own in (day, clock, pc.binary_replace_slice(second, 0, 0, "0:00"))]
 
     def strings(self) -> Strings:
         if self.form != "strings":
@@ -145,7 +162,7 @@ def _form_of(kind: pa.DataType) -> Form:
         return "numbers"
     if pa.types.is_nested(kind) and hasattr(kind, "value_type"):
         return "tokens"
-    return "datetimes" if pa.types.is_temporal(kind) else "other"
+    return "datetimes" if pa.types.is_temporal(kind) and not pa.types.is_duration(kind) else "other"
 
 
 def _empty_as_null(array: pa.Array) -> pa.Array:

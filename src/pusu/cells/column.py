@@ -141,6 +141,13 @@ class Cells(ABC):
         """Dates as `cells.dates` reads them, with NaN for absent ones; or None if there is no quick way."""
         return None
 
+    def date_addends(self) -> list[Cells]:
+        """Columns of few different cells whose dates add up to these, or none if there is no quick way.
+
+        A row that cannot be split is absent in them.
+        """
+        return []
+
     def strings(self) -> Strings:
         """The cells as text. An absent one is empty."""
         cells = self.to_list()

@@ -37,7 +37,9 @@ class DateFormat(Struct, frozen=True, forbid_unknown_fields=True):
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"[0-3]?\d"
 _YEAR = r"(?:19|20)\d\d"
-_ZONE = r"(?: ?(?:[a-z]+/[a-z_]+|(?:gmt|utc)?[-+]\d\d(?::?\d\d)?|[a-z]{2,3}t\b|utc|z))?(?: \([\w ]+\))?"
+_ZONE = (
+    r"(?: ?(?:[a-z]+/[a-z_]+|(?:gmt|utc)?[-+]\d\d(?::?\d\d)?|[a-z]{2,3}t\b|utc|msk|wib|z))?(?: \([\w ]+\))?"
+)
 _TIME = (
     r"(?:([上下]午|오[전후]) ?)?(?<!\d)([0-2]?\d)(?::|[时時点])([0-5]?\d)分?(?::?([0-6]\d)(?:[.,]\d+|秒)?)?"
     rf"(?: ?([ap])\.?m\.?)?{_ZONE}"
@@ -46,7 +48,8 @@ _DATE = "|".join(
     [
         rf"\d{{4}}[-/.] ?[01]?\d[-/.] ?{_DAY}\.?|{_YEAR}-w[0-5]\d|{_YEAR}[-/](?:0[1-9]|1[0-2])",
         rf"{_DAY}[-/]{_DAY}[-/](?:\d\d){{1,2}}",
-        rf"{_DAY}\.{_DAY}\.\d{{4}}|[0-3]\d\.[01]\d\.\d\d",
+        rf"{_DAY}\. ?{_DAY}\. ?\d{{4}}\.?|[0-3]\d\.[01]\d\.\d\d",
+        rf"{_YEAR}-{_MONTH}-{_DAY}|{_MONTH}[-/]{_DAY}[-/]{_YEAR}|{_YEAR}[01]\d[0-3]\dt\d{{6}}z?",
         rf"{_DAY}(?:st|nd|rd|th)?[-/ ]{_MONTH}(?:[-/, ]+(?:\d\d){{1,2}})?|\d\d{_MONTH}{_YEAR}",
         rf"{_MONTH} +{_DAY}(?:st|nd|rd|th)?,? (?:{_TIME} )?\d{{4}}|{_MONTH}[- ]{_YEAR}",
         rf"{_DAY}\.? (?:de )?[^\W\d]{{3,10}}\.? (?:de )?{_YEAR}(?: г\.)?",  # a month in any language
@@ -54,9 +57,13 @@ _DATE = "|".join(
     ]
 )
 _DATETIME = rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})(?:(?:[t:, ]*| at ){_TIME})?|{_TIME}"
+_DOTTED_CLOCK = re.compile(
+    r"(?<=\d )(\d\d?)\.(\d\d)\.(?=\d\d(?:[.,]\d+)?(?: [ap]m|$))"
+)  # as Oracle writes it
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _FIELD = r"\d+|(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _NO_FIELD = rf"{_MONTH}|st|nd|rd|th|at|of|t|[\W\d年月日년월일]"
+_ONLY_LIKE_A_TIME = r"^\d+:\d$"  # a score or a ratio
 _AFTERNOON = ("p", "下午", "오후")
 
 # A date's shape has a letter for each field: y for four digits, n for fewer, and b for a month's name.
@@ -83,7 +90,10 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 def is_datetime(text: str) -> bool:
     """Whether a cell looks like a date, a time of day or both, even if in words that cannot be read."""
-    return re.fullmatch(_DATETIME, canonical_str(text[:_LONGEST]).lower()) is not None
+    text = _with_colons(canonical_str(text[:_LONGEST]).lower())
+    if re.search(_ONLY_LIKE_A_TIME, text) or not re.fullmatch(_DATETIME, text):
+        return False
+    return any(map(str.isalpha, text)) or bool(readings_of(text))  # 38-25-07 is a code
 
 
 def date_in(cell: object, written: DateFormat) -> float | None:
@@ -108,7 +118,7 @@ def readings_of(cell: object, blanks: tuple[str, ...] = ()) -> dict[Order, float
         return _from_digits(text)
     with suppress(ValueError):
         return {"": _seconds(datetime.fromisoformat(text.upper()))}
-    day, clock = _without_clock(text)
+    day, clock = _without_clock(_with_colons(text))
     return {} if clock is None else {order: start + clock for order, start in _days(day).items()}
 
 
@@ -163,6 +173,10 @@ def _from_digits(text: str) -> dict[Order, float]:
     with suppress(KeyError, ValueError):
         return {"": _seconds(datetime.strptime(text, _COMPACT[digits]))}
     return {}
+
+
+def _with_colons(text: str) -> str:
+    return text if ":" in text else _DOTTED_CLOCK.sub(r"\1:\2:", text)
 
 
 def _without_clock(text: str) -> tuple[str, int | None]:

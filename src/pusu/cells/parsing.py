@@ -89,9 +89,15 @@ def _one_by_one(cells: Cells, parse: Callable[[object], float | None]) -> _Parse
 def _dates(trained: DateFormat, cells: Cells, style: NumberStyle) -> _Parsed:
     if (seconds := cells.plain_seconds()) is not None:
         return seconds, None
-    return _one_by_one(
-        cells, partial(date_in, written=replace(trained, order=style.date_order or trained.order))
-    )
+    parse = partial(date_in, written=replace(trained, order=style.date_order or trained.order))
+    if not (addends := cells.date_addends()):
+        return _one_by_one(cells, parse)
+    seconds, unreadable = np.sum([_one_by_one(own, parse)[0] for own in addends], axis=0), None
+    if len(rest := np.flatnonzero(np.isnan(seconds))):
+        seconds[rest], failed = _one_by_one(cells[rest], parse)
+        if failed is not None:
+            unreadable = np.isin(np.arange(len(cells)), rest[failed])
+    return seconds, unreadable
 
 
 def _numbers(trained: NumberFormat, cells: Cells, style: NumberStyle) -> _Parsed:

@@ -18,7 +18,7 @@ _LONGEST_NUMBER = 40  # characters
 _FIRST_CELLS = 4  # most columns of numbers show their separator at once
 _VOTING_CELLS, _MOST_VOTERS = 20, 50
 _MOST_WORDS = 20  # after this many different cells that are no number, a column is taken to hold none
-_NUMERIC_DATE = re.compile(r"(?:\w+,? )?\s*\d\d?[-/.]\d\d?[-/.]\d\d")
+_NUMERIC_DATE = re.compile(r"(?:\w+,? )?\s*\d\d?[-/.] ?\d\d?[-/.] ?\d\d")
 
 
 class _Shown(NamedTuple):

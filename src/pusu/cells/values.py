@@ -36,8 +36,8 @@ _PRINTED_LIST = re.compile(rf"\[(?:(?:{_QUOTED}),?\s*)*+\]")
 
 def plain_cell(cell: object) -> object:
     """A cell as a built-in Python value, and None for each library's way of saying "absent"."""
-    if isinstance(cell, np.generic):
-        cell = cell.item()
+    if isinstance(cell, np.generic):  # a moment in nanoseconds would become a bare number
+        cell = (cell.astype("datetime64[us]") if isinstance(cell, np.datetime64) else cell).item()
     if isinstance(cell, float) and cell != cell:
         return None
     pandas = sys.modules.get("pandas")

@@ -143,7 +143,7 @@ class KindInference:
         if written is not None and not _CODE_NAME.search(name):
             return ColumnSpec(name, self.number_kind, "numbers", "", written)
         form, probes = self.sample.table[name].form, self.sniffer.probes(name)
-        if form == "datetimes" or (form == "strings" and are_datetimes(probes[:ENOUGH_ROWS])):
+        if form == "datetimes" or (form == "strings" and are_datetimes(name, probes[:ENOUGH_ROWS])):
             return self._judge_dates(name)
         if form == "strings" and (words := _words_if_text(name, probes, alone=len(self.names) == 1)):
             return _text(name, None, f"text, about {plural(words, 'word')} a row")

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pusu.cells.column import Cells
-from pusu.cells.dates import DAY, DateFormat, Order, date_order, is_datetime, readings_of
+from pusu.cells.dates import DAY, HOUR, DateFormat, Order, date_order, is_datetime, readings_of
 from pusu.cells.values import canonical_str
 from pusu.schema.batch import Batch
 from pusu.schema.calendar import NAMES, WAITS, part_numbers
@@ -25,8 +25,13 @@ DATE_KINDS: dict[str, Order] = {DATE: "", "day-first": "day", "month-first": "mo
 _DATE_SHARE = 0.8  # of a column's different cells
 _MOST_BLANK_WORDS = 5
 _MOST_SLIPS = 0.02  # with more unreadable rows than this share, it is the spelling that is unknown
+# A column whose name ends so holds no dates, whatever 10.11.12 or 3:10 may look like.
+_OTHER_THINGS = "version|build|firmware|code|sku|season|score|ratio|duration|length|elapsed|pace"
+_OTHER_NAME = re.compile(rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(?:{_OTHER_THINGS})s?)$")
+_MORNING = 7 * HOUR  # times that all come before this are scores or durations
 # Whole numbers in these ranges are dates if their column's name says so.
 _WORD = r"(?i:(?<![a-z])(?:{0})s?(?![a-z]))|[a-z](?=[A-Z])(?i:{0})$|日期|时间"
+_RUNNING_TOTAL = re.compile(r"(?i:(?<![a-z])to[-_ ]date)|[a-z]ToDate")
 _NUMERIC_DATES = (
     (19000101, 21001231, re.compile(r"(?i)date|day|日期")),
     (20_000, 60_000, re.compile(_WORD.format("date"))),  # a spreadsheet's serial numbers
@@ -44,13 +49,18 @@ _MOST_PAIRED = 6  # of more dates, only each and the next make a wait
 _UNITS_IN_A_WAIT = 3  # a usual wait has at least this many of its unit
 
 
-def are_datetimes(probes: Sequence[object]) -> bool:
+def are_datetimes(name: str, probes: Sequence[object]) -> bool:
+    """Whether a column of text holds dates or times of day, judging by its name and some of its cells."""
     different = set(map(canonical_str, probes))
-    return bool(different) and sum(map(is_datetime, different)) >= _DATE_SHARE * len(different)
+    dates = list(filter(is_datetime, different))
+    if _OTHER_NAME.search(name) or len(dates) < _DATE_SHARE * len(different):
+        return False
+    return not all(0 <= readings_of(text).get("", DAY) < _MORNING for text in dates)
 
 
 def numbers_are_dates(name: str, low: float, high: float) -> bool:
-    return any(least <= low and high <= most and hint.search(name) for least, most, hint in _NUMERIC_DATES)
+    named = any(least <= low and high <= most and hint.search(name) for least, most, hint in _NUMERIC_DATES)
+    return named and not _RUNNING_TOTAL.search(name)
 
 
 def date_format(cells: Cells) -> DateFormat | None:
