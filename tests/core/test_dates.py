@@ -5,12 +5,14 @@ from datetime import UTC, date, datetime, time
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import pusu
 from pusu import PusuError
 from pusu.cells.dates import DateFormat, date_in, date_order
-from pusu.schema.calendar import part_numbers
+from pusu.errors import Drift
+from pusu.schema.calendar import MONTHS, WEEKDAYS, part_numbers
 
 
 def seconds(*fields):
@@ -51,6 +53,7 @@ def test_spellings_of_a_day(cell):
             "20240305140709",
         ),
         *("2024年3月5日 14时07分09秒", "March 5, 2024 at 2:07:09 p.m.", 1709647629, 1709647629000),
+        *("05-MAR-24 02.07.09.000000 PM", "20240305T140709Z", "2024-03-05 14:07:09 MSK"),
         pd.Timestamp("2024-03-05 14:07:09", tz="Asia/Tokyo"),
     ],
 )
@@ -126,7 +129,10 @@ def test_waits_weekdays_and_hours_are_evidence(model):
     assert {"wait from made to due = 21 days", "weekday of due = Saturday", "hour of made = 3"} <= set(names)
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y"])
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d. %m. %Y", "%d %b %Y", "%b-%d-%Y", "%Y-%b-%d"],
+)
 def test_every_spelling_trains_and_predicts_alike(model, spelling, tmp_path):
     new, path = bookings(300, 1), tmp_path / "bookings.csv"
     spelt(bookings(), spelling).to_csv(path, index=False)
@@ -205,3 +211,66 @@ def test_dates_are_learned_unlearned_and_saved(options, tmp_path):
 def test_the_column_of_time_is_evidence_by_its_parts():
     model = pusu.train(bookings(), "y", time="made")
     assert model.columns["made"] == "date" and model.estimate.later.roc_auc > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("app_version", ["10.11.12", "11.10.10", "12.10.11"]),
+        ("osBuild", ["2021.1.3", "2022.2.1", "2023.3.2"]),
+        ("season", ["2009/10", "2010/11", "2011/12"]),
+        ("result", ["3:10", "0:11", "5:12"]),
+        ("aspect", ["16:9", "4:3", "21:9"]),
+        ("share", ["1/2", "3/4", "1/3"]),
+        ("on_hold", ["00:12:33", "00:03:10", "01:40:00"]),
+        ("duration", ["11:45", "3:10", "20:05"]),
+        ("branch", ["38-25-07", "20-39-45", "30-00-02"]),
+        ("waited", pd.to_timedelta([1, 9, 20], "h")),
+        ("salary_to_date", [25_000, 41_000, 52_000]),
+    ],
+)
+def test_what_only_looks_like_a_date_stays_evidence(name, cells):
+    table = pa.table({name: list(cells) * 100, "y": ["a", "b", "c"] * 100})
+    model = pusu.train(table, "y")
+    assert model.columns[name] != "date" and model.evaluate(table).accuracy == 1
+
+
+@pytest.mark.parametrize("name", ["start", "build_time", "passcode_reset", "operation"])
+def test_times_of_day_are_dates_under_other_names(name):
+    assert pusu.train({name: ["9:30", "16:45"] * 100}, ["a", "b"] * 100).columns[name] == "date"
+
+
+def test_a_numpy_moment_in_nanoseconds_is_a_date(model):
+    row = {"made": "2024-03-02T03:00", "due": "2024-03-23"}
+    assert model.classify({name: np.datetime64(cell, "ns") for name, cell in row.items()}) == model.classify(
+        row
+    )
+
+
+def test_a_column_of_moments_is_read_as_each_would_be_alone(model):
+    made = [
+        "3/25/2024 12:07:09 AM",
+        "25-Mar-24 2:07 PM",
+        "3/25/2024 24:00",
+        "3/25/2024",
+        "2024/3/25 9:05",
+        "",
+        None,
+    ]
+    table = {"made": made, "due": ["2024-04-20"] * len(made)}
+    assert (model.predict_proba(pa.table(table)) == model.predict_proba(table)).all()
+    with pytest.raises(PusuError, match="3: column 'made' has '2/30/2024 9:05', not a date"):
+        model.predict(pa.table({"made": [*made[:2], "2/30/2024 9:05"], "due": table["due"][:3]}))
+
+
+def test_weekdays_and_months_are_listed_in_the_order_of_the_calendar():
+    tables = pusu.train(bookings(), "y", plain=True, columns="date").inspect()["tables"]
+    assert (*tables["weekday of due"]["values"], *tables["month of due"]["values"]) == WEEKDAYS + MONTHS
+
+
+def test_a_blank_date_draws_one_remark_under_its_own_name(model):
+    with pytest.warns(Drift) as remarks:
+        model.predict(bookings(300, 1).assign(due=None))
+    assert [str(own.message) for own in remarks] == [
+        "Column 'due' is blank in 100% of rows, against 0% in training."
+    ]

@@ -77,7 +77,7 @@ def test_every_verb_shows_it(command, tmp_path):
     why = json.loads(command("explain", "m.pusu", "--set", "calls=4", "--json").stdout)
     assert why["terms"][1]["note"] == "b at a rate of 5, a at a rate of 1"
     assert "calls = 7" in command("predict", "m.pusu", "calls.csv", "--reasons", 1).stdout
-    assert "<figcaption>calls" in command("report", "m.pusu", "calls.csv", "-o", "-").stdout
+    assert "<figcaption><bdi>calls" in command("report", "m.pusu", "calls.csv", "-o", "-").stdout
     assert "poisson" in command("train", "--help").stdout
 
 

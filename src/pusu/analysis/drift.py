@@ -17,6 +17,7 @@ from pusu.errors import Drift, UnseenValues, listing, shorten
 from pusu.evidence.baselines import FEWEST_ROWS, Baseline, Rate, Spread
 from pusu.evidence.protocol import Coverage
 from pusu.model.scorer import Scorer
+from pusu.schema.columns import Schema
 
 _MOST_REMARKS = 5
 _FALSE_ALARMS = 1e-4  # the chance of one from a test, shared among the columns
@@ -72,14 +73,27 @@ def _findings(scorer: Scorer, coverage: Coverage) -> Iterator[_Finding]:
     if len(coverage.sample.keys) < FEWEST_ROWS:
         return
     tests = _Tests(int(scorer.counts.rows.sum()), np.log(len(scorer.plan.columns) / _FALSE_ALARMS))
+    blanks: list[_Finding] = []
     for baseline, cells in zip(scorer.baselines, coverage.sample.cells, strict=True):
         filled = len(cells) - np.isnan(cells).sum(axis=0)
         if baseline.blank:
-            yield from tests.blanks(baseline, baseline.blank, filled, len(cells))
+            blanks += tests.blanks(baseline, baseline.blank, filled, len(cells))
         if baseline.unseen:
             yield from tests.unseen(baseline, baseline.unseen, cells, filled)
         if baseline.spread:
             yield from tests.numbers(baseline, baseline.spread, cells, filled)
+    yield from _in_own_columns(scorer.plan, blanks)
+
+
+def _in_own_columns(schema: Schema, blanks: list[_Finding]) -> Iterator[_Finding]:
+    """A blank weekday is a blank date. A blank wait needs a remark only if neither date has one."""
+    sources = [schema.sources(own.column) if own.column in schema.places else (own.column,) for own in blanks]
+    named = {names[0] for names in sources if len(names) == 1}
+    for finding, names in zip(blanks, sources, strict=True):
+        if len(names) == 1:
+            yield finding._replace(column=names[0])
+        elif named.isdisjoint(names):
+            yield finding
 
 
 class _Tests(NamedTuple):

@@ -54,7 +54,7 @@ def _even_sample(batch: RawBatch) -> BottomKSample:
 
 def effects(scorer: Scorer, rows: RawBatch, learned: bool = False) -> Effects:
     """Of the columns that are evidence in these rows. `learned` says that the model may have learned them."""
-    if len(scorer.plan.used) < 2:
+    if len(scorer.plan.counted) < 2:
         return Effects([], [], False)
     held_out = _held_out_totals(scorer, rows) if learned else None
     totals, whole = held_out or _totals(scorer, rows), _weights(rows).sum() or 1.0

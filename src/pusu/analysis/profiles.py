@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from pusu.cells.column import ListCells
 from pusu.cells.table import ColumnTable
 from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Scope
 from pusu.model.scorer import Scorer
+from pusu.schema.calendar import NAMES, RANGES, calendar_place
+from pusu.schema.columns import Part
 
 CAP = 5  # evidence beyond this is drawn at this, so that the rest can be seen
 _POINTS = 160
@@ -30,6 +33,7 @@ class Profile(NamedTuple):
     # (values, classes). Of two classes, each against the other; of more, each against their mean likelihood.
     evidence: np.ndarray
     rarer: int  # categories that are left out
+    part: Part  # of a date, if the column is derived from one
 
 
 def profiles(scorer: Scorer, sample: RawBatch) -> dict[str, Profile]:
@@ -48,7 +52,7 @@ def profiles(scorer: Scorer, sample: RawBatch) -> dict[str, Profile]:
             if np.abs(evidence).max(initial=0) > NO_EVIDENCE:
                 shown = [column.normalizer.show(own) if isinstance(own, str) else own for own in values]
                 rarer = 0 if name in numeric else sizes[name,] - len(values)
-                found[name] = Profile(name, shown, name in numeric, evidence, rarer)
+                found[name] = Profile(name, shown, name in numeric, evidence, rarer, column.part)
     return found
 
 
@@ -56,13 +60,13 @@ def _probe_rows(scorer: Scorer, by_column: dict[str, Sequence[float | str]]) -> 
     """Rows in which each column runs through its probes, and is then missing."""
     cells = {
         column.name: ListCells([*by_column.get(column.name, ()), *[None] * _POINTS][:_POINTS])
-        for column in scorer.plan.used
+        for column in scorer.plan.counted
     }
     return RawBatch(ColumnTable(cells, _POINTS), str)
 
 
 def probes(scorer: Scorer) -> dict[str, Sequence[float | str]]:
-    """By column, rising numbers that span its range, or the keys of its commonest values."""
+    """By column, rising numbers across its range, its commonest values' keys, or its weekdays or months."""
     found: dict[str, Sequence[float | str]] = {}
     edges: defaultdict[str, list[float]] = defaultdict(list)
     for term in scorer.describe(Scope.SUMMARY):
@@ -72,12 +76,17 @@ def probes(scorer: Scorer) -> dict[str, Sequence[float | str]]:
                 highs = (term.mean + _DEVIATIONS * term.deviation).max(axis=0)
                 found |= zip(term.columns, np.linspace(lows, highs, _POINTS).T.tolist(), strict=True)
             case LookupTable(axes=(Levels() as axis,)):
-                found[axis.column] = axis.keys[:_MOST_VALUES]
+                column = scorer.plan.by_name[axis.column]
+                keys = sorted(axis.keys, key=partial(calendar_place, column))
+                found[axis.column] = keys if column.part in NAMES else keys[:_MOST_VALUES]
             case LookupTable():
                 for cut in term.axes:
                     if isinstance(cut, Intervals):
                         edges[cut.column] += cut.edges
-    return {name: _around(own or [0.0]) for name, own in edges.items()} | found
+    for name, own in edges.items():
+        whole = RANGES.get(scorer.plan.by_name[name].part)
+        found.setdefault(name, np.linspace(*whole, _POINTS).tolist() if whole else _around(own or [0.0]))
+    return found
 
 
 def _without_outliers(span: Sequence[float | str], numbers: np.ndarray) -> Sequence[float | str]:

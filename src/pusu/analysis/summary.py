@@ -12,6 +12,7 @@ from pusu.distributions.lidstone import Contingency
 from pusu.distributions.multinomial import Multinomial
 from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Scope, Term, TokenTable
 from pusu.model.scorer import Scorer
+from pusu.schema.calendar import calendar_place
 from pusu.schema.categories import MISSING_SHOWN
 
 Json = dict[str, Any]  # what `Model.inspect` gives its users
@@ -125,8 +126,9 @@ def _counted_table(scorer: Scorer, term: LookupTable) -> Json:
     assert term.counts is not None
     [axis], smoothing = term.axes, 0.0 if scorer.plan.tuned else scorer.params.smoothing
     if isinstance(axis, Levels):
-        shown = list(map(scorer.plan.by_name[axis.column].normalizer.show, axis.keys))
-        order = sorted(range(len(shown)), key=shown.__getitem__)
+        column = scorer.plan.by_name[axis.column]
+        shown = list(map(column.normalizer.show, axis.keys))
+        order = sorted(range(len(shown)), key=lambda at: (calendar_place(column, shown[at]), shown[at]))
         values, counts = [shown[place] for place in order], term.counts[order]
     else:
         values, counts = _merged_bins(axis, term.counts)

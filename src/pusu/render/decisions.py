@@ -24,6 +24,10 @@ class Section(NamedTuple):
     note: str
     headers: tuple[str, ...] = ()
     rows: tuple[tuple[str, ...], ...] = ()
+    bars: tuple[float, ...] = ()  # the last figure of each row, as a share of the greatest
+    marked: int | None = None  # the place of a row that stands out
+    minor: tuple[str, ...] = ()  # headers of figures that follow from the others, and that a phone can spare
+    folds: bool = False  # the data names the rows, so they may be many and their names long
 
 
 def sections(result: Evaluation) -> Iterator[Section]:
@@ -61,23 +65,24 @@ def _answered(result: Evaluation) -> Section:
 
 
 def _lift(result: Evaluation) -> Section:
-    positive = named(result.positive)
+    positive, highest = named(result.positive), max(own.lift for own in result.lift)
     return Section(
         f"Lift by tenths, from the likeliest to be {positive}",
         f"The top tenth catches {result.lift[0].cumulative_recall:.1%} of {positive}. "
         "Lift is a tenth's rate over that of all rows.",
-        ("tenth", "rows", "positives", "rate", "lift", "caught so far"),
+        ("tenth", "rows", "positives", "caught so far", "rate", "lift"),
         tuple(
             (
                 str(own.tenth),
                 _about(own.rows),
                 _about(own.positives),
+                f"{own.cumulative_recall:.1%}",
                 f"{own.positives / own.rows:.1%}",
                 f"{own.lift:.2f}",
-                f"{own.cumulative_recall:.1%}",
             )
             for own in result.lift
         ),
+        bars=tuple(own.lift / highest for own in result.lift),
     )
 
 
@@ -99,6 +104,8 @@ def _thresholds(result: Evaluation) -> Section:
             )
             for own in result.thresholds
         ),
+        minor=("precision", "recall"),
+        marked=next((place for place, own in enumerate(result.thresholds) if own.in_use), None),
     )
 
 
@@ -107,7 +114,8 @@ def _segments(result: Evaluation) -> Section:
     if result.positive is not None:
         note = f"The rate is the share of {named(result.positive)}, beside what the model expected."
         headers += ["ROC AUC", "rate", "expected", "flagged", "caught"]
-    return Section(f"By {result.by}", note, tuple(headers), tuple(map(_segment_row, result.segments)))
+    rows = tuple(map(_segment_row, result.segments))
+    return Section(f"By {result.by}", note, tuple(headers), rows, folds=True)
 
 
 def _segment_row(own: Segment) -> tuple[str, ...]:

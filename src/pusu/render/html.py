@@ -10,9 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pusu import errors
-from pusu.render import account
+from pusu.render import account, decisions
 from pusu.render.caveat import caveat
 from pusu.render.colours import colours
+from pusu.render.columns import column_rows
 from pusu.render.promises import promises
 from pusu.render.terminal import amount
 
@@ -52,6 +53,8 @@ def _environment() -> Environment:
         account=account.account,
         caveat=caveat,
         colours=colours,
+        column_rows=column_rows,
+        decisions=decisions,
         likeliest=account.likeliest,
         shaded=account.shaded,
         weakest_first=account.weakest_first,
@@ -69,7 +72,7 @@ def fragment(part: str, value: Any, macro: str | None = None) -> str:
     return str(getattr(_environment().get_template(f"{part}.html").module, macro or part)(value))
 
 
-def in_notebook(part: str, value: Any) -> str:
+def in_notebook(part: str, value: Any, macro: str | None = None) -> str:
     # Jupyter would otherwise set what lies between two dollar signs as mathematics.
     classes = "pusu tex2jax_ignore mathjax_ignore"
-    return f'<style>{page("style.css")}</style><div class="{classes}">{fragment(part, value)}</div>'
+    return f'<style>{page("style.css")}</style><div class="{classes}">{fragment(part, value, macro)}</div>'

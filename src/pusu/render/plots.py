@@ -14,6 +14,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from pusu.errors import printable
+from pusu.schema.calendar import WAITS
 
 if TYPE_CHECKING:
     from pusu.analysis.evaluation import Evaluation
@@ -122,7 +123,7 @@ def _coloured(profile: Profile, colours: Sequence[str | None]) -> list[tuple[np.
 
 
 def _along_numbers(profile: Profile, colours: Sequence[str | None], scale: tuple[float, float]) -> Markup:
-    axes = _axes("", "log odds")
+    axes = _axes(profile.part if profile.part in WAITS else "", "log odds")
     axes.axhline(0, **_GUIDE)
     axes.locator_params(nbins=5)
     axes.locator_params(axis="x", integer=True)
@@ -146,7 +147,8 @@ def _by_value(profile: Profile, colours: Sequence[str | None], scale: tuple[floa
     axes.set_xlim(scale)
     if len(colours) == 2:
         height = profile.evidence[:, 1]
-        places[np.argsort(-height, kind="stable")] = np.arange(len(names))
+        if not profile.part:  # weekdays and months stay in the calendar's order
+            places[np.argsort(-height, kind="stable")] = np.arange(len(names))
         axes.barh(places, height, 0.65, color=[colours[int(own > 0)] for own in height])
     else:
         drawn = _coloured(profile, colours)

@@ -14,7 +14,6 @@ from pusu.io.atomic import FileKind
 from pusu.model.scorer import Scorer
 from pusu.render import plots
 from pusu.render.colours import colours, distinct
-from pusu.render.decisions import ranking_summary, sections
 from pusu.render.html import page
 
 _MOST_PLOTS = 24
@@ -51,8 +50,6 @@ def report(scorer: Scorer, result: Evaluation, sample: RawBatch, name: str, data
             # All that there is to go by, where the model has no record.
             familiar=result.learned is None
             and [own.rows for own in result.per_class] == scorer.counts.weights.tolist(),
-            ranking_summary=ranking_summary(result),
-            sections=list(sections(result)),
             reliability=plots.reliability(result),
             curves=plots.curves(result, drawn) if result.curves else None,
             evidence=plots.evidence(columns[:_MOST_PLOTS], [drawn.get(label) for label in scorer.labels]),

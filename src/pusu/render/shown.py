@@ -19,4 +19,4 @@ class Evaluation(evaluation.Evaluation):
     def _repr_html_(self) -> str:
         from pusu.render.html import in_notebook
 
-        return in_notebook("evaluation", self)
+        return in_notebook("evaluation", self, "in_full")

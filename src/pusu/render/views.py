@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
@@ -12,6 +11,7 @@ from rich.text import Text
 from pusu.errors import plural
 from pusu.render.account import named
 from pusu.render.caveat import caveat
+from pusu.render.columns import column_rows
 from pusu.render.decisions import ranking_summary, sections
 from pusu.render.promises import promises
 from pusu.render.terminal import amount, bar, heading, table, text
@@ -49,11 +49,10 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     yield from _more(len(classes), "class")
     yield ""
     weighed = bool(model["weights"])
-    names = [
-        *list(model["columns"])[:_MOST_ROWS],
-        *list(filter(partial(_counts, model), model["derived"]))[:_MOST_ROWS],
+    columns = [
+        [text(cell, "dim" if row.idle else "", 60) for cell in row[: 3 + weighed]]
+        for row in column_rows(model, _MOST_ROWS)
     ]
-    columns = [_column_row(model, name)[: 3 + weighed] for name in names]
     yield table(["column", "kind", "why", "weight"][: 3 + weighed], columns, (3,))
     yield from _more(len(model["columns"]), "column")
     for name, blocks in model["terms"].items():
@@ -97,31 +96,6 @@ def _expected(estimate: Estimate | Json, stale: str, positive_is_named: bool = F
                     f"which is {top['share']:.1%} of the rows"
                 )
             yield text(f"{ranking}.")
-
-
-def _counts(model: Json, name: str) -> bool:
-    """Whether the column has any weight, alone or in a pair."""
-    return bool(model["weights"].get(name, 1)) or any(name in pair["columns"] for pair in model["pairs"])
-
-
-def _column_row(model: Json, name: str) -> list[Text]:
-    kind, reason = model["columns"].get(name, "derived"), model["reasons"].get(name, "from dates")
-    weight = model["weights"].get(name)
-    if bins := model["bins"].get(name):
-        reason += f", in {'up to ' if len(bins) > 1 else ''}{plural(bins[-1], 'bin')}"
-    shown = (
-        ""
-        if weight is None
-        else f"{weight:.2f}"
-        if weight
-        else "in pairs"
-        if _counts(model, name)
-        else "unused"
-    )
-    return [
-        text(cell, "dim" if kind == "ignore" or shown == "unused" else "", 60)
-        for cell in (name, kind, reason, shown)
-    ]
 
 
 def summary_view(model: Json) -> Iterator[RenderableType]:

@@ -10,6 +10,7 @@ from pusu.analysis.explanation import Explanation, explanation
 from pusu.api import Model
 from pusu.errors import PusuError, plural, shorten
 from pusu.render.html import fragment
+from pusu.schema.calendar import example_date
 from pusu.schema.columns import ColumnSpec
 from pusu.web.rows import batch_of
 from pusu.wording import worded
@@ -46,6 +47,8 @@ class Form:
         if column.reads == "numbers":
             span = column.reason.removeprefix("numbers from ")
             return Field(column.name, False, "a number" if span == column.reason else span, [])
+        if column.reads == "dates":
+            return Field(column.name, False, f"as {example_date(self.model.plan, column.name)}", [])
         hint = f"{column.width:,} numbers" if column.reads == "matrix" else "Type or paste a text"
         return Field(column.name, True, hint, [])
 

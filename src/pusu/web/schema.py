@@ -7,16 +7,19 @@ from typing import Any
 
 from pusu.analysis.profiles import probes
 from pusu.api import Model
-from pusu.schema.columns import ColumnSpec
+from pusu.schema.calendar import example_date
+from pusu.schema.columns import ColumnSpec, Schema
 
 _WIDEST_EXAMPLE = 1000  # of a matrix
 _EXAMPLE_CELLS: dict[str, Any] = {"numbers": 1, "text": "a few words", "tokens": ["a", "few", "words"]}
 
 
-def _example_cell(column: ColumnSpec, values: Sequence[float | str]) -> Any:
+def _example_cell(schema: Schema, column: ColumnSpec, values: Sequence[float | str]) -> Any:
     """The commonest value, or a round number from the middle of the range."""
     if column.reads == "matrix":
         return [1] + [0] * (column.width - 1)
+    if column.reads == "dates":
+        return example_date(schema, column.name)
     if column.reads == "values":
         return next((column.normalizer.show(str(key)) for key in values if key), None)
     if column.reads == "numbers" and values:
@@ -32,9 +35,8 @@ def _example(model: Model) -> dict[str, Any]:
     if any(column.width > _WIDEST_EXAMPLE for column in columns):
         return {}
     values = probes(model.scorer)
-    return {
-        "example": {"rows": [{own.name: _example_cell(own, values.get(own.name, ())) for own in columns}]}
-    }
+    row = {own.name: _example_cell(model.plan, own, values.get(own.name, ())) for own in columns}
+    return {"example": {"rows": [row]}}
 
 
 def _object(**properties: Any) -> dict[str, Any]:
@@ -49,7 +51,12 @@ def _json(schema: Any, description: str = "", **more: Any) -> dict[str, Any]:
     return {"description": description, "content": {"application/json": {"schema": schema, **more}}}
 
 
-_CELLS = {"numbers": ["number", "string", "null"], "tokens": ["array", "string", "null"], "matrix": ["array"]}
+_CELLS = {
+    "numbers": ["number", "string", "null"],
+    "dates": ["string", "number", "null"],
+    "tokens": ["array", "string", "null"],
+    "matrix": ["array"],
+}
 _REFUSALS = {
     "400": "The body is not JSON.",
     "403": "The request came from another site, or under an unknown host name.",
