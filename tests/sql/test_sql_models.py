@@ -117,3 +117,11 @@ def real(name, plain):
 def test_real_tables(engine, name, plain):
     model, table = real(name, plain)
     engine.agrees(model, table.slice(0, 1000))
+
+
+def test_a_column_of_many_values(engine):
+    names = [f"{start}{number}" for start in ("", "Cliënt-", "客户 ", "it's\\") for number in range(1, 250)]
+    model = pusu.train({"who": names * 2}, ["a", "b", "b"] * 664, plain=True, columns="categorical")
+    engine.agrees(
+        model, {"who": [*names, "CLIËNT-7", " 客户  9 ", "007", "7.0", "Cliënt-", "999", "x", "", None]}
+    )

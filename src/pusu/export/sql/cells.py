@@ -6,7 +6,8 @@ Where the query cannot tell what a cell means, it marks the cell, and the row ge
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from pusu.cells.numbers import FRACTION, LARGEST, MISSING_AMONG_NUMBERS
@@ -17,6 +18,17 @@ from pusu.export.sql.syntax import Step, case, chain, kept, quoted
 from pusu.schema.columns import ColumnSpec
 
 _UNSEEN, _UNREADABLE = 1, 0
+_MOST_BRANCHES, _LONGEST_PREFIX = 200, 40
+
+
+def _prefix_size(keys: Collection[str]) -> int:
+    """The one that leaves a key the fewest branches to try: the prefixes, and then the keys with its own."""
+
+    def branches(size: int) -> float:
+        groups = Counter(key[:size] for key in keys)
+        return len(groups) + sum(members**2 for members in groups.values()) / len(keys)
+
+    return min(range(1, _LONGEST_PREFIX), key=branches)
 
 
 class Reader:
@@ -143,7 +155,15 @@ class Values(Reader):
         return {text: self.codes[key] for text in usual if (key := spelling.key(text)) in self.codes}
 
     def _coded(self, text: str, codes: dict[str, int], otherwise: object = "NULL") -> str:
-        return case(((self.dialect.text(key), code) for key, code in codes.items()), otherwise, text)
+        """Engines try a CASE's branches one by one, so many keys are first divided by how they begin."""
+        literal = self.dialect.text
+        if len(codes) <= _MOST_BRANCHES or any("\0" in key for key in codes):  # SQLite's substr stops at NUL
+            return case(((literal(key), code) for key, code in codes.items()), otherwise, text)
+        size, groups = _prefix_size(codes), defaultdict[str, list[tuple[str, int]]](list)
+        for key, code in codes.items():
+            groups[key[:size]].append((literal(key), code))
+        branches = ((literal(prefix), case(own, of=text)) for prefix, own in groups.items())
+        return f"coalesce({case(branches, of=f'substr({text}, 1, {size})')}, {otherwise})"
 
     def _unusual(self, doubts: list[str]) -> str:
         sql, text, key = self.dialect, self.text, self.column.normalizer.key
