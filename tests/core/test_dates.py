@@ -274,3 +274,23 @@ def test_a_blank_date_draws_one_remark_under_its_own_name(model):
     assert [str(own.message) for own in remarks] == [
         "Column 'due' is blank in 100% of rows, against 0% in training."
     ]
+
+
+def test_a_date_that_lacks_only_its_partner_is_not_called_weightless():
+    table = bookings()
+    model = pusu.train(
+        table.assign(made="2024-01-01", due=pd.Timestamp("2024-01-01") + (table.due - table.made)),
+        "y",
+        columns="date",
+    )
+    assert [(own.column, own.why) for own in model.explain({"made": "2024-01-01"}).skipped] == [
+        ("due", "missing")
+    ]
+
+
+def test_segments_follow_each_file_s_own_order(model, tmp_path):
+    table, paths = bookings(600, 1), [tmp_path / "uk.csv", tmp_path / "us.csv"]
+    spelt(table[:400], "%d/%m/%Y").to_csv(paths[0], index=False)
+    spelt(table[400:], "%m/%d/%Y").to_csv(paths[1], index=False)
+    rows = {own.segment: own.rows for own in model.evaluate(paths, by="due").segments}
+    assert rows == table.due.dt.strftime("%Y-%m").value_counts().to_dict()

@@ -13,6 +13,7 @@ from pusu.analysis.verdicts import Lines, Verdicts, weigh_lines
 from pusu.cells.batch import RawBatch
 from pusu.evidence.contributions import Contrast, LineKind, Piece, shown_cell
 from pusu.model.scorer import Scorer
+from pusu.schema.calendar import WAITS
 from pusu.schema.categories import MISSING_SHOWN
 from pusu.schema.columns import Label
 
@@ -125,6 +126,9 @@ class _Explainer:
         implicit = {name for contributions, _ in self.features for name in contributions.implicit}
         plan = self.scorer.plan
         listed |= {source for name in listed for source in plan.sources(name)}
+        for wait in plan.derived:  # a date is not without weight just because the other one is missing
+            if wait.part in WAITS and shown_cell(self.row, wait.name) == MISSING_SHOWN:
+                implicit.update(wait.sources)
         for column in plan.columns:
             name = column.name
             if column.reads not in ("numbers", "values", "dates") or name in listed:

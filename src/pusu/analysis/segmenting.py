@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.cells.batch import RawBatch
-from pusu.cells.dates import DAY, DateFormat, date_in, date_order, is_ambiguous, readings_of
+from pusu.cells.dates import DAY, DateFormat, Order, date_in, date_order, is_ambiguous, readings_of
 from pusu.cells.numbers import NumberFormat
 from pusu.cells.parsing import Complaint, parse_numbers
 from pusu.errors import PusuError
@@ -116,10 +116,10 @@ class ByValue(Segmenter):
 
     def places(self, raw: RawBatch) -> np.ndarray:
         values, codes = raw.table[_COLUMN].distinct()
-        keys = self._grouped([self.normalizer.key(value) for value in values])
+        keys = self._grouped([self.normalizer.key(value) for value in values], raw)
         return np.array([self._places.get(key, self._other) for key in keys]).take(codes)
 
-    def _grouped(self, keys: list[str]) -> list[str]:
+    def _grouped(self, keys: list[str], raw: RawBatch) -> list[str]:
         return keys
 
 
@@ -129,19 +129,28 @@ class ByPeriod(ByValue):
     def __init__(
         self, column: str, normalizer: CategoryNormalizer, dates: list[str], trained: DateFormat
     ) -> None:
-        self._written, self._unit = DateFormat(date_order(dates) or trained.order), "M"
-        if not self._written.order and any(map(is_ambiguous, dates)):
+        self._order, self._unit = date_order(dates) or trained.order, "M"
+        if not self._order and any(map(is_ambiguous, dates)):
             raise PusuError(
                 f"In column {column!r}, nothing settles whether the day or the month comes first. "
                 "Write dates as 2024-12-31."
             )
-        if len(periods := set(self._grouped(dates)) - {_OTHER}) > _MOST_PERIODS:
+        # Several files may each have their own order.
+        misfits = (key for key in dates if date_in(key, DateFormat(self._order)) is None)
+        orders = {self._order, date_order(misfits)}
+        if len(periods := self._all_periods(dates, orders)) > _MOST_PERIODS:
             self._unit = "Y"
-            periods = set(self._grouped(dates)) - {_OTHER}
+            periods = self._all_periods(dates, orders)
         super().__init__(column, normalizer, sorted(periods)[-_MOST_PERIODS:])
 
-    def _grouped(self, keys: list[str]) -> list[str]:
-        days = np.array([date_in(key, self._written) for key in keys], np.float64) // DAY
+    def _all_periods(self, dates: list[str], orders: set[Order]) -> set[str]:
+        return {period for order in orders for period in self._periods(dates, order)} - {_OTHER}
+
+    def _grouped(self, keys: list[str], raw: RawBatch) -> list[str]:
+        return self._periods(keys, raw.table.styles(_COLUMN)[0].date_order or self._order)
+
+    def _periods(self, keys: list[str], order: Order) -> list[str]:
+        days = np.array([date_in(key, DateFormat(order)) for key in keys], np.float64) // DAY
         periods = (
             np.nan_to_num(days).astype(np.int64).astype("datetime64[D]").astype(f"datetime64[{self._unit}]")
         )
