@@ -133,6 +133,8 @@ def _along_numbers(profile: Profile, colours: Sequence[str | None], scale: tuple
             axes.fill_between(
                 profile.values, np.where(own > 0, profile.evidence[:, 1], 0), color=colour, lw=0
             )
+            if own[peak := int(own.argmax())] > 0:  # may be too narrow to see, as 0 days among 100 is
+                axes.vlines(profile.values[peak], 0, profile.evidence[peak, 1], color=colour, linewidth=2)
         else:
             axes.plot(profile.values, own, color=colour)
     return _svg(axes)
