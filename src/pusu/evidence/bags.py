@@ -142,7 +142,9 @@ class WordContributions(Contributions):
     def details(self, contrast: Contrast) -> list[Detail | None]:
         heads, counts = self.words.heads, self.fitted.counts
         counted = heads < len(counts.groups)
-        by_class = (own if known else None for own, known in zip(counts.dense(heads * counted), counted, strict=True))
+        by_class = (
+            own if known else None for own, known in zip(counts.dense(heads * counted), counted, strict=True)
+        )
         facts = (heads.tolist(), by_class, self.words.times.tolist(), self.notes(contrast))
         details: list[Detail | None] = [
             Detail("word", self.columns_of(head), seen, times, note)

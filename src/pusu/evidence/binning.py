@@ -116,7 +116,7 @@ def uniform_edges(values: np.ndarray, bins: int) -> tuple[float, ...]:
 
 
 def geometric_edges(values: np.ndarray) -> tuple[float, ...]:
-    """Edges at a fixed ratio, reaching well past the positive `values`, whose long tail a few rows do not show."""
+    """Edges at a fixed ratio, well past the positive `values`, whose long tail a few rows do not show."""
     positive = values[values > 0]
     if not len(positive):
         return ()

@@ -265,7 +265,9 @@ class _TextContributions(WordContributions):
         [self._name] = feature.columns
         self._texts = batch.texts(self._name)
         once, self._strangers = feature.counting == "presence", Vocabulary()
-        words, self._token_lines = attribution.words_in(self._texts, feature.tokenizer, fitted.counts, once, self._strangers)
+        words, self._token_lines = attribution.words_in(
+            self._texts, feature.tokenizer, fitted.counts, once, self._strangers
+        )
         super().__init__(fitted, batch, words, "" if fitted.schema.one_text else f"{self._name}: ")
 
     def show(self, head: int) -> str:

@@ -74,7 +74,7 @@ class Candidates:
         return (self.out_of_fold if grouped else self._without_row)(candidate, counted, rows)
 
     def out_of_fold(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The same without a whole inner fold. Leaving out one row would rank it below its equals of other classes."""
+        """Without a whole inner fold. Leaving out one row would rank it below its equals of other classes."""
         shape, folds = [binned.n_levels for binned in candidate], self.sample.inner_folds
         cells, n_cells = _cells(candidate), math.prod(shape)
         n_cases = INNER_FOLDS * (n_cells + 1)  # a case is a fold and a cell, or none

@@ -12,7 +12,14 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from pusu.evidence.binning import Binning, CategoryLevels, NumericBins, geometric_edges, quantile_edges, uniform_edges
+from pusu.evidence.binning import (
+    Binning,
+    CategoryLevels,
+    NumericBins,
+    geometric_edges,
+    quantile_edges,
+    uniform_edges,
+)
 from pusu.schema.batch import Batch
 
 

@@ -54,7 +54,15 @@ def deduplicate(
     scale = typical_weight(targets, groups)
     targets = targets._replace(weights=targets.weights / scale)
     return DedupedSample(
-        schema, batch, targets, scale, groups, inner_folds(targets, groups), identifier, near_copies, copies[shuffled]
+        schema,
+        batch,
+        targets,
+        scale,
+        groups,
+        inner_folds(targets, groups),
+        identifier,
+        near_copies,
+        copies[shuffled],
     )
 
 

@@ -40,7 +40,9 @@ class StackedModel:
     fit: Fit
     weight_groups: list[list[Candidate]] = field(default_factory=list)
 
-    def evidence(self, counted: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None, by_fold: bool = False) -> np.ndarray:
+    def evidence(
+        self, counted: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None, by_fold: bool = False
+    ) -> np.ndarray:
         """What each weight multiplies, as (weights, rows, classes).
 
         `counted` is every row's weight in the tables' counts. `known` is the first part, if at hand.
