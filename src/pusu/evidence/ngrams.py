@@ -38,6 +38,7 @@ _ROWS_PER_CLASS_FOR_OFFSETS = 100
 # scale does not matter.
 _RIDGE, _RIDGE_PER_MEAN_SQUARE, _FIXING_RIDGE = 2.0, 8.0, 1e6
 _LEVELS, _LEVEL_RIDGE = np.linspace(0, 1.5, 16), 12.0
+_LEAST_LEVEL, _FULL_LEVEL = 0.02, 0.6
 _LEVEL_CELLS, _FEWEST_LEVEL_ROWS = 30_000, 20
 
 
@@ -151,6 +152,8 @@ def as_stacking_features(
     if task.sample.n_groups < _ROWS_PER_CLASS_FOR_OFFSETS * task.sample.n_classes:
         ridge[signed] = _FIXING_RIDGE
     level, _ = best_level(np.tensordot(defaults.astype(np.float32), evidence, 1), task)
+    # Hundreds of weights would find something in noise, so they may stray only in proportion to the level.
+    ridge *= (_FULL_LEVEL / np.clip(level, _LEAST_LEVEL, _FULL_LEVEL)) ** 2
     return StackingFeatures(evidence, ridge, signed, level * defaults)
 
 
