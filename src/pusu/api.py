@@ -440,6 +440,7 @@ def train(
     target: Any = None,
     *,
     plain: bool = False,
+    simple: bool = False,
     columns: Mapping[Any, str] | str | None = None,
     smoothing: float | None = None,
     prior: str | Mapping[Any, float] | Sequence[float] | None = None,
@@ -464,6 +465,7 @@ def train(
             array or a sparse matrix.
         target: the labels, or their column: a name, a position counted from 1, or "last".
         plain: make the textbook model, with no tuning.
+        simple: tune, but keep to single columns: no trees and no covariance.
         columns: kinds by name, such as {"zip": "categorical"}, or one kind for all. The rest are inferred.
         smoothing: what is added to every count: 1 in plain mode, and tuned otherwise. 0 implies `plain`.
         prior: "smoothed" (the default), "frequency", "tokens", "uniform", a dict of numbers by label, or
@@ -496,6 +498,7 @@ def train(
         max_false_positive_rate,
         estimate,
         variance=variance,
+        simple=simple,
         group=None if group is None else str(group),
         time=None if time is None else str(time),
     )

@@ -10,7 +10,16 @@ from msgspec.structs import asdict
 
 from pusu.distributions.lidstone import Contingency
 from pusu.distributions.multinomial import Multinomial
-from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Scope, Term, TokenTable
+from pusu.evidence.description import (
+    Densities,
+    Intervals,
+    Joint,
+    Levels,
+    LookupTable,
+    Scope,
+    Term,
+    TokenTable,
+)
 from pusu.model.scorer import Scorer
 from pusu.schema.calendar import calendar_place
 from pusu.schema.categories import MISSING_SHOWN
@@ -68,7 +77,7 @@ def overview(scorer: Scorer) -> Json:
 def _choices(scorer: Scorer, terms: list[Term]) -> Json:
     weights: defaultdict[tuple[str, ...], float] = defaultdict(float)
     bins: defaultdict[str, set[int]] = defaultdict(set)
-    blocks, many_weights = {}, set[str]()
+    blocks, joint, many_weights = {}, {}, set[str]()
     for term in terms:
         match term:
             case Densities():
@@ -78,6 +87,12 @@ def _choices(scorer: Scorer, terms: list[Term]) -> Json:
                 weights[term.columns] += term.weight
                 if term.bins:
                     bins[term.columns[0]].add(term.bins)
+            case Joint():
+                joint[term.name] = {
+                    "columns": list(term.columns),
+                    "weight": term.weight,
+                    "together": list(map(list, term.together())),
+                }
             case TokenTable():
                 if term.blocks is not None:
                     blocks[term.columns[0]] = term.blocks
@@ -92,6 +107,9 @@ def _choices(scorer: Scorer, terms: list[Term]) -> Json:
         "weights": {name: weights.get((name,), 0.0) for name in weighed},
         "bins": {name: sorted(sizes) for name, sizes in bins.items()},
         "pairs": [{"columns": list(names), "weight": weights[names]} for names in pairs],
+        "joint": joint,
+        "without_joint": to_builtins(scorer.params.without_joint),
+        "with_joint": to_builtins(scorer.params.with_joint),
         "terms": blocks,
     }
 

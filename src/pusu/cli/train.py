@@ -22,6 +22,9 @@ def train(
         Option("--output", "-o", metavar="MODEL", callback=common.from_home, help="Where to save the model."),
     ] = None,
     plain: Annotated[bool, Option("--plain", help="Textbook Naive Bayes, with no tuning.")] = False,
+    simple: Annotated[
+        bool, Option("--simple", help="Tune, but keep to single columns: no trees or covariance.")
+    ] = False,
     column: Annotated[
         list[str] | None,
         Option(
@@ -82,6 +85,7 @@ def train(
             data,
             target,
             plain=plain,
+            simple=simple,
             columns=dict(
                 common.split_pair(pair, "--column", [pair.rpartition("=")[0]]) for pair in column or ()
             ),

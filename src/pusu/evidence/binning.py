@@ -12,6 +12,7 @@ from pusu.evidence.description import Intervals, Levels
 from pusu.evidence.params import Finite, NonNegative
 from pusu.kernels.bins import bin_numbers
 from pusu.schema.batch import Batch
+from pusu.schema.columns import Reads, Schema
 
 _CAPPING_ROUNDS = 5  # enough for the cap on a value's count to settle
 _REACH, _GEOMETRIC_EDGES = 4, 48
@@ -52,6 +53,9 @@ class NumericBins(Struct, frozen=True, tag_field="type", tag="bins", forbid_unkn
         """The level that each of the finer ones lies in."""
         return self.levels_of(np.array([*finer.edges, np.inf, np.nan]))
 
+    def require_fit(self, schema: Schema) -> None:
+        _require_reads(schema, self.column, "numbers")
+
     def axis(self, has_missing: bool) -> Intervals:
         return Intervals(self.column, self.edges, has_missing)
 
@@ -85,11 +89,19 @@ class CategoryLevels(Struct, frozen=True, tag_field="type", tag="levels", forbid
     def levels_within(self, finer: CategoryLevels) -> np.ndarray:
         return np.append(self.levels_of([*finer.keys, ""]), len(self))
 
+    def require_fit(self, schema: Schema) -> None:
+        _require_reads(schema, self.column, "values")
+
     def axis(self, has_missing: bool) -> Levels:
         return Levels(self.column, (*self.keys, "") if has_missing else self.keys)
 
 
 Binning = NumericBins | CategoryLevels
+
+
+def _require_reads(schema: Schema, column: str, reads: Reads) -> None:
+    if schema.by_name[column].reads != reads:
+        raise ValueError("its tables do not fit its columns")
 
 
 def quantile_edges(values: np.ndarray, counts: np.ndarray, bins: int) -> tuple[float, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -83,8 +83,13 @@ class ColumnContributions(Contributions):
         columns: list[tuple[str, ...]],
         evidence: LogScores,
         details: Callable[[Contrast], list[Detail | None]],
+        shared: bool = False,
     ) -> None:
-        """`columns` are those of each line, and `evidence` is (rows, lines, classes)."""
+        """`columns` are those of each line, and `evidence` is (rows, lines, classes).
+
+        `shared` says that these are the columns' shares of what they say together.
+        """
+        self.shared = shared
         self._batch, self._columns, self._by_row, self._details = batch, columns, evidence, details
         self.rows = np.repeat(np.arange(batch.size), len(columns))
         self.evidence = evidence.map(lambda logs: logs.reshape(len(self.rows), -1))
@@ -108,8 +113,51 @@ class ColumnContributions(Contributions):
 
     def by_column(self) -> Iterator[tuple[str, LogScores]]:
         for place, columns in enumerate(self._columns):
-            if len(columns) == 1:
+            if len(columns) == 1 and not self.shared:
                 yield columns[0], self._by_row[:, place]
+
+    @classmethod
+    def merged(cls, parts: Sequence[ColumnContributions]) -> ColumnContributions:
+        """With one line for each column. Those that are `shared` come last."""
+        lines = {columns: None for part in parts for columns in part._columns}
+        places = {columns: place for place, columns in enumerate(lines)}
+        by_part = [[places[columns] for columns in part._columns] for part in parts]
+
+        def added(*logs: np.ndarray) -> np.ndarray:
+            sums = np.zeros((len(logs[0]), len(lines), logs[0].shape[2]))
+            for own, its_places in zip(logs, by_part, strict=True):
+                sums[:, its_places] += own
+            return sums
+
+        def details(contrast: Contrast) -> list[Detail | None]:
+            found: list[Detail | None] = [None] * len(lines)
+            shares = np.zeros(len(lines))
+            for part, its_places in zip(parts, by_part, strict=True):
+                shares[its_places] += contrast.margins(part._by_row[0]) if part.shared else 0
+                for place, detail in zip(its_places, part.details(contrast), strict=True):
+                    found[place] = found[place] or detail
+            return [
+                detail and _with_share(detail, share) for detail, share in zip(found, shares, strict=True)
+            ]
+
+        return cls(
+            parts[0]._batch, list(lines), LogScores.combine(added, *(own._by_row for own in parts)), details
+        )
+
+
+def _with_share(detail: Detail, share: float) -> Detail:
+    if not round(share, 2):
+        return detail
+    return detail._replace(note="; ".join(filter(None, [detail.note, f"{share:+.2f} with other columns"])))
+
+
+def one_line_each(parts: Sequence[Contributions]) -> Sequence[Contributions]:
+    """A model's contributions, with each column's share of any joint evidence added to its own line."""
+    tables = [part for part in parts if isinstance(part, ColumnContributions)]
+    if not any(part.shared for part in tables):
+        return parts
+    merged = ColumnContributions.merged(sorted(tables, key=lambda part: part.shared))
+    return [merged, *(part for part in parts if part not in tables)]
 
 
 def margin(ours: LogScores, theirs: LogScores) -> np.ndarray:

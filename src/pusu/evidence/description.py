@@ -7,7 +7,9 @@ formulas speak of a column's own cells. A feature that first transforms them mus
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -113,4 +115,63 @@ class TokenTable(Struct, frozen=True):
         return 0.0
 
 
-Term = LookupTable | Densities | TokenTable
+class TreeSum(NamedTuple):
+    """A row adds the evidence of the node where it ends in each tree. Arrays are by node, but for `roots`.
+
+    At a node, a row goes to `children[node]` if its level on the axis `column[node]` is from `low[node]` to
+    `high[node]`, and otherwise to the node after that. It ends at a leaf, which is its own child, or where it
+    has no level.
+    """
+
+    axes: tuple[Levels | Intervals, ...]
+    others: tuple[
+        bool, ...
+    ]  # an axis's other values have the level after the one for missing cells, used or not
+    roots: np.ndarray
+    children: np.ndarray
+    column: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    evidence: np.ndarray  # (nodes, classes)
+
+
+class Ellipsoids(NamedTuple):
+    """With q = |whitening (x - centre)|², a class gets `weight × (peak - fall)`.
+
+    The fall is q / 2, or with ν degrees of freedom and d columns, (ν + d) / 2 × log(1 + q / ν).
+    """
+
+    weight: float
+    centres: np.ndarray  # (classes, columns)
+    whitening: np.ndarray  # (classes, columns, columns), lower triangular
+    peaks: np.ndarray  # (classes,)
+    degrees_of_freedom: float | None
+
+
+class EllipsoidSum(NamedTuple):
+    """The sum of some densities, times the share of a row's cells that it has. Arrays are by column.
+
+    A number x is its place from `lows` (0) to `highs` (1), clipped. A missing one is its mean, plus its slope
+    times its partner's distance from the partner's mean, if that is present; and is clipped too.
+    """
+
+    lows: np.ndarray
+    highs: np.ndarray
+    means: np.ndarray
+    partners: np.ndarray
+    slopes: np.ndarray
+    densities: list[Ellipsoids]
+
+
+class Joint(Struct, frozen=True):
+    """Evidence from several columns together."""
+
+    name: str  # as a sentence would have it: "trees"
+    columns: tuple[str, ...]
+    size: int  # numbers for each class
+    weight: float
+    together: Callable[[], list[tuple[str, str]]]  # the pairs of columns that most act together
+    formula: TreeSum | EllipsoidSum | None = None  # in FULL
+
+
+Term = LookupTable | Densities | TokenTable | Joint

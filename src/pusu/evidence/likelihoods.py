@@ -106,7 +106,7 @@ class ShrunkLogRatio(Likelihood):
         if len(params.weights) != len(counts.totals):
             raise ValueError("its weights do not fit its tables")
         self._counts, self._smoothing, self.weights = counts, params.smoothing, np.array(params.weights)
-        self._scales = np.array([params.class_weight_scale.get(key, params.weight_scale) for key in classes])
+        self._scales = params.scales(classes)
         self._blank_rows = params.blank_rows
         self.defaults = LogScores(np.zeros(counts.totals.shape))
 

@@ -1,8 +1,10 @@
 """The tuned numbers that turn one feature's counts into evidence. These structs are in the model file."""
 
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Self
 
+import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -53,6 +55,9 @@ class LogRatioParams(FeatureParams, frozen=True, tag="log_ratio"):
     weight_scale: Positive
     class_weight_scale: dict[str, Positive]  # by class key; a class that came later takes `weight_scale`
     blank_rows: NonNegative = BLANK_ROWS
+
+    def scales(self, classes: Iterable[str]) -> np.ndarray:
+        return np.array([self.class_weight_scale.get(key, self.weight_scale) for key in classes])
 
     def for_full_counts(self, scales: dict[str, float]) -> Self:
         return replace(self, class_weight_scale=scales)

@@ -50,6 +50,18 @@ class Factors(NamedTuple):
     by_class: list[Factor]
 
 
+class Shortfall(NamedTuple):
+    """What the single columns leave to be explained."""
+
+    columns: Sequence[str]  # of numbers and categories, the most telling first
+    predicted: np.ndarray  # their held-out probabilities for the sample's first rows, as (rows, classes)
+
+
+class Proposal(NamedTuple):
+    feature: Feature
+    held_out: HeldOutEvidence  # for the rows of the shortfall
+
+
 class Coverage(Struct):
     """How much of a batch the model knew. Features fill it in as they score."""
 
@@ -80,11 +92,17 @@ class Feature(
 
     columns: Annotated[tuple[str, ...], Meta(min_length=1)]  # other features may read them too
     reads: ClassVar[tuple[Reads, ...]]  # the types of column that it can take; the first is the usual one
+    joint_name: ClassVar[str] = ""  # what users call it, if it is evidence from several columns together
 
     @classmethod
     @abstractmethod
     def for_columns(cls, schema: Schema, sample: Batch, tuned: bool) -> Sequence[Self]:
         """The features of this class that a new model should have: often one for all columns of a kind."""
+
+    @classmethod
+    def propose(cls, task: HeldOutTask, shortfall: Shortfall) -> Iterator[Proposal]:
+        """Joint evidence for a tuned model. Each may cost more, and is asked for if the last did well."""
+        return iter(())
 
     @abstractmethod
     def count(self, batch: Batch, targets: Targets) -> Statistics:

@@ -10,6 +10,8 @@ MODULES = {
     "flags": ("bernoulli",),
     "matrix": ("multinomial", "bernoulli", "complement"),
     "text": ("multinomial", "bernoulli", "complement"),
+    "covariance": (),
+    "forest": (),
 }
 
 # What a user may ask a column to be. "number" and "text" leave the distribution to pusu.

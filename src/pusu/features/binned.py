@@ -132,10 +132,7 @@ class BinnedFeature(TermFeature, frozen=True, tag="binned"):
     def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature | None:
         assert isinstance(statistics, SparseCounts)
         for binning in (binning for axes in self.interactions for binning in axes):
-            if isinstance(binning, NumericBins) != (
-                context.schema.by_name[binning.column].reads == "numbers"
-            ):
-                raise ValueError("its tables do not fit its columns")
+            binning.require_fit(context.schema)
         if not isinstance(params, LogRatioParams):
             return FittedBins(self, statistics, Lidstone(self.term_distribution, statistics, params), context)
         # Tables with no weight are counted for a later tuning. Scoring does not read their columns.

@@ -57,6 +57,11 @@ class Estimate(Performance, frozen=True):
     later: Performance | None = None  # on the latest rows, when fitted on the earlier ones
 
 
+class HeldOutScore(Struct, frozen=True, forbid_unknown_fields=True):
+    accuracy: NonNegative
+    log_loss: Finite
+
+
 class Hyperparameters(Struct, frozen=True, forbid_unknown_fields=True):
     smoothing: NonNegative = 1.0  # of the prior, and in plain mode of every feature
     prior: PriorName | dict[str, NonNegative] = "smoothed"  # given numbers are by class key
@@ -65,6 +70,9 @@ class Hyperparameters(Struct, frozen=True, forbid_unknown_fields=True):
     positive: str | None = None  # the key of the class that matters, where one was named
     threshold: Threshold | None = None
     estimate: Estimate | None = None
+    # What joint evidence gained: the same held-out rows, scored without it and with it.
+    without_joint: HeldOutScore | None = None
+    with_joint: HeldOutScore | None = None
     asked_smoothing: Positive | None = None  # that tuning must keep to
     rows: int = 0  # that the model had when all this was chosen
 

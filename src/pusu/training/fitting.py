@@ -20,15 +20,17 @@ from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.model.record import Recorder
 from pusu.model.scorer import Scorer
+from pusu.runtime.blas import one_blas_thread
 from pusu.schema.fingerprints import fingerprints
 from pusu.training.options import Options, class_key
 from pusu.training.planner import check_classes
 from pusu.training.runners import Both, Runner, count
-from pusu.tuning.calibration import OutOfFold
+from pusu.tuning.calibration import OutOfFold, Tuned
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.fingerprints import Copies
+from pusu.tuning.joint import JointTuner
 from pusu.tuning.many_values import add_on_top, leave_copies_out, many_valued
-from pusu.tuning.tuner import Tuned, Tuner, improves_on
+from pusu.tuning.tuner import Tuner, improves_on
 
 _LEAST_ONCE_PRUNED = 2.5  # in rows
 
@@ -95,10 +97,13 @@ def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, Hel
     options, last = job.options, many_valued(sample, job.sampled)
     tuner = Tuner(plan, sample, options.smoothing, options.needs_threshold, last.columns if last else ())
     early, full_counts = _count_before_tuning(job, tuner) if tuner.precounted else (None, [])
-    tuned = tuner.tune(full_counts)
-    if gaussian_tuner := tuner.gaussian_alternative(job.asked):
-        alternative = gaussian_tuner.tune([])
-        tuned = alternative if improves_on(alternative, tuned) else tuned
+    with one_blas_thread():
+        tuned = tuner.tune(full_counts)
+        if gaussian_tuner := tuner.gaussian_alternative(job.asked):
+            alternative = gaussian_tuner.tune([])
+            tuned = alternative if improves_on(alternative, tuned, tuner.task) else tuned
+        if not options.simple and len(tuner.candidates.main_effects) > 1:
+            tuned = JointTuner(tuner.task, tuned).propose(tuner.screened.ranked)
     plan = replace(tuned.plan, features=(*tuned.plan.features, last)) if last else tuned.plan
     counts = _count_the_rest(job, plan, early)
     params, held_out = finish_tuning(tuner, tuned, last, counts)

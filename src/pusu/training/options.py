@@ -34,6 +34,7 @@ class Options:
     variance: str | None = None
     group: str | None = None  # columns
     time: str | None = None
+    simple: bool = False  # no joint evidence
     first_lesson: bool = False  # of an empty model, so one class will do
     by_default: bool = False  # text keeps its default weights, however many rows there are
 

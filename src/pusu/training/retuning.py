@@ -19,6 +19,7 @@ from pusu.evidence.held_out import DedupedSample, FullCounts
 from pusu.io.rows import Rows
 from pusu.model.counts import Counts, labelled_rows_of
 from pusu.model.record import row_prints
+from pusu.runtime.blas import one_blas_thread
 from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.labels import Targets
 from pusu.schema.names import find_column
@@ -29,6 +30,7 @@ from pusu.training.options import Options
 from pusu.training.runners import Runner
 from pusu.training.sampling import BottomKSample, affordable_rows, located
 from pusu.tuning import budgets
+from pusu.tuning.joint import JointTuner
 from pusu.tuning.sample import deduplicate
 from pusu.tuning.tables import CountedTables
 from pusu.tuning.tuner import Tuner
@@ -74,9 +76,18 @@ def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
         for feature, statistics in zip(plan.features, counts.statistics, strict=True)
         if feature.needs_full_counts
     ]
-    params, held_out = finish_tuning(tuner, tuner.tune(full_counts), tables.last, counts)
+    with one_blas_thread():
+        tuned = tuner.tune(full_counts)
+        tuned = JointTuner(tuner.task, tuned).reweigh(tables.joint) if tables.joint else tuned
+    params, held_out = finish_tuning(tuner, tuned, tables.last, counts)
     params = replace(
-        old, features=params.features, bias=params.bias, rows=int(counts.rows.sum()), estimate=None
+        old,
+        features=params.features,
+        bias=params.bias,
+        without_joint=params.without_joint,
+        with_joint=params.with_joint,
+        rows=int(counts.rows.sum()),
+        estimate=None,
     )
     retuned = Trained(plan, counts, params)
     assess(retuned, held_out, Options(group=group or None))

@@ -36,18 +36,15 @@ WIDE_COLUMNS = 150
 # few.
 OWN_WEIGHTS_AT_FIRST, OWN_WEIGHTS_LATER, SHARED_WEIGHTS = 100, 25, 8
 
-PAIR_ROUNDS, PAIRS_PER_ROUND = 3, 20
-# Pairs are sought among at most this many columns, and within this many (pairs × rows × 2 × classes) steps.
-MOST_PAIRED_COLUMNS, PAIR_SEARCH_STEPS = 60, 1e9
-_BINNINGS_PER_PAIRED_COLUMN = 1.5  # a number has up to three and a category one; pairs are half their square
+LATER_ROUNDS = 2
 
 # The check for leaks scores this many rows, within this many (rows × classes), and skips larger tables.
 LEAK_ROWS, LEAK_CELLS, LEAK_TABLE_CELLS = 4000, 2**20, 2**22
 
 
 def expected_table_features(n_binnings: int) -> int:
-    """How many stacking features selection will have at once. About half the pairs on offer keep a weight."""
-    return min(2 * WIDE_COLUMNS, n_binnings) + PAIR_ROUNDS * PAIRS_PER_ROUND // 2 if n_binnings else 0
+    """How many stacking features selection will have at once."""
+    return min(2 * WIDE_COLUMNS, n_binnings)
 
 
 def fitted_rows(n_sampled: int, n_features: int, n_classes: int, text_bytes: float) -> int:
@@ -63,8 +60,3 @@ def outer_folds(n_rows: int, n_columns: int, n_classes: int) -> int:
     needed = math.ceil(HELD_OUT_ROWS * FOLDS / n_rows)
     steps = n_columns * (n_rows * n_classes + STEPS_PER_COLUMN) + STEPS_PER_CLASS_PAIR * n_classes**2
     return max(1, min(FOLDS, needed, SELECTION_STEPS // steps))
-
-
-def paired_columns(steps_per_pair: int) -> int:
-    affordable = math.sqrt(PAIR_SEARCH_STEPS / steps_per_pair) / _BINNINGS_PER_PAIRED_COLUMN
-    return min(MOST_PAIRED_COLUMNS, int(affordable))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import numpy as np
 from pusu.distributions.log_scores import LogScores
 from pusu.distributions.posterior import log_losses, probabilities
 from pusu.evidence.held_out import DedupedSample
+from pusu.model.params import HeldOutScore, Hyperparameters
+from pusu.model.plan import Plan
 
 _INVERSE_TEMPERATURES = np.linspace(1, 0, 21).tolist()
 _FIRM_PENALTY = 8
@@ -35,6 +38,21 @@ class OutOfFold(NamedTuple):
         """Each row's weighted log loss."""
         predicted = self.probabilities(LogScores(log_prior))
         return sample.scoring_weights(self.rows) * log_losses(predicted, sample.targets.codes[self.rows])
+
+    def summary(self, sample: DedupedSample, log_prior: np.ndarray) -> HeldOutScore:
+        weights, labels = sample.scoring_weights(self.rows), sample.targets.codes[self.rows]
+        right, total = self.probabilities(LogScores(log_prior)).argmax(axis=1) == labels, weights.sum() or 1
+        return HeldOutScore(
+            float(weights @ right / total), float(self.losses(sample, log_prior).sum() / total)
+        )
+
+
+@dataclass
+class Tuned:
+    plan: Plan
+    params: Hyperparameters
+    out_of_fold: OutOfFold
+    scores: np.ndarray  # of the rows that the weights were fitted to, each left out of the counts
 
 
 def fit_inverse_temperature(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,8 +11,6 @@ from pusu.evidence.binning import Binning
 from pusu.evidence.held_out import INNER_FOLDS, DedupedSample
 from pusu.tuning import budgets
 from pusu.tuning.discretizer import BinnedColumn, Discretizer
-
-Candidate = tuple[BinnedColumn, ...]  # one column, or a pair
 
 # Finding which cases occur is worth it while there could be at most this many for each row.
 _CASES_PER_ROW = 16
@@ -28,7 +25,6 @@ class Candidates:
         counted: Mapping[str, list[Binning]] | None = None,
     ) -> None:
         """`counted` has each column's binnings, where the plan has already fixed them."""
-        self.fixed = counted is not None
         self.sample, self.smoothing = sample, smoothing
         self.wide = len(columns) > budgets.WIDE_COLUMNS
         # A copy of a column has nothing to add, so only the first is kept.
@@ -43,7 +39,6 @@ class Candidates:
             else own.main_effect_binnings(self.wide, sample.n_classes)
             for name, own in self._discretizers.items()
         }
-        self._pair_binnings: dict[str, list[BinnedColumn]] = {}
         # Rows of one class and weight, a stratum, get the same evidence from a cell.
         weights, weight_codes = np.unique(sample.targets.weights, return_inverse=True)
         strata, self._strata = np.unique(
@@ -54,29 +49,23 @@ class Candidates:
     def spare_binnings(self) -> list[Binning]:
         return [binning for own in self._discretizers.values() for binning in own.spare_binnings(self.wide)]
 
-    def pair_binnings(self, column: str) -> list[BinnedColumn]:
-        if column not in self._pair_binnings:
-            self._pair_binnings[column] = self._discretizers[column].pair_binnings()
-        return self._pair_binnings[column]
-
     def counts(self, cells: np.ndarray, n_cells: int, weights: np.ndarray | None) -> np.ndarray:
         """As (cells, classes), without the rows whose cell is `n_cells`, which means none."""
         n_classes = self.sample.n_classes
         flat = cells * np.int64(n_classes) + self.sample.targets.codes
         return np.bincount(flat, weights, (n_cells + 1) * n_classes).reshape(-1, n_classes)[:n_cells]
 
-    def leave_one_out(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def leave_one_out(self, binned: BinnedColumn, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The evidence for some rows, as (rows, classes), each from counts that lack it and its group.
 
         `counted` is every row's weight in the counts.
         """
         grouped = self.sample.n_groups < (1 - budgets.UNHEEDED_GROUPING) * len(self.sample)
-        return (self.out_of_fold if grouped else self._without_row)(candidate, counted, rows)
+        return (self.out_of_fold if grouped else self._without_row)(binned, counted, rows)
 
-    def out_of_fold(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def out_of_fold(self, binned: BinnedColumn, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Without a whole inner fold. Leaving out one row would rank it below its equals of other classes."""
-        shape, folds = [binned.n_levels for binned in candidate], self.sample.inner_folds
-        cells, n_cells = _cells(candidate), math.prod(shape)
+        cells, n_cells, folds = binned.levels, binned.n_levels, self.sample.inner_folds
         n_cases = INNER_FOLDS * (n_cells + 1)  # a case is a fold and a cell, or none
         cases = folds * (n_cells + 1) + cells
         by_fold = self.counts(cases, n_cases, counted).reshape(INNER_FOLDS, n_cells + 1, -1)[:, :-1]
@@ -85,21 +74,18 @@ class Candidates:
         occurs = np.bincount(cases.take(rows), minlength=n_cases).reshape(INNER_FOLDS, -1)[:, :-1] > 0
         for fold in np.flatnonzero(occurs.any(axis=1)):
             wanted = np.flatnonzero(occurs[fold])
-            evidence[fold, wanted] = self._evidence(candidate, without[fold].reshape(*shape, -1), wanted)
+            evidence[fold, wanted] = self._evidence(binned, without[fold], wanted)
         return evidence.reshape(n_cases, -1).take(cases.take(rows), axis=0)
 
     def _evidence(
-        self, candidate: Candidate, counts: np.ndarray, cells: np.ndarray, left_out: np.ndarray | float = 0.0
+        self, binned: BinnedColumn, counts: np.ndarray, cells: np.ndarray, left_out: np.ndarray | float = 0.0
     ) -> np.ndarray:
-        bandwidths = tuple(binned.bandwidth for binned in candidate)
-        blanks = [binned.blank for binned in candidate]
-        return grid_evidence(counts, bandwidths, self.smoothing, cells, left_out, blanks)
+        return grid_evidence(counts, (binned.bandwidth,), self.smoothing, cells, left_out, [binned.blank])
 
-    def _without_row(self, candidate: Candidate, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _without_row(self, binned: BinnedColumn, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """It is worked out once for each case: a cell and a stratum."""
-        shape, n_strata = [binned.n_levels for binned in candidate], len(self._stratum_classes)
-        cells, n_cells = _cells(candidate), math.prod(shape)
-        counts = self.counts(cells, n_cells, counted).reshape(*shape, -1).astype(np.float32)
+        cells, n_cells, n_strata = binned.levels, binned.n_levels, len(self._stratum_classes)
+        counts = self.counts(cells, n_cells, counted).astype(np.float32)
         cases, case_of_row = (
             cells.take(rows) * np.int64(n_strata) + self._strata.take(rows),
             np.arange(len(rows)),
@@ -110,17 +96,6 @@ class Candidates:
         cell, stratum = np.divmod(cases, n_strata)
         left_out = np.zeros((len(cases), self.sample.n_classes), np.float32)
         left_out[np.arange(len(cases)), self._stratum_classes[stratum]] = self._stratum_weights[stratum]
-        evidence = self._evidence(candidate, counts, np.minimum(cell, n_cells - 1), left_out)
+        evidence = self._evidence(binned, counts, np.minimum(cell, n_cells - 1), left_out)
         evidence[cell == n_cells] = 0
         return evidence.take(case_of_row, axis=0)
-
-
-def _cells(candidate: Candidate) -> np.ndarray:
-    """Each row's cell in C order, or the number of cells if it has no level on some axis."""
-    cells, n_cells = candidate[0].levels, candidate[0].n_levels
-    for axis in candidate[1:]:
-        n_cells *= axis.n_levels
-        cells = np.where(
-            axis.levels < axis.n_levels, np.minimum(cells * axis.n_levels + axis.levels, n_cells), n_cells
-        )
-    return cells

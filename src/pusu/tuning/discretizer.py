@@ -14,7 +14,6 @@ import numpy as np
 
 from pusu.evidence.binning import (
     Binning,
-    CategoryLevels,
     NumericBins,
     geometric_edges,
     quantile_edges,
@@ -39,14 +38,10 @@ _MAIN_EFFECT_CUTS = (
     Cut(16, fewest_rows=1024, equal_width=True),  # sets apart a rare, distant cluster
 )
 _WIDE_TABLE_CUTS = (_TREND, Cut(8, fewest_rows=64))
-_PAIR_CUTS = (Cut(3), *(Cut(bins, fewest_rows=2 * bins**2) for bins in (8, 20)))
 # Past this many classes, 64 bins may be too few to tell them apart, and one finer cut is added.
 _MANY_CLASSES, _BINS_PER_CLASS, _MOST_BINS, _FINE_BANDWIDTH = 26, 4, 512, 0.8
 _FEW_ROWS = 2000
 _FEWEST_SMOOTHED_BINS = 5
-# A pair takes a category's commonest values. One that fewer rows have would put a private detail into the
-# plan.
-_MOST_PAIRED_VALUES, _FEWEST_ROWS_PER_VALUE = 48, 5
 
 
 class BinnedColumn(NamedTuple):
@@ -83,9 +78,6 @@ class Discretizer(ABC):
         """To be counted with no weight, for when the model has more rows."""
         return []
 
-    @abstractmethod
-    def pair_binnings(self) -> list[BinnedColumn]: ...
-
     def _cut(self, binning: Binning, levels: np.ndarray, has_blanks: bool) -> BinnedColumn:
         """`levels` are those of the column's sorted values."""
         blank = len(binning) - 1 if has_blanks else None
@@ -104,9 +96,6 @@ class _Numbers(Discretizer):
             return self._binned(_WIDE_TABLE_CUTS)
         fine = Cut(min(_BINS_PER_CLASS * n_classes, _MOST_BINS), bandwidth=_FINE_BANDWIDTH)
         return self._binned((*_MAIN_EFFECT_CUTS, fine) if n_classes > _MANY_CLASSES else _MAIN_EFFECT_CUTS)
-
-    def pair_binnings(self) -> list[BinnedColumn]:
-        return self._binned(_PAIR_CUTS)
 
     def _binned(self, cuts: Iterable[Cut]) -> list[BinnedColumn]:
         return self.cut_by(
@@ -147,14 +136,3 @@ class _Categories(Discretizer):
 
     def main_effect_binnings(self, wide: bool, n_classes: int) -> list[BinnedColumn]:
         return [BinnedColumn(self.column, None, self.codes, len(self._keys), None if self._keys[0] else 0)]
-
-    def pair_binnings(self) -> list[BinnedColumn]:
-        counts = np.bincount(self.codes, minlength=len(self._keys))
-        commonest = np.argsort(-counts, kind="stable")[:_MOST_PAIRED_VALUES]
-        keys = tuple(
-            self._keys[code]
-            for code in commonest
-            if counts[code] >= _FEWEST_ROWS_PER_VALUE and self._keys[code]
-        )
-        levels = CategoryLevels(self.column, keys)
-        return [self._cut(levels, levels.levels_of(self._keys), not self._keys[0])] if keys else []

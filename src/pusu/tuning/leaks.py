@@ -71,7 +71,7 @@ class _Finder:
             return np.zeros_like(asked)
         if not (asked := asked & self._answered_in_sample(binned)).any():
             return asked
-        scores = self.candidates.leave_one_out((binned,), sample.targets.weights, self.rows)
+        scores = self.candidates.leave_one_out(binned, sample.targets.weights, self.rows)
         verdicts = (scores + np.log(self.prior)).argmax(axis=1)
         wrong = verdicts != self.labels
         # A mistake misses one class, and falsely claims another.

@@ -1,4 +1,4 @@
-"""Which columns and pairs explain a model's errors better than chance would.
+"""Which columns explain a model's errors better than chance would.
 
 Each gets Rao's score test, which needs only the present model's gradients and Hessians, and no fit. The
 Benjamini–Hochberg procedure then bounds the share of false discoveries among those that pass.
@@ -7,23 +7,19 @@ Benjamini–Hochberg procedure then bounds the share of false discoveries among 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
-from itertools import combinations
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pusu.evidence.held_out import DedupedSample, agreement_in_groups
-from pusu.kernels.screening import NULL_MEAN, STATISTIC, score_statistics
+from pusu.kernels.screening import STATISTIC, score_statistics
 from pusu.runtime.threads import over_rows
-from pusu.tuning import budgets
-from pusu.tuning.candidates import Candidate, Candidates
+from pusu.tuning.candidates import Candidates
 from pusu.tuning.discretizer import BinnedColumn
 
 # Lenient, since what passes still has to earn a weight.
 _FALSE_DISCOVERY_RATE = 0.2
-# For a pair with a column that has not passed alone: there are many such pairs, and nearly all are noise.
-_UNPROVEN_DISCOVERY_RATE = 0.04
 _STEPS_PER_TABLE = 200
 _NEGLIGIBLE = 1e-12
 
@@ -56,46 +52,10 @@ def gradients_and_hessians(
 def screen_main_effects(candidates: Candidates, rows: np.ndarray, errors: np.ndarray) -> Screened:
     """A column passes if any of its binnings does."""
     binnings = [binned for own in candidates.main_effects.values() for binned in own]
-    gains, p_values = score_test(
-        _statistics(candidates.sample, binnings, _each_alone(binnings), rows, errors)
-    )
+    gains, p_values = score_test(_statistics(candidates.sample, binnings, rows, errors))
     ranked = np.argsort(-gains, kind="stable")
     passed = ranked[benjamini_hochberg(p_values, _FALSE_DISCOVERY_RATE)[ranked]]
     return Screened(*(list(dict.fromkeys(binnings[at].column for at in some)) for some in (ranked, passed)))
-
-
-def screen_interactions(
-    candidates: Candidates, ranked: list[str], proven: Collection[str], rows: np.ndarray, errors: np.ndarray
-) -> list[Candidate]:
-    """The pairs that pass, among the first of the `ranked` columns, with the best first."""
-    searched = set(ranked[: budgets.paired_columns(errors.size)])
-    binnings = [
-        binned
-        for name in candidates.main_effects
-        if name in searched
-        for binned in candidates.pair_binnings(name)
-    ]
-    columns = [binned.column for binned in binnings]
-    pairs = np.array(
-        [pair for pair in combinations(range(len(columns)), 2) if columns[pair[0]] != columns[pair[1]]]
-    )
-    if not len(pairs):
-        return []
-    statistics = _statistics(
-        candidates.sample, binnings, np.concatenate([pairs, _each_alone(binnings)]), rows, errors
-    )
-    of_pairs, alone = statistics[: len(pairs)], statistics[len(pairs) :]
-    both_proven = np.array([name in proven for name in columns])[pairs].all(axis=1)
-    # Errors that one column explains alone would make its pair with any noise look telling.
-    explained_alone = np.maximum(alone[:, STATISTIC] - alone[:, NULL_MEAN], 0)
-    of_pairs[:, STATISTIC] -= explained_alone[pairs].max(axis=1) * ~both_proven
-    gains, p_values = score_test(of_pairs)
-    # Tested apart, so that columns of noise do not raise the bar for pairs of useful ones.
-    passed = np.zeros(len(pairs), bool)
-    passed[both_proven] = benjamini_hochberg(p_values[both_proven], _FALSE_DISCOVERY_RATE)
-    passed[~both_proven] = benjamini_hochberg(p_values[~both_proven], _UNPROVEN_DISCOVERY_RATE)
-    order = np.argsort(-gains, kind="stable")
-    return [(binnings[first], binnings[second]) for first, second in pairs[order[passed[order]]]]
 
 
 def score_test(statistics: np.ndarray) -> ScoreTest:
@@ -119,31 +79,26 @@ def benjamini_hochberg(p_values: np.ndarray, rate: float) -> np.ndarray:
     return p_values <= allowed.max(initial=-1)
 
 
-def _each_alone(binnings: Sequence[BinnedColumn]) -> np.ndarray:
-    return np.repeat(np.arange(len(binnings)), 2).reshape(-1, 2)
-
-
 def _statistics(
     sample: DedupedSample,
     binnings: Sequence[BinnedColumn],
-    tables: np.ndarray,
     rows: np.ndarray,
     errors: np.ndarray,
 ) -> np.ndarray:
     levels = np.array([binned.levels.take(rows) for binned in binnings], np.int32)
     n_levels = np.array([binned.n_levels for binned in binnings])
-    out, steps = np.empty((len(tables), 3)), len(tables) * (errors.size + _STEPS_PER_TABLE)
+    out, steps = np.empty((len(binnings), 3)), len(binnings) * (errors.size + _STEPS_PER_TABLE)
     kernel = score_statistics.for_workload(steps)
     over_rows(
-        lambda low, high: kernel(levels, n_levels, tables[low:high], errors, out[low:high]),
-        len(tables),
+        lambda low, high: kernel(levels[low:high], n_levels[low:high], errors, out[low:high]),
+        len(binnings),
         steps,
     )
     if (excess := design_effect(sample, rows, errors) - 1) > 0:
         # Moulton's factor: errors that a group shares count against a column as far as the group shares it
         # too.
         sharing = np.array([agreement_in_groups(binned.levels, sample.groups) for binned in binnings])
-        out[:, STATISTIC] /= 1 + excess * sharing.clip(0)[tables].max(axis=1)
+        out[:, STATISTIC] /= 1 + excess * sharing.clip(0)
     return out
 
 

@@ -1,26 +1,26 @@
-"""Forward selection of columns and pairs, with stacking to weight them.
+"""Forward selection of columns, with stacking to weight them.
 
-Each round screens the candidates against the model's errors, adds those that pass, refits all the weights,
-and drops what got none. The first round adds single columns, and later ones add pairs too.
+Each round screens the columns against the model's errors, adds the tables of those that pass, refits all the
+weights, and drops what got none.
 """
 
 from __future__ import annotations
 
 import math
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pusu.evidence.binning import Binning
 from pusu.evidence.held_out import StackingFeatures
 from pusu.runtime.threads import ordered_map
 from pusu.tuning import budgets
-from pusu.tuning.candidates import Candidate, Candidates
+from pusu.tuning.candidates import Candidates
+from pusu.tuning.discretizer import BinnedColumn
 from pusu.tuning.newton import Fit, Problem, fit_weights
 from pusu.tuning.screening import (
     design_effect,
     gradients_and_hessians,
-    screen_interactions,
     screen_main_effects,
 )
 
@@ -38,7 +38,8 @@ class StackedModel:
     offered: StackingFeatures
     log_prior: np.ndarray
     fit: Fit
-    weight_groups: list[list[Candidate]] = field(default_factory=list)
+    weight_groups: list[list[BinnedColumn]] = field(default_factory=list)
+    scores: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of the rows of the last fit
 
     def evidence(
         self, counted: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None, by_fold: bool = False
@@ -71,6 +72,7 @@ class StackedModel:
         labels, weights = sample.targets.codes[rows], sample.scoring_weights(rows)
         problem = Problem(evidence, labels, weights, self.log_prior, ridge, signed, centre)
         self.fit = fit_weights(problem, self.fit)
+        self.scores = self.fit.scores(evidence)
 
     def drop_unused(self) -> np.ndarray:
         """Forget the groups that have no weight, and say which weights stay."""
@@ -92,11 +94,12 @@ def forward_select(
 ) -> StackedModel:
     """Select and fit on `rows`, with counts from the rows that `counted` weighs."""
     model = StackedModel(candidates, offered, log_prior, Fit(offered.centre, np.zeros(len(log_prior))))
+    model.scores = np.zeros((len(rows), len(log_prior)))
     search = _Search(model, counted, rows)
     if candidates.main_effects:
-        ranked = search.add_main_effects()
-        for _ in range(0 if candidates.fixed else budgets.PAIR_ROUNDS):
-            if not search.add_pairs(ranked):
+        search.first_round()
+        for _ in range(budgets.LATER_ROUNDS):
+            if not search.later_round():
                 break
     return model
 
@@ -105,36 +108,22 @@ class _Search:
     def __init__(self, model: StackedModel, counted: np.ndarray, rows: np.ndarray) -> None:
         self.model, self.candidates, self.counted, self.rows = model, model.candidates, counted, rows
         self.admitted: set[str] = set()  # columns that have been offered a weight
-        self.tried: set[tuple[Binning | None, ...]] = set()  # and pairs
         self.evidence = model.evidence(counted, rows)
         if len(self.evidence):
             model.refit(self.evidence, rows)
 
-    def add_main_effects(self) -> list[str]:
-        """The first round. Returns all columns, the most promising first."""
-        ranked, passed = screen_main_effects(self.candidates, self.rows, self._errors())
-        self._offer(self._weight_groups(passed, [], budgets.OWN_WEIGHTS_AT_FIRST))
+    def first_round(self) -> None:
+        self._offer(self._weight_groups(budgets.OWN_WEIGHTS_AT_FIRST))
         if len(self.candidates.main_effects) > 2:
             self._try_all_together()
         self._drop_unused()
-        return ranked
 
-    def add_pairs(self, ranked: list[str]) -> bool:
-        """A later round, which may also find more columns. Says whether it found anything."""
-        errors = self._errors()
-        passed = screen_main_effects(self.candidates, self.rows, errors).passed
-        pairs: dict[tuple[str, ...], Candidate] = {}  # the best way of binning each pair of columns
-        for pair in screen_interactions(self.candidates, ranked, self.admitted, self.rows, errors):
-            if len(pairs) < budgets.PAIRS_PER_ROUND and _binnings(pair) not in self.tried:
-                pairs.setdefault(tuple(binned.column for binned in pair), pair)
-        self.tried.update(map(_binnings, pairs.values()))
-        # A pair corrects what its columns say apart, so they come in with it.
-        columns = [*passed, *(name for names in pairs for name in names)]
-        if not (groups := self._weight_groups(columns, list(pairs.values()), budgets.OWN_WEIGHTS_LATER)):
-            return False
-        self._offer(groups)
-        self._drop_unused()
-        return True
+    def later_round(self) -> bool:
+        """A column may tell only once others are allowed for. Says whether it found any."""
+        if groups := self._weight_groups(budgets.OWN_WEIGHTS_LATER):
+            self._offer(groups)
+            self._drop_unused()
+        return bool(groups)
 
     def _errors(self) -> np.ndarray:
         predicted = self.model.fit.predict(self.evidence, self.model.log_prior)
@@ -142,36 +131,32 @@ class _Search:
         _, labels, weights = sample.targets.take(self.rows)
         return gradients_and_hessians(predicted, labels, weights, sample.shared_weights[self.rows])
 
-    def _weight_groups(
-        self, columns: list[str], pairs: list[Candidate], most_own: int
-    ) -> list[list[Candidate]]:
-        """Admits the new columns. Each table gets its own weight, but for the weaker ones of wide data."""
-        fresh = [name for name in dict.fromkeys(columns) if name not in self.admitted]
+    def _weight_groups(self, most_own: int) -> list[list[BinnedColumn]]:
+        """Admits the columns that now pass. Only the weaker tables of wide data share weights."""
+        if len(self.admitted) == len(self.candidates.main_effects):
+            return []
+        passed = screen_main_effects(self.candidates, self.rows, self._errors()).passed
+        fresh = [name for name in passed if name not in self.admitted]
         self.admitted.update(fresh)
-        alone: list[Candidate] = [
-            (binned,) for name in fresh for binned in self.candidates.main_effects[name]
-        ]
+        alone = [binned for name in fresh for binned in self.candidates.main_effects[name]]
         n_own = most_own if self.candidates.wide else len(alone)
         step = max(1, math.ceil(len(alone) / budgets.SHARED_WEIGHTS))
         shared = [alone[low : low + step] for low in range(n_own, len(alone), step)]
-        return [[candidate] for candidate in (*alone[:n_own], *pairs)] + shared
+        return [[binned] for binned in alone[:n_own]] + shared
 
-    def _offer(self, groups: list[list[Candidate]]) -> None:
+    def _offer(self, groups: list[list[BinnedColumn]]) -> None:
         self.model.weight_groups = self.model.weight_groups + groups
         self.evidence = self.model.evidence(self.counted, self.rows, self.evidence)
         self.model.refit(self.evidence, self.rows)
 
     def _try_all_together(self) -> None:
         """Offer every column under one weight: many that are too weak alone may tell together."""
-        fit, groups, evidence = self.model.fit, self.model.weight_groups, self.evidence
+        before, evidence = copy(self.model), self.evidence
         least_gain = _LEAST_GAIN * design_effect(self.candidates.sample, self.rows, self._errors())
-        self._offer([[(binnings[0],) for binnings in self.candidates.main_effects.values()]])
-        if not self.model.fit.loss < fit.loss - least_gain:
-            self.model.fit, self.model.weight_groups, self.evidence = fit, groups, evidence
+        self._offer([[binnings[0] for binnings in self.candidates.main_effects.values()]])
+        if not self.model.fit.loss < before.fit.loss - least_gain:
+            vars(self.model).update(vars(before))
+            self.evidence = evidence
 
     def _drop_unused(self) -> None:
         self.evidence = self.evidence[self.model.drop_unused()]
-
-
-def _binnings(candidate: Candidate) -> tuple[Binning | None, ...]:
-    return tuple(binned.binning for binned in candidate)

@@ -11,24 +11,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
 
 from pusu.distributions.log_scores import LogScores
 from pusu.distributions.priors import Prior
+from pusu.evidence.binning import Binning
 from pusu.evidence.held_out import FOLDS, DedupedSample, FullCounts, HeldOutTask, StackingFeatures
 from pusu.evidence.params import FeatureParams, LogRatioParams
 from pusu.evidence.protocol import Feature
-from pusu.features.binned import Interaction
 from pusu.features.catalog import features_for, registered_place
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.tuning import budgets, tying
-from pusu.tuning.calibration import OutOfFold, fit_inverse_temperature
+from pusu.tuning.calibration import OutOfFold, Tuned, fit_inverse_temperature
 from pusu.tuning.candidates import Candidates
-from pusu.tuning.screening import gradients_and_hessians, screen_main_effects
+from pusu.tuning.screening import Screened, gradients_and_hessians, screen_main_effects
 from pusu.tuning.selection import StackedModel, forward_select
 from pusu.tuning.tables import CountedTables
 
@@ -37,14 +37,6 @@ _TABLE_SMOOTHING = 0.7
 _FEW_ROWS, _COLUMNS_PER_CLASS, _FEWEST_CLASSES_ASSUMED = 500, 5, 4
 # Bins are safer against outliers, so densities must cut the loss by this share, and by this much in all.
 _CLEARLY_BETTER, _LEAST_TOTAL_GAIN = 0.05, 3
-
-
-@dataclass
-class Tuned:
-    plan: Plan
-    params: Hyperparameters
-    out_of_fold: OutOfFold
-    loss: float  # the mean, out of fold
 
 
 class Tuner:
@@ -88,13 +80,6 @@ class Tuner:
 
     def tune(self, full_counts: Sequence[FullCounts]) -> Tuned:
         """`full_counts` are those of the `precounted` features."""
-        from threadpoolctl import threadpool_limits
-
-        # One thread in each BLAS call makes the sums, and so the model, the same on any number of cores.
-        with threadpool_limits(1, "blas"):
-            return self._tune(full_counts)
-
-    def _tune(self, full_counts: Sequence[FullCounts]) -> Tuned:
         given = iter(full_counts)
         counts = [next(given) if feature.needs_full_counts else None for feature in self.plan.features]
         offers = [
@@ -131,7 +116,7 @@ class Tuner:
             replace(self.plan, features=tuple(feature for feature, _ in ordered)),
             Hyperparameters(features=tuple(params for _, params in ordered), bias=bias),
             out_of_fold,
-            float(out_of_fold.losses(self.sample, self.log_prior).mean()),
+            model.scores * inverse_temperature,
         )
 
     def _nested_cross_validation(self, offered: StackingFeatures) -> tuple[StackedModel, OutOfFold]:
@@ -160,21 +145,25 @@ class Tuner:
         self, model: StackedModel, weights: np.ndarray
     ) -> list[tuple[Feature, FeatureParams]]:
         """Every column is counted, with or without a weight."""
-        by_table: defaultdict[str | Interaction, float] = defaultdict(float)
+        by_table: defaultdict[str | Binning, float] = defaultdict(float)
         for group, weight in zip(model.weight_groups, weights.tolist(), strict=True):
-            for candidate in group:
-                axes = tuple(binned.binning for binned in candidate if binned.binning is not None)
-                by_table[axes or candidate[0].column] += weight
+            for binned in group:
+                by_table[binned.binning or binned.column] += weight
         tables = self.counted or CountedTables.counting(
             (name for name in self.plan.names_of("categorical") if name not in self.set_aside),
-            [
-                *(key for key in by_table if isinstance(key, tuple)),
-                *((own,) for own in self.spare.spare_binnings()),
-            ],
+            [*(key for key in by_table if not isinstance(key, str)), *self.spare.spare_binnings()],
         )
         return tables.with_weights(
             by_table, LogRatioParams(self.candidates.smoothing, (), self.sample.weight_scale, {})
         )
+
+    @cached_property
+    def screened(self) -> Screened:
+        """Each column by itself, against the prior."""
+        guesses = np.tile(np.exp(self.log_prior), (len(self.rows), 1))
+        _, labels, weights = self.sample.targets.take(self.rows)
+        errors = gradients_and_hessians(guesses, labels, weights, self.sample.shared_weights[self.rows])
+        return screen_main_effects(self.candidates, self.rows, errors)
 
     def gaussian_alternative(self, asked: Collection[str]) -> Tuner | None:
         """The same with normal densities in place of bins. Where they fit, they need far fewer rows.
@@ -193,13 +182,6 @@ class Tuner:
             or self.plan.names_of("gaussian")
         ):
             return None
-        guesses = np.tile(np.exp(self.log_prior), (len(self.rows), 1))
-        _, labels, weights = self.sample.targets.take(self.rows)
-        passed = screen_main_effects(
-            self.candidates,
-            self.rows,
-            gradients_and_hessians(guesses, labels, weights, self.sample.shared_weights[self.rows]),
-        ).passed
         columns = [
             replace(column, kind="gaussian") if column.name in different else column
             for column in self.plan.columns
@@ -212,14 +194,13 @@ class Tuner:
             self.task.smoothing,
             self.thorough,
             self.set_aside,
-            [different & set(passed), different],
+            [different & set(self.screened.passed), different],
         )
         alternative.spare = self.candidates
         return alternative
 
 
-def improves_on(alternative: Tuned, usual: Tuned) -> bool:
-    gain = usual.loss - alternative.loss
-    return (
-        gain > _CLEARLY_BETTER * usual.loss and gain * len(alternative.out_of_fold.rows) > _LEAST_TOTAL_GAIN
-    )
+def improves_on(alternative: Tuned, usual: Tuned, task: HeldOutTask) -> bool:
+    loss, other = (own.out_of_fold.losses(task.sample, task.log_prior).mean() for own in (usual, alternative))
+    gain = loss - other
+    return gain > _CLEARLY_BETTER * loss and gain * len(alternative.out_of_fold.rows) > _LEAST_TOTAL_GAIN

@@ -1,0 +1,359 @@
+"""Trees: fixed partitions of the rows, whose cells hold class counts as a category's values do.
+
+They are extremely randomised trees (Geurts et al., 2006), grown on what the single columns get wrong. A
+cell's class shares are shrunk toward its ancestors', and the evidence is the mean over the trees of their log
+ratio to the prior. A row stops at the first test of a column that it lacks, and takes that node's shares.
+
+A row that chose a tree's splits is flattered by it, even when left out of its counts. So each tree is grown
+on two thirds of the groups, and gives held-out evidence to the other third.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from pusu.distributions.log_ratio import BLANK_ROWS
+from pusu.distributions.log_scores import LogScores
+from pusu.evidence.binning import Binning, CategoryLevels, NumericBins, quantile_edges
+from pusu.evidence.description import Joint, Scope, Term, TreeSum
+from pusu.evidence.held_out import DedupedSample, FullCounts, HeldOutEvidence, HeldOutTask, StackingFeatures
+from pusu.evidence.joint import FittedJoint, strongest_pairs
+from pusu.evidence.params import FeatureParams, LogRatioParams
+from pusu.evidence.protocol import Context, FittedFeature, Proposal, Shortfall
+from pusu.evidence.terms import TermFeature
+from pusu.kernels import trees
+from pusu.kernels.trees import COLUMN, HIGH, LOW, MOST_DEPTH, NODE, STOP
+from pusu.runtime.arrays import lengths_to_indptr, splitmix64
+from pusu.runtime.threads import ordered_map
+from pusu.schema.batch import Batch
+from pusu.schema.columns import Schema
+from pusu.statistics.base import Statistics
+from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
+from pusu.statistics.vocabulary import Vocabulary
+
+_SPLIT = np.dtype([("node", "<u2"), ("column", "u1"), ("low", "u1"), ("high", "u1")])
+_MOST_COLUMNS, _MOST_CLASSES = 250, 100
+_MOST_BINS, _MOST_VALUES = 250, 128
+_FEWEST_ROWS_PER_VALUE = 5  # a rarer value would put a private detail into the plan
+_ORDERING_ROWS = 5.0  # of the prior, added to each value's when values are put in order
+_PARTS = 3  # each tree holds out one
+# Small tables need many trees, and can afford them. The number is this many rows over the sample's, within
+# limits.
+_ROWS_IN_ALL_TREES, _FEWEST_TREES, _MOST_TREES, _PILOT_TREES = 500_000, 36, 120, 18
+_MOST_CELLS, _MOST_NODES = 3_000_000, 600_000  # nodes × classes, and nodes: they bound the file and its SQL
+_EXPLAINED = 0.7  # the share of the single columns' probabilities that is taken off the labels
+_RESIDUAL_STEPS = 64
+_SMOOTHING = 0.6
+_ROWS_AT_ONCE = 2**12
+
+
+class Axis(Struct, frozen=True, forbid_unknown_fields=True):
+    binning: Binning
+    blanks: bool  # a missing cell is a level, since training had enough of them; else the row stops
+    others: bool  # likewise a category that has no level of its own
+
+    def levels(self, batch: Batch) -> np.ndarray:
+        size = len(self.binning)
+        table = np.append(
+            np.arange(size - 1), [size - 1 if self.blanks else STOP, size if self.others else STOP]
+        )
+        levels = table.astype(np.uint8).take(self.binning.transform(batch))
+        if (omitted := batch.omitted.get(self.binning.column)) is not None:
+            levels[omitted] = STOP
+        return levels
+
+
+class _Nodes(NamedTuple):
+    """All trees' nodes, one tree after another."""
+
+    roots: np.ndarray
+    parents: np.ndarray  # -1 for a root
+    tests: np.ndarray  # see `kernels.trees`
+
+    @classmethod
+    def of(cls, packed: Sequence[bytes]) -> _Nodes:
+        splits = np.frombuffer(b"".join(packed), _SPLIT)
+        sizes = np.array([len(tree) // _SPLIT.itemsize for tree in packed])
+        starts, tree = lengths_to_indptr(2 * sizes + 1), np.repeat(np.arange(len(sizes)), sizes)
+        split, children = starts[tree] + splits["node"], 2 * np.arange(len(splits)) + tree + 1
+        column, low, high = (splits[field].astype(np.int64) for field in ("column", "low", "high"))
+        if (split >= children).any() or (low > high).any() or np.bincount(split).max(initial=0) > 1:
+            raise ValueError("its trees do not fit together")
+        parents, tests = np.full(starts[-1], -1, np.int32), np.arange(starts[-1]) << 24 | STOP
+        parents[children] = parents[children + 1] = split
+        tests[split] = children << 24 | column << 16 | low << 8 | high
+        return cls(starts[:-1], parents, tests)
+
+    def cells(self, levels: np.ndarray) -> np.ndarray:
+        """As (trees, rows), from (rows, columns)."""
+        cells = np.empty((len(self.roots), len(levels)), np.int32)
+        trees.find_cells.for_workload(MOST_DEPTH * cells.size)(levels, self.tests, self.roots, cells)
+        return cells
+
+    def by_depth(self) -> Iterator[np.ndarray]:
+        """The first child of each split, for one depth after another."""
+        nodes = self.roots
+        while len(children := (self.tests[nodes] >> 24)[self.tests[nodes] >> 24 != nodes]):
+            yield children
+            nodes = np.concatenate([children, children + 1])
+
+
+class ForestFeature(TermFeature, frozen=True, tag="forest"):
+    """Each tree is a group of terms: its nodes. A row is counted at the one where it ends."""
+
+    axes: Annotated[tuple[Axis, ...], Meta(max_length=_MOST_COLUMNS)]
+    trees: Annotated[tuple[bytes, ...], Meta(min_length=1)]  # the splits of each
+    reads = ("numbers", "values")
+    joint_name = "trees"
+
+    def __post_init__(self) -> None:
+        columns = np.frombuffer(b"".join(self.trees), _SPLIT)["column"]
+        if (
+            self.columns != tuple(axis.binning.column for axis in self.axes)
+            or any(len(axis.binning) >= STOP for axis in self.axes)
+            or any(len(tree) % _SPLIT.itemsize for tree in self.trees)
+            or columns.max(initial=0) >= len(self.axes)
+        ):
+            raise ValueError("its trees do not fit its columns")
+
+    @classmethod
+    def for_columns(cls, schema: Schema, sample: Batch, tuned: bool) -> list[Self]:
+        return []
+
+    @classmethod
+    def propose(cls, task: HeldOutTask, shortfall: Shortfall) -> Iterator[Proposal]:
+        """First a few trees, and then all."""
+        sample = task.sample
+        axes = tuple(filter(None, (_axis(sample, name) for name in shortfall.columns[:_MOST_COLUMNS])))
+        if len(axes) < 2 or sample.n_classes > _MOST_CLASSES:
+            return
+        n_trees = (
+            int(np.clip(_ROWS_IN_ALL_TREES / len(sample), _FEWEST_TREES, _MOST_TREES)) // _PARTS * _PARTS
+        )
+        grower = _Grower(task, axes, shortfall.predicted, n_trees)
+        grown: list[bytes] = []
+        for number in (_PILOT_TREES, n_trees):
+            grown += grower.grow(range(len(grown), number))
+            feature = cls(tuple(axis.binning.column for axis in axes), axes, tuple(grown))
+            yield Proposal(feature, grower.held_out.evidence(len(shortfall.predicted), _PARTS / number))
+
+    def held_out(self, task: HeldOutTask, n_rows: int, full: FullCounts | None) -> HeldOutEvidence:
+        """For rows that came after the trees were grown, so that every tree may speak of every row."""
+        held_out = _HeldOut(task, self.axes)
+        for tree in self.trees:
+            held_out.add(*held_out.log_lifts(tree, np.ones(len(task.sample), bool)))
+        return held_out.evidence(n_rows, 1 / len(self.trees))
+
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        axes = [
+            replace(own, binning=replace(own.binning, column=rename(own.binning.column))) for own in self.axes
+        ]
+        return replace(self, columns=tuple(map(rename, self.columns)), axes=tuple(axes))
+
+    @cached_property
+    def nodes(self) -> _Nodes:
+        return _Nodes.of(self.trees)
+
+    @cached_property
+    def term_set(self) -> TermSet:
+        sizes = np.diff(self.nodes.roots, append=len(self.nodes.tests))
+        return TermSet(len(sizes), np.repeat(np.arange(len(sizes), dtype=np.int32), sizes))
+
+    def encode(self, batch: Batch, vocabulary: Vocabulary | None, grow: bool = False) -> TermMatrix:
+        return TermMatrix.of_table(self.nodes.cells(_levels(self.axes, batch)).T)
+
+    def fit(self, statistics: Statistics, params: FeatureParams, context: Context) -> FittedFeature | None:
+        assert isinstance(statistics, SparseCounts)
+        if not isinstance(params, LogRatioParams) or len(params.weights) != 1:
+            raise ValueError("its weights do not fit its trees")
+        for axis in self.axes:
+            axis.binning.require_fit(context.schema)
+        return FittedForest(self, statistics, params, context) if params.weights[0] else None
+
+
+def _levels(axes: Sequence[Axis], batch: Batch) -> np.ndarray:
+    """As (rows, columns)."""
+    return np.column_stack([axis.levels(batch) for axis in axes])
+
+
+def _axis(sample: DedupedSample, name: str) -> Axis | None:
+    """None for a column with nothing to split on."""
+    binning: Binning
+    if sample.schema.by_name[name].reads == "numbers":
+        numbers = sample.batch.numbers(name)
+        values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+        binning = NumericBins(name, quantile_edges(values, counts, _MOST_BINS) if len(values) else ())
+    else:
+        binning = CategoryLevels(name, _ordered_values(sample, name))
+    sizes = np.bincount(binning.transform(sample.batch), minlength=len(binning) + 1)
+    blanks, others = (sizes[-2:] >= BLANK_ROWS).tolist()
+    return Axis(binning, blanks, others) if np.count_nonzero(sizes[:-2]) + blanks + others > 1 else None
+
+
+def _ordered_values(sample: DedupedSample, name: str) -> tuple[str, ...]:
+    """The common values, along the principal component of their class shares, so that a range is a set."""
+    categories, n_classes = sample.batch.categories(name), sample.n_classes
+    keys, places = np.unique(np.array(categories.keys, object), return_inverse=True)
+    flat = places.take(categories.codes) * n_classes + sample.targets.codes
+    counts = np.bincount(flat, minlength=len(keys) * n_classes).reshape(-1, n_classes)
+    sizes = counts.sum(axis=1) * (keys != "")
+    common = np.argsort(-sizes, kind="stable")[:_MOST_VALUES]
+    if len(common := common[sizes[common] >= _FEWEST_ROWS_PER_VALUE]) > 2:
+        prior = counts.sum(axis=0) / counts.sum()
+        leanings = trees.shrunk(counts[common], sizes[common, None], prior, _ORDERING_ROWS) - prior
+        direction = np.linalg.svd(leanings, full_matrices=False)[2][0].round(6)
+        along = leanings @ direction * np.sign(direction[np.abs(direction).argmax()])
+        common = common[np.argsort(along.round(9), kind="stable")]
+    return tuple(keys[common])
+
+
+class _HeldOut:
+    """The sum of some trees' evidence for the sample's rows, each from counts that lack its group."""
+
+    def __init__(self, task: HeldOutTask, axes: Sequence[Axis]) -> None:
+        self.sample, self.levels = task.sample, _levels(axes, task.sample.batch)
+        self._by_group = np.argsort(self.sample.groups, kind="stable")
+        self._sums = np.zeros((len(self.sample), self.sample.n_classes), np.float32)
+
+    def log_lifts(self, tree: bytes, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that the mask `unseen` marks, and their evidence."""
+        nodes, rows = _Nodes.of([tree]), self._by_group[unseen[self._by_group]]
+        (_, labels, weights), lifts = (
+            self.sample.targets,
+            np.empty((len(rows), self.sample.n_classes), np.float32),
+        )
+        trees.add_held_out.for_workload(MOST_DEPTH * lifts.size)(
+            nodes.cells(self.levels)[0],
+            nodes.parents,
+            labels,
+            weights,
+            self.sample.groups,
+            rows,
+            _SMOOTHING,
+            lifts,
+        )
+        return rows, np.log(lifts, out=lifts)
+
+    def add(self, rows: np.ndarray, log_lifts: np.ndarray) -> None:
+        self._sums[rows] += log_lifts
+
+    def evidence(self, n_rows: int, share: float) -> HeldOutEvidence:
+        """`share` is one over the number of trees that spoke of each row."""
+        return HeldOutEvidence(
+            StackingFeatures.of_log_likelihoods([share * self._sums[:n_rows]]),
+            lambda weights: LogRatioParams(_SMOOTHING, weights, self.sample.weight_scale, {}),
+        )
+
+
+class _Grower:
+    def __init__(self, task: HeldOutTask, axes: Sequence[Axis], predicted: np.ndarray, n_trees: int) -> None:
+        self.sample, self.held_out = task.sample, _HeldOut(task, axes)
+        self._by_column = np.ascontiguousarray(self.held_out.levels.T)
+        self._unordered = np.array([isinstance(axis.binning, CategoryLevels) for axis in axes])
+        n_rows, n_classes = predicted.shape
+        residuals = np.eye(n_classes)[self.sample.targets.codes[:n_rows]] - _EXPLAINED * predicted
+        # With two classes, one mirrors the other.
+        self._residuals = np.rint(_RESIDUAL_STEPS * residuals[:, n_classes == 2 :]).astype(np.int32)
+        most_nodes = min(_MOST_CELLS // n_classes, _MOST_NODES) // n_trees
+        self._most_splits = min(most_nodes, np.iinfo(_SPLIT["node"]).max) // 2
+
+    def grow(self, numbers: range) -> Iterator[bytes]:
+        for tree, rows, log_lifts in ordered_map(self._grow_one, numbers):
+            self.held_out.add(rows, log_lifts)
+            yield tree
+
+    def _grow_one(self, number: int) -> tuple[bytes, np.ndarray, np.ndarray]:
+        turn, part = divmod(number, _PARTS)
+        hashes = splitmix64(self.sample.groups + turn * len(self.sample))
+        unseen = hashes % _PARTS == part
+        seen = np.flatnonzero(~unseen[: len(self._residuals)]).astype(np.int32)
+        if not len(seen):
+            return b"", *self.held_out.log_lifts(b"", unseen)
+        # Each tree judges its first tests on other rows.
+        rows, labels = np.roll(seen, int(hashes[0] % len(seen)) + number), self.sample.targets.codes
+        splits = trees.grow_tree.for_workload(1000 * len(rows))(
+            self._by_column, self._unordered, self._residuals, labels, rows, self._most_splits, number + 1
+        )
+        tree = np.rec.fromarrays([splits[:, at] for at in (NODE, COLUMN, LOW, HIGH)], _SPLIT).tobytes()
+        return tree, *self.held_out.log_lifts(tree, unseen)
+
+
+class FittedForest(FittedJoint):
+    def __init__(
+        self, feature: ForestFeature, counts: SparseCounts, params: LogRatioParams, context: Context
+    ) -> None:
+        self.feature, self.columns, self.nodes = feature, feature.columns, feature.nodes
+        self._counts, self._params, self._classes = counts, params, context.classes
+
+    @cached_property
+    def _shares_and_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's shrunk class shares, and the rows that pass through it."""
+        params, parents, roots = self._params, self.nodes.parents, self.nodes.roots
+        counts, entries = np.zeros((len(parents), len(self._classes))), self._counts.entries()
+        counts[entries.terms, entries.classes] = entries.counts
+        counts /= params.scales(self._classes)
+        depths = list(self.nodes.by_depth())
+        for children in reversed(depths):
+            counts[parents[children]] += counts[children] + counts[children + 1]
+        rows, shares = counts.sum(axis=1, keepdims=True), counts  # which are overwritten from the top down
+        shares[roots] = trees.shrunk(counts[roots], rows[roots], 1 / len(self._classes), params.smoothing)
+        for children in depths:
+            for nodes in (children, children + 1):
+                shares[nodes] = trees.shrunk(
+                    counts[nodes], rows[nodes], shares[parents[nodes]], params.smoothing
+                )
+        return shares, rows[:, 0]
+
+    @cached_property
+    def _evidence(self) -> np.ndarray:
+        """As (nodes, classes), with the weight. A root has none."""
+        shares = self._shares_and_rows[0]
+        return self._params.weights[0] / len(self.nodes.roots) * np.log(trees.floored_lift(shares, shares[0]))
+
+    def add_evidence(self, batch: Batch, scores: LogScores) -> np.ndarray:
+        levels, evidence = _levels(self.feature.axes, batch), self._evidence
+        for low in range(0, batch.size, _ROWS_AT_ONCE):
+            cells = self.nodes.cells(levels[low : low + _ROWS_AT_ONCE])
+            add = trees.add_cell_scores.for_workload(cells.size * evidence.shape[1])
+            add(cells, evidence, scores.finite[low : low + _ROWS_AT_ONCE])
+        return levels != STOP
+
+    def evidence_by_column(self, batch: Batch) -> np.ndarray:
+        """Each step down a tree is credited to the column that it tested (Saabas, 2014)."""
+        cells, nodes = self.nodes.cells(_levels(self.feature.axes, batch)), self.nodes
+        credits = np.zeros((batch.size, len(self.columns), len(self._classes)))
+        credit = trees.credit_columns.for_workload(MOST_DEPTH * cells.size * len(self._classes))
+        credit(cells, nodes.parents, nodes.tests, self._evidence, credits)
+        return credits
+
+    def describe(self, scope: Scope) -> list[Term]:
+        nodes, formula = self.nodes, None
+        if scope is Scope.FULL:
+            axes = tuple(own.binning.axis(own.blanks) for own in self.feature.axes)
+            others = tuple(own.others for own in self.feature.axes)
+            children, column, low, high = (
+                nodes.tests >> 24,
+                *(nodes.tests >> shift & 255 for shift in (16, 8, 0)),
+            )
+            formula = TreeSum(axes, others, nodes.roots, children, column, low, high, self._evidence)
+        size, weight = len(nodes.tests), self._params.weights[0]
+        return [Joint(self.feature.joint_name, self.columns, size, weight, self._together, formula)]
+
+    def _together(self) -> list[tuple[str, str]]:
+        """By how much of the evidence comes from a test of one column just below a test of another."""
+        parents, columns, width = self.nodes.parents, self.nodes.tests >> 16 & 255, len(self.columns)
+        below = np.flatnonzero((parents >= 0) & (parents[parents] >= 0))
+        shares, rows = self._shares_and_rows
+        gains = rows[below] * np.square(shares[below] - shares[parents[below]]).sum(axis=1)
+        pairs = columns[parents[below]] * width + columns[parents[parents[below]]]
+        strengths = np.bincount(pairs, gains, width * width).reshape(width, width)
+        return strongest_pairs(self.columns, strengths + strengths.T)
+
+
+FEATURE = ForestFeature

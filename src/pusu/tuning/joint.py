@@ -1,0 +1,111 @@
+"""Evidence from several columns together, added to the single columns' where it clearly holds out better.
+
+Each kind proposes a feature, given what the single columns predict. Those keep their weights relative to one
+another, so only a few weights are fitted here, and they need no cross-validation of their own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from pusu.distributions.log_scores import LogScores
+from pusu.distributions.posterior import log_losses
+from pusu.evidence.held_out import HeldOutTask, StackingFeatures
+from pusu.evidence.protocol import Feature, Proposal, Shortfall
+from pusu.features.catalog import FEATURE_CLASSES
+from pusu.tuning.calibration import OutOfFold, Tuned, fit_inverse_temperature
+from pusu.tuning.newton import Fit, Problem, fit_weights
+
+# To be admitted, evidence must lower the loss by this many standard errors, and by this share of it.
+_CLEAR_GAIN, _LEAST_SHARE = 2.0, 0.01
+_PROMISING_GAIN = 1.0  # in standard errors, of a first and cheaper proposal
+_LEAST_LOSS = 15.0  # in all; with less there is nothing that could be clearly gained
+_LEAST_OWN_WEIGHT = 0.05  # the single columns keep this much, so that they still show in plots and drift
+
+
+class _Stack(NamedTuple):
+    proposals: Sequence[Proposal]
+    evidence: np.ndarray  # the single columns', and then the proposals'
+    fit: Fit
+    losses: np.ndarray  # of each row
+
+
+class JointTuner:
+    def __init__(self, task: HeldOutTask, tuned: Tuned) -> None:
+        self.task, self.tuned, self.rows = task, tuned, np.arange(len(tuned.scores))
+        self.labels, self.weights = (
+            task.sample.targets.codes[self.rows],
+            task.sample.scoring_weights(self.rows),
+        )
+        self.alone = self._stack([])
+
+    def propose(self, columns: Sequence[str]) -> Tuned:
+        """With whatever is admitted. `columns` are those that it may read, the most telling first."""
+        if self.alone.losses.sum() < _LEAST_LOSS:
+            return self.tuned
+        shortfall = Shortfall(columns, self.alone.fit.predict(self.alone.evidence, self.task.log_prior))
+        admitted = self.alone
+        for kind in FEATURE_CLASSES:
+            tried = None
+            for proposal in kind.propose(self.task, shortfall):
+                tried = self._stack([*admitted.proposals, proposal])
+                if not self._improves(tried, admitted, _PROMISING_GAIN, 0.0):
+                    break
+            if tried and self._improves(tried, admitted, _CLEAR_GAIN, _LEAST_SHARE):
+                admitted = tried
+        return self._combined(admitted) if admitted.proposals else self.tuned
+
+    def reweigh(self, features: Sequence[Feature]) -> Tuned:
+        """With these, which the plan already counts."""
+        proposals = [Proposal(own, own.held_out(self.task, len(self.rows), None)) for own in features]
+        return self._combined(self._stack(proposals))
+
+    def _stack(self, proposals: Sequence[Proposal]) -> _Stack:
+        own = StackingFeatures.of_log_likelihoods([self.tuned.scores])._replace(centre=np.ones(1))
+        parts = [own, *(proposal.held_out.features for proposal in proposals)]
+        evidence, ridge, signed, centre = StackingFeatures.concatenate(parts, *self.tuned.scores.shape)
+        log_prior = self.task.log_prior
+        fit = fit_weights(Problem(evidence, self.labels, self.weights, log_prior, ridge, signed, centre))
+        return _Stack(
+            proposals, evidence, fit, self.weights * log_losses(fit.predict(evidence, log_prior), self.labels)
+        )
+
+    def _improves(self, tried: _Stack, before: _Stack, errors: float, share: float) -> bool:
+        """A paired test, in which a group's rows are one observation."""
+        gains = before.losses - tried.losses
+        by_group = np.bincount(self.task.sample.groups[self.rows], gains - gains.mean())
+        return bool(gains.sum() > max(errors * np.linalg.norm(by_group), share * before.losses.sum()))
+
+    def _combined(self, stack: _Stack) -> Tuned:
+        tuned, sample, log_prior = self.tuned, self.task.sample, self.task.log_prior
+        fit = stack.fit._replace(
+            weights=np.append(max(stack.fit.weights[0], _LEAST_OWN_WEIGHT), stack.fit.weights[1:])
+        )
+        held = tuned.out_of_fold.rows
+        evidence = stack.evidence[:, held]
+        evidence[0] = tuned.out_of_fold.evidence.finite
+        out_of_fold = OutOfFold(held, LogScores(fit.scores(evidence)))
+        factor = fit_inverse_temperature(out_of_fold, sample, log_prior, selected=True)
+        out_of_fold = out_of_fold.scaled(factor)
+
+        sizes = [1, *(len(proposal.held_out.features.ridge) for proposal in stack.proposals)]
+        [own], *weights = np.split(factor * fit.weights, np.cumsum(sizes)[:-1])
+        params = tuned.params.scaled(float(own))
+        added = (
+            proposal.held_out.to_params(tuple(its.tolist()))
+            for proposal, its in zip(stack.proposals, weights, strict=True)
+        )
+        biases = zip(sample.targets.classes, (factor * fit.bias).tolist(), strict=True)
+        params = replace(
+            params,
+            features=(*params.features, *added),
+            bias={key: params.bias[key] + bias for key, bias in biases},
+            without_joint=tuned.out_of_fold.summary(sample, log_prior),
+            with_joint=out_of_fold.summary(sample, log_prior),
+        )
+        features = (*tuned.plan.features, *(proposal.feature for proposal in stack.proposals))
+        return Tuned(replace(tuned.plan, features=features), params, out_of_fold, fit.scores(stack.evidence))
