@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -13,8 +14,10 @@ from pusu.evidence.params import Finite, NonNegative
 from pusu.kernels.bins import bin_numbers
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Reads, Schema
+from pusu.schema.typed import Categories
 
 _CAPPING_ROUNDS = 5  # enough for the cap on a value's count to settle
+_FEWEST_ROWS_PER_VALUE = 5
 _REACH, _GEOMETRIC_EDGES = 4, 48
 _ROUNDING = 1e-9
 
@@ -102,6 +105,21 @@ Binning = NumericBins | CategoryLevels
 def _require_reads(schema: Schema, column: str, reads: Reads) -> None:
     if schema.by_name[column].reads != reads:
         raise ValueError("its tables do not fit its columns")
+
+
+def common_values(categories: Categories, most: int) -> tuple[str, ...]:
+    """The commonest first. A rare one would put a private detail into the plan, and is left out."""
+    sizes = Counter[str]()
+    for key, rows in zip(categories.keys, np.bincount(categories.codes).tolist(), strict=True):
+        sizes[key] += rows
+    common = [key for key, rows in sizes.items() if key and rows >= _FEWEST_ROWS_PER_VALUE]
+    return tuple(sorted(common, key=lambda key: (-sizes[key], key))[:most])
+
+
+def quantile_bins(name: str, numbers: np.ndarray, sizes: Sequence[int]) -> list[NumericBins]:
+    """One binning into each of these numbers of equally full bins."""
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    return [NumericBins(name, quantile_edges(values, counts, bins)) for bins in sizes]
 
 
 def quantile_edges(values: np.ndarray, counts: np.ndarray, bins: int) -> tuple[float, ...]:

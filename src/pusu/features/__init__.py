@@ -11,6 +11,7 @@ MODULES = {
     "matrix": ("multinomial", "bernoulli", "complement"),
     "text": ("multinomial", "bernoulli", "complement"),
     "covariance": (),
+    "pairs": (),
     "forest": (),
 }
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from pusu.distributions import log_ratio
 from pusu.evidence.baselines import Baseline, Census, Histogram, Spread
-from pusu.evidence.binning import Binning, NumericBins, quantile_edges
+from pusu.evidence.binning import Binning, NumericBins, quantile_bins
 from pusu.evidence.description import Intervals, Levels, LookupTable, Scope, Term
 from pusu.evidence.likelihoods import Lidstone, ShrunkLogRatio
 from pusu.evidence.params import FeatureParams, LogRatioParams
@@ -66,11 +66,7 @@ class BinnedFeature(TermFeature, frozen=True, tag="binned"):
         """In tuned mode, selection makes this feature."""
         if tuned or not (names := schema.names_of("binned")):
             return []
-        tables = []
-        for name in names:
-            numbers = sample.numbers(name)
-            values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-            tables.append((NumericBins(name, quantile_edges(values, counts, _PLAIN_BINS)),))
+        tables = [tuple(quantile_bins(name, sample.numbers(name), [_PLAIN_BINS])) for name in names]
         return [cls.of(tables, count_missing=False)]
 
     def renamed(self, rename: Callable[[str], str]) -> Self:

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from pusu.distributions.log_ratio import BLANK_ROWS
 from pusu.distributions.log_scores import LogScores
-from pusu.evidence.binning import Binning, CategoryLevels, NumericBins, quantile_edges
+from pusu.evidence.binning import Binning, CategoryLevels, common_values, quantile_bins
 from pusu.evidence.description import Joint, Scope, Term, TreeSum
 from pusu.evidence.held_out import DedupedSample, FullCounts, HeldOutEvidence, HeldOutTask, StackingFeatures
 from pusu.evidence.joint import FittedJoint, strongest_pairs
@@ -40,7 +40,6 @@ from pusu.statistics.vocabulary import Vocabulary
 _SPLIT = np.dtype([("node", "<u2"), ("column", "u1"), ("low", "u1"), ("high", "u1")])
 _MOST_COLUMNS, _MOST_CLASSES = 250, 100
 _MOST_BINS, _MOST_VALUES = 250, 128
-_FEWEST_ROWS_PER_VALUE = 5  # a rarer value would put a private detail into the plan
 _ORDERING_ROWS = 5.0  # of the prior, added to each value's when values are put in order
 _PARTS = 3  # each tree holds out one
 # Small tables need many trees, and can afford them. The number is this many rows over the sample's, within
@@ -50,6 +49,8 @@ _MOST_CELLS, _MOST_NODES = 3_000_000, 600_000  # nodes × classes, and nodes: th
 _EXPLAINED = 0.7  # the share of the single columns' probabilities that is taken off the labels
 _RESIDUAL_STEPS = 64
 _SMOOTHING = 0.6
+# Few rows cannot tell the weight, and would underrate it, since only a third of the trees speak of each.
+_USUAL_WEIGHT, _RIDGE = 0.7, 50.0
 _ROWS_AT_ONCE = 2**12
 
 
@@ -186,9 +187,7 @@ def _axis(sample: DedupedSample, name: str) -> Axis | None:
     """None for a column with nothing to split on."""
     binning: Binning
     if sample.schema.by_name[name].reads == "numbers":
-        numbers = sample.batch.numbers(name)
-        values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-        binning = NumericBins(name, quantile_edges(values, counts, _MOST_BINS) if len(values) else ())
+        [binning] = quantile_bins(name, sample.batch.numbers(name), [_MOST_BINS])
     else:
         binning = CategoryLevels(name, _ordered_values(sample, name))
     sizes = np.bincount(binning.transform(sample.batch), minlength=len(binning) + 1)
@@ -198,19 +197,16 @@ def _axis(sample: DedupedSample, name: str) -> Axis | None:
 
 def _ordered_values(sample: DedupedSample, name: str) -> tuple[str, ...]:
     """The common values, along the principal component of their class shares, so that a range is a set."""
-    categories, n_classes = sample.batch.categories(name), sample.n_classes
-    keys, places = np.unique(np.array(categories.keys, object), return_inverse=True)
-    flat = places.take(categories.codes) * n_classes + sample.targets.codes
-    counts = np.bincount(flat, minlength=len(keys) * n_classes).reshape(-1, n_classes)
-    sizes = counts.sum(axis=1) * (keys != "")
-    common = np.argsort(-sizes, kind="stable")[:_MOST_VALUES]
-    if len(common := common[sizes[common] >= _FEWEST_ROWS_PER_VALUE]) > 2:
-        prior = counts.sum(axis=0) / counts.sum()
-        leanings = trees.shrunk(counts[common], sizes[common, None], prior, _ORDERING_ROWS) - prior
-        direction = np.linalg.svd(leanings, full_matrices=False)[2][0].round(6)
-        along = leanings @ direction * np.sign(direction[np.abs(direction).argmax()])
-        common = common[np.argsort(along.round(9), kind="stable")]
-    return tuple(keys[common])
+    keys, n_classes = common_values(sample.batch.categories(name), _MOST_VALUES), sample.n_classes
+    if len(keys) <= 2:
+        return keys
+    flat = CategoryLevels(name, keys).transform(sample.batch) * n_classes + sample.targets.codes
+    counts = np.bincount(flat, minlength=(len(keys) + 2) * n_classes).reshape(-1, n_classes)
+    prior, counts = counts.sum(axis=0) / counts.sum(), counts[: len(keys)]
+    leanings = trees.shrunk(counts, counts.sum(axis=1, keepdims=True), prior, _ORDERING_ROWS) - prior
+    direction = np.linalg.svd(leanings, full_matrices=False)[2][0].round(6)
+    along = leanings @ direction * np.sign(direction[np.abs(direction).argmax()])
+    return tuple(keys[at] for at in np.argsort(along.round(9), kind="stable"))
 
 
 class _HeldOut:
@@ -246,7 +242,9 @@ class _HeldOut:
     def evidence(self, n_rows: int, share: float) -> HeldOutEvidence:
         """`share` is one over the number of trees that spoke of each row."""
         return HeldOutEvidence(
-            StackingFeatures.of_log_likelihoods([share * self._sums[:n_rows]]),
+            StackingFeatures.of_log_likelihoods([share * self._sums[:n_rows]])._replace(
+                ridge=np.array([_RIDGE]), centre=np.array([_USUAL_WEIGHT])
+            ),
             lambda weights: LogRatioParams(_SMOOTHING, weights, self.sample.weight_scale, {}),
         )
 

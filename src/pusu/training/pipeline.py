@@ -23,10 +23,11 @@ from pusu.schema.infer import THE_TIME, TIME
 from pusu.schema.labels import read_targets
 from pusu.schema.match import labelled_rows
 from pusu.schema.names import require_column
-from pusu.training.assessment import assess, assess_later, hold_out_plain
+from pusu.training.assessment import assess, hold_out_plain
 from pusu.training.content_sample import sample_by_content
 from pusu.training.fitting import Job, Trained, fit_by_default, fit_plain, fit_tuned, with_options
 from pusu.training.hints import category_hints
+from pusu.training.later import assess_later, backtest
 from pusu.training.options import Options
 from pusu.training.planner import asked_kinds, check_classes, draw_plan, training_rows
 from pusu.training.runners import Runner, count
@@ -65,7 +66,9 @@ def _train_plain(job: Job, surveyed: Survey) -> Trained:
     if job.options.wants_estimate:
         labelled = _labelled(plan, surveyed.sample)
         assess(trained, hold_out_plain(trained, _deduplicated(plan, labelled, job)), job.options)
-        assess_later(trained, job, plan, labelled, find_timeline(plan, labelled, job.options.time))
+        assess_later(
+            trained, job, backtest(job, plan, labelled, find_timeline(plan, labelled, job.options.time))
+        )
     return trained
 
 
@@ -82,9 +85,10 @@ def _train_tuned(job: Job, surveyed: Survey) -> Trained:
     plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
     if len(sample) < ENOUGH_ROWS or sample.n_classes < 2 or job.options.by_default:
         return _train_on_few(job, surveyed, plan, sample)
-    trained, held_out = fit_tuned(job, plan, sample)
+    tested = backtest(job, plan, labelled, timeline)
+    trained, held_out = next(fit_tuned(job._replace(barred=tested.barred if tested else ()), plan, sample))
     assess(trained, held_out, job.options)
-    assess_later(trained, job, plan, labelled, timeline)
+    assess_later(trained, job, tested)
     return trained
 
 
@@ -95,7 +99,7 @@ def _train_on_few(job: Job, surveyed: Survey, plan: Plan, sample: DedupedSample)
     if not as_textbook and (trained := fit_by_default(job, plan, sample.weight_scale)):
         if not options.needs_threshold:
             return trained
-        trained, held_out = fit_tuned(job, plan, sample)
+        trained, held_out = next(fit_tuned(job, plan, sample))
         assess(trained, held_out, options)
         return trained
     plan = draw_plan(job.rows, surveyed.sample, _kinds(options, job.asked), surveyed.total, tuned=False)

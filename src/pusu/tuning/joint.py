@@ -6,7 +6,7 @@ another, so only a few weights are fitted here, and they need no cross-validatio
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +20,18 @@ from pusu.features.catalog import FEATURE_CLASSES
 from pusu.tuning.calibration import OutOfFold, Tuned, fit_inverse_temperature
 from pusu.tuning.newton import Fit, Problem, fit_weights
 
-# To be admitted, evidence must lower the loss by this many standard errors, and by this share of it.
-_CLEAR_GAIN, _LEAST_SHARE = 2.0, 0.01
-_PROMISING_GAIN = 1.0  # in standard errors, of a first and cheaper proposal
+
+class _Bar(NamedTuple):
+    """By how much held-out loss must fall."""
+
+    errors: float  # standard errors
+    share: float = 0.0  # of the loss
+
+
+_PROMISING, _USEFUL = _Bar(0.5), _Bar(1.0, 0.002)  # of a kind's cheaper proposals, and of its last
+# For all the useful kinds together: a sure gain, or a likely one that is large. Else the model stays simple.
+_CLEAR = (_Bar(3.0, 0.0075), _Bar(1.5, 0.05))
+_OVERLAP = 0.85
 _LEAST_LOSS = 15.0  # in all; with less there is nothing that could be clearly gained
 _LEAST_OWN_WEIGHT = 0.05  # the single columns keep this much, so that they still show in plots and drift
 
@@ -35,29 +44,42 @@ class _Stack(NamedTuple):
 
 
 class JointTuner:
-    def __init__(self, task: HeldOutTask, tuned: Tuned) -> None:
+    def __init__(self, task: HeldOutTask, tuned: Tuned, barred: Collection[str] = ()) -> None:
+        """`barred` names kinds that it must not propose."""
+        self.barred = barred
         self.task, self.tuned, self.rows = task, tuned, np.arange(len(tuned.scores))
         self.labels, self.weights = (
             task.sample.targets.codes[self.rows],
             task.sample.scoring_weights(self.rows),
         )
+        # Scores that the weights were fitted to would flatter the single columns.
+        self._scores = tuned.scores.astype(np.float64)
+        self._scores[tuned.out_of_fold.rows] = tuned.out_of_fold.evidence.finite
         self.alone = self._stack([])
 
-    def propose(self, columns: Sequence[str]) -> Tuned:
-        """With whatever is admitted. `columns` are those that it may read, the most telling first."""
-        if self.alone.losses.sum() < _LEAST_LOSS:
-            return self.tuned
+    def propose(self, columns: Sequence[str]) -> Iterator[Tuned]:
+        """With all that is admitted; then with one kind fewer at a time, down to none.
+
+        `columns` are those that it may read, the most telling first.
+        """
+        stacks = self._useful(columns) if self.alone.losses.sum() > _LEAST_LOSS else []
+        if stacks and any(self._clears(bar, stacks[-1], self.alone) for bar in _CLEAR):
+            yield from map(self._combined, reversed(stacks))
+        yield self.tuned
+
+    def _useful(self, columns: Sequence[str]) -> list[_Stack]:
+        """Each has one more kind than the last."""
         shortfall = Shortfall(columns, self.alone.fit.predict(self.alone.evidence, self.task.log_prior))
-        admitted = self.alone
+        stacks = [self.alone]
         for kind in FEATURE_CLASSES:
             tried = None
-            for proposal in kind.propose(self.task, shortfall):
-                tried = self._stack([*admitted.proposals, proposal])
-                if not self._improves(tried, admitted, _PROMISING_GAIN, 0.0):
+            for proposal in kind.propose(self.task, shortfall) if kind.joint_name not in self.barred else ():
+                tried = self._stack([*stacks[-1].proposals, proposal])
+                if not self._clears(_PROMISING, tried, stacks[-1]):
                     break
-            if tried and self._improves(tried, admitted, _CLEAR_GAIN, _LEAST_SHARE):
-                admitted = tried
-        return self._combined(admitted) if admitted.proposals else self.tuned
+            if tried and self._clears(_USEFUL, tried, stacks[-1]):
+                stacks.append(tried)
+        return stacks[1:]
 
     def reweigh(self, features: Sequence[Feature]) -> Tuned:
         """With these, which the plan already counts."""
@@ -65,8 +87,17 @@ class JointTuner:
         return self._combined(self._stack(proposals))
 
     def _stack(self, proposals: Sequence[Proposal]) -> _Stack:
-        own = StackingFeatures.of_log_likelihoods([self.tuned.scores])._replace(centre=np.ones(1))
-        parts = [own, *(proposal.held_out.features for proposal in proposals)]
+        offered = [proposal.held_out.features for proposal in proposals]
+        # What is expected of the proposals is expected to come out of the single columns' weight.
+        expected, firmness = (
+            sum(own.centre.sum() for own in offered),
+            max([1, *(own.ridge.max() for own in offered)]),
+        )
+        own = StackingFeatures.of_log_likelihoods([self._scores])
+        parts = [
+            own._replace(ridge=own.ridge * firmness, centre=np.array([1 - _OVERLAP * expected])),
+            *offered,
+        ]
         evidence, ridge, signed, centre = StackingFeatures.concatenate(parts, *self.tuned.scores.shape)
         log_prior = self.task.log_prior
         fit = fit_weights(Problem(evidence, self.labels, self.weights, log_prior, ridge, signed, centre))
@@ -74,11 +105,11 @@ class JointTuner:
             proposals, evidence, fit, self.weights * log_losses(fit.predict(evidence, log_prior), self.labels)
         )
 
-    def _improves(self, tried: _Stack, before: _Stack, errors: float, share: float) -> bool:
+    def _clears(self, bar: _Bar, tried: _Stack, before: _Stack) -> bool:
         """A paired test, in which a group's rows are one observation."""
         gains = before.losses - tried.losses
         by_group = np.bincount(self.task.sample.groups[self.rows], gains - gains.mean())
-        return bool(gains.sum() > max(errors * np.linalg.norm(by_group), share * before.losses.sum()))
+        return bool(gains.sum() > max(bar.errors * np.linalg.norm(by_group), bar.share * before.losses.sum()))
 
     def _combined(self, stack: _Stack) -> Tuned:
         tuned, sample, log_prior = self.tuned, self.task.sample, self.task.log_prior
@@ -86,9 +117,7 @@ class JointTuner:
             weights=np.append(max(stack.fit.weights[0], _LEAST_OWN_WEIGHT), stack.fit.weights[1:])
         )
         held = tuned.out_of_fold.rows
-        evidence = stack.evidence[:, held]
-        evidence[0] = tuned.out_of_fold.evidence.finite
-        out_of_fold = OutOfFold(held, LogScores(fit.scores(evidence)))
+        out_of_fold = OutOfFold(held, LogScores(fit.scores(stack.evidence[:, held])))
         factor = fit_inverse_temperature(out_of_fold, sample, log_prior, selected=True)
         out_of_fold = out_of_fold.scaled(factor)
 

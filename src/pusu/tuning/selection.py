@@ -13,16 +13,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pusu.evidence.held_out import StackingFeatures
+from pusu.evidence.score_test import design_effect, gradients_and_hessians
 from pusu.runtime.threads import ordered_map
 from pusu.tuning import budgets
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.discretizer import BinnedColumn
 from pusu.tuning.newton import Fit, Problem, fit_weights
-from pusu.tuning.screening import (
-    design_effect,
-    gradients_and_hessians,
-    screen_main_effects,
-)
+from pusu.tuning.screening import screen_main_effects
 
 _RIDGE = 1.5  # the L2 penalty on a table's weight
 # In log likelihood: twice what Akaike's criterion asks of one more parameter.

@@ -22,13 +22,14 @@ from pusu.evidence.binning import Binning
 from pusu.evidence.held_out import FOLDS, DedupedSample, FullCounts, HeldOutTask, StackingFeatures
 from pusu.evidence.params import FeatureParams, LogRatioParams
 from pusu.evidence.protocol import Feature
+from pusu.evidence.score_test import gradients_and_hessians
 from pusu.features.catalog import features_for, registered_place
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.tuning import budgets, tying
 from pusu.tuning.calibration import OutOfFold, Tuned, fit_inverse_temperature
 from pusu.tuning.candidates import Candidates
-from pusu.tuning.screening import Screened, gradients_and_hessians, screen_main_effects
+from pusu.tuning.screening import Screened, screen_main_effects
 from pusu.tuning.selection import StackedModel, forward_select
 from pusu.tuning.tables import CountedTables
 
