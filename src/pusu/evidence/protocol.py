@@ -51,10 +51,10 @@ class Factors(NamedTuple):
 
 
 class Shortfall(NamedTuple):
-    """What the single columns leave to be explained."""
+    """What the evidence so far leaves to be explained."""
 
     columns: Sequence[str]  # of numbers and categories, the most telling first
-    predicted: np.ndarray  # their held-out probabilities for the sample's first rows, as (rows, classes)
+    predicted: np.ndarray  # its held-out probabilities for the sample's first rows, as (rows, classes)
 
 
 class Proposal(NamedTuple):

@@ -1,6 +1,6 @@
 """Trees: fixed partitions of the rows, whose cells hold class counts as a category's values do.
 
-They are extremely randomised trees (Geurts et al., 2006), grown on what the single columns get wrong. A
+They are extremely randomised trees (Geurts et al., 2006), grown on what the other evidence gets wrong. A
 cell's class shares are shrunk toward its ancestors', and the evidence is the mean over the trees of their log
 ratio to the prior. A row stops at the first test of a column that it lacks, and takes that node's shares.
 
@@ -46,7 +46,7 @@ _PARTS = 3  # each tree holds out one
 # limits.
 _ROWS_IN_ALL_TREES, _FEWEST_TREES, _MOST_TREES, _PILOT_TREES = 500_000, 36, 120, 18
 _MOST_CELLS, _MOST_NODES = 3_000_000, 600_000  # nodes × classes, and nodes: they bound the file and its SQL
-_EXPLAINED = 0.7  # the share of the single columns' probabilities that is taken off the labels
+_EXPLAINED = 0.9  # the share of the probabilities so far that is taken off the labels
 _RESIDUAL_STEPS = 64
 _SMOOTHING = 0.6
 # Few rows cannot tell the weight, and would underrate it, since only a third of the trees speak of each.

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +60,6 @@ class Job(NamedTuple):
     options: Options
     asked: Mapping[str, str]  # the kinds that the user chose
     sampled: bool  # the input has more rows than training's sample
-    barred: tuple[str, ...] = ()  # kinds of joint evidence
 
     def used_rows(self, plan: Plan) -> Rows:
         return dataclasses.replace(self.rows, names={column.name: column.name for column in plan.used})
@@ -95,36 +93,25 @@ def with_options(params: Hyperparameters, plan: Plan, counts: Counts, options: O
     return replace(params, smoothing=smoothing, prior=prior, positive=positive, rows=int(counts.rows.sum()))
 
 
-def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> Iterator[tuple[Trained, HeldOut]]:
-    """The best model; then, if it has joint evidence, the same with one kind fewer at a time."""
+def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, HeldOut]:
     options, last = job.options, many_valued(sample, job.sampled)
     tuner = Tuner(plan, sample, options.smoothing, options.needs_threshold, last.columns if last else ())
     early, full_counts = _count_before_tuning(job, tuner) if tuner.precounted else (None, [])
     with one_blas_thread():
-        simple = tuner.tune(full_counts)
+        tuned = tuner.tune(full_counts)
         if gaussian_tuner := tuner.gaussian_alternative(job.asked):
             alternative = gaussian_tuner.tune([])
-            simple = alternative if improves_on(alternative, simple, tuner.task) else simple
-        stages = iter([simple])
+            tuned = alternative if improves_on(alternative, tuned, tuner.task) else tuned
         if not options.simple and len(tuner.candidates.main_effects) > 1:
-            stages = JointTuner(tuner.task, simple, job.barred).propose(tuner.screened.ranked)
-        best = next(stages)
-
-    on_top = (last,) if last else ()
-    counted = _count_the_rest(job, replace(best.plan, features=best.plan.features + on_top), early)
-    for tuned in chain([best], stages):
-        plan = replace(tuned.plan, features=tuned.plan.features + on_top)
-        statistics = (
-            counted.statistics[: len(tuned.plan.features)] + counted.statistics[len(best.plan.features) :]
-        )
-        counts = dataclasses.replace(counted, statistics=statistics)
-        params, held_out = finish_tuning(tuner, tuned, last, counts)
-        params = with_options(params, plan, counts, options)
-        smoothing = params.smoothing * sample.weight_scale
-        yield (
-            Trained(plan, counts, replace(params, smoothing=smoothing, asked_smoothing=options.smoothing)),
-            held_out,
-        )
+            tuned = JointTuner(tuner.task, tuned).propose(tuner.screened.ranked)
+    plan = replace(tuned.plan, features=(*tuned.plan.features, last)) if last else tuned.plan
+    counts = _count_the_rest(job, plan, early)
+    params, held_out = finish_tuning(tuner, tuned, last, counts)
+    params = with_options(params, plan, counts, options)
+    params = replace(
+        params, smoothing=params.smoothing * sample.weight_scale, asked_smoothing=options.smoothing
+    )
+    return Trained(plan, counts, params), held_out
 
 
 def finish_tuning(

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from pusu.cells.batch import RawBatch
-from pusu.distributions.posterior import log_losses
 from pusu.model.counts import labelled_rows_of
 from pusu.model.params import Performance
 from pusu.model.plan import Plan
@@ -33,7 +32,6 @@ class Backtest(NamedTuple):
     batch: Batch  # of the later rows
     targets: Targets
     sampled_weights: np.ndarray  # of each class, in the whole sample
-    barred: tuple[str, ...] = ()  # joint evidence that did well among the earlier rows, but not on these
 
     def probabilities(self, scorer: Scorer) -> np.ndarray:
         """Of the later rows, with a column for each class of the whole sample."""
@@ -41,11 +39,6 @@ class Backtest(NamedTuple):
         probabilities = np.zeros((self.batch.size, len(self.targets.classes)))
         probabilities[:, places] = scorer.probabilities(scorer.scores(self.batch))
         return probabilities
-
-    def loss(self) -> float:
-        return float(
-            self.targets.weights @ log_losses(self.probabilities(self.earlier.scorer()), self.targets.codes)
-        )
 
     def performance(self, whole: Scorer) -> Performance:
         """`whole` is the model of all rows, which gives the prior and any threshold."""
@@ -85,13 +78,7 @@ def backtest(job: Job, plan: Plan, drawn: RawBatch, timeline: Timeline | None) -
         return Backtest(timeline.column, fit_plain(job, plan), *scored)
     if len(sample := deduplicate(plan, *before)) < ENOUGH_ROWS // 2:
         return None
-    stages = [trained for trained, _ in fit_tuned(job, plan, sample)]
-    kinds = [[own.joint_name for own in stage.plan.features if own.joint_name] for stage in stages]
-    tested = [
-        Backtest(timeline.column, stage, *scored, barred=tuple(kinds[0][len(own) :]))
-        for stage, own in zip(stages, kinds, strict=True)
-    ]
-    return min(tested, key=Backtest.loss) if len(tested) > 1 else tested[0]
+    return Backtest(timeline.column, fit_tuned(job, plan, sample)[0], *scored)
 
 
 def assess_later(trained: Trained, job: Job, tested: Backtest | None) -> None:
@@ -99,8 +86,6 @@ def assess_later(trained: Trained, job: Job, tested: Backtest | None) -> None:
     if tested and (estimate := trained.params.estimate):
         later = tested.performance(trained.scorer())
         trained.params = replace(trained.params, estimate=replace(estimate, later=later))
-    if tested and tested.barred:
-        trained.notes.append(f"The model is better on the latest rows without {' and '.join(tested.barred)}.")
     if job.options.time and not tested:
         trained.notes.append(
             f"By {job.options.time!r}, too few rows are on an earlier or a later day for an estimate."

@@ -85,10 +85,9 @@ def _train_tuned(job: Job, surveyed: Survey) -> Trained:
     plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
     if len(sample) < ENOUGH_ROWS or sample.n_classes < 2 or job.options.by_default:
         return _train_on_few(job, surveyed, plan, sample)
-    tested = backtest(job, plan, labelled, timeline)
-    trained, held_out = next(fit_tuned(job._replace(barred=tested.barred if tested else ()), plan, sample))
+    trained, held_out = fit_tuned(job, plan, sample)
     assess(trained, held_out, job.options)
-    assess_later(trained, job, tested)
+    assess_later(trained, job, backtest(job, plan, labelled, timeline))
     return trained
 
 
@@ -99,7 +98,7 @@ def _train_on_few(job: Job, surveyed: Survey, plan: Plan, sample: DedupedSample)
     if not as_textbook and (trained := fit_by_default(job, plan, sample.weight_scale)):
         if not options.needs_threshold:
             return trained
-        trained, held_out = next(fit_tuned(job, plan, sample))
+        trained, held_out = fit_tuned(job, plan, sample)
         assess(trained, held_out, options)
         return trained
     plan = draw_plan(job.rows, surveyed.sample, _kinds(options, job.asked), surveyed.total, tuned=False)

@@ -1,12 +1,12 @@
 """Evidence from several columns together, added to the single columns' where it clearly holds out better.
 
-Each kind proposes a feature, given what the single columns predict. Those keep their weights relative to one
-another, so only a few weights are fitted here, and they need no cross-validation of their own.
+Each kind proposes a feature, given what is predicted so far. The single columns keep their weights relative
+to one another, so only a few weights are fitted here, and they need no cross-validation of their own.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,13 +40,12 @@ class _Stack(NamedTuple):
     proposals: Sequence[Proposal]
     evidence: np.ndarray  # the single columns', and then the proposals'
     fit: Fit
+    predicted: np.ndarray  # (rows, classes)
     losses: np.ndarray  # of each row
 
 
 class JointTuner:
-    def __init__(self, task: HeldOutTask, tuned: Tuned, barred: Collection[str] = ()) -> None:
-        """`barred` names kinds that it must not propose."""
-        self.barred = barred
+    def __init__(self, task: HeldOutTask, tuned: Tuned) -> None:
         self.task, self.tuned, self.rows = task, tuned, np.arange(len(tuned.scores))
         self.labels, self.weights = (
             task.sample.targets.codes[self.rows],
@@ -57,29 +56,24 @@ class JointTuner:
         self._scores[tuned.out_of_fold.rows] = tuned.out_of_fold.evidence.finite
         self.alone = self._stack([])
 
-    def propose(self, columns: Sequence[str]) -> Iterator[Tuned]:
-        """With all that is admitted; then with one kind fewer at a time, down to none.
-
-        `columns` are those that it may read, the most telling first.
-        """
-        stacks = self._useful(columns) if self.alone.losses.sum() > _LEAST_LOSS else []
-        if stacks and any(self._clears(bar, stacks[-1], self.alone) for bar in _CLEAR):
-            yield from map(self._combined, reversed(stacks))
-        yield self.tuned
-
-    def _useful(self, columns: Sequence[str]) -> list[_Stack]:
-        """Each has one more kind than the last."""
-        shortfall = Shortfall(columns, self.alone.fit.predict(self.alone.evidence, self.task.log_prior))
-        stacks = [self.alone]
+    def propose(self, columns: Sequence[str]) -> Tuned:
+        """With whatever is admitted. `columns` are those that it may read, the most telling first."""
+        if self.alone.losses.sum() < _LEAST_LOSS:
+            return self.tuned
+        useful = self.alone
         for kind in FEATURE_CLASSES:
-            tried = None
-            for proposal in kind.propose(self.task, shortfall) if kind.joint_name not in self.barred else ():
-                tried = self._stack([*stacks[-1].proposals, proposal])
-                if not self._clears(_PROMISING, tried, stacks[-1]):
+            tried, shortfall = None, Shortfall(columns, useful.predicted)
+            for proposal in kind.propose(self.task, shortfall):
+                tried = self._stack([*useful.proposals, proposal])
+                if not self._clears(_PROMISING, tried, useful):
                     break
-            if tried and self._clears(_USEFUL, tried, stacks[-1]):
-                stacks.append(tried)
-        return stacks[1:]
+            if tried and self._clears(_USEFUL, tried, useful):
+                useful = tried
+        return (
+            self._combined(useful)
+            if any(self._clears(bar, useful, self.alone) for bar in _CLEAR)
+            else self.tuned
+        )
 
     def reweigh(self, features: Sequence[Feature]) -> Tuned:
         """With these, which the plan already counts."""
@@ -101,9 +95,8 @@ class JointTuner:
         evidence, ridge, signed, centre = StackingFeatures.concatenate(parts, *self.tuned.scores.shape)
         log_prior = self.task.log_prior
         fit = fit_weights(Problem(evidence, self.labels, self.weights, log_prior, ridge, signed, centre))
-        return _Stack(
-            proposals, evidence, fit, self.weights * log_losses(fit.predict(evidence, log_prior), self.labels)
-        )
+        predicted = fit.predict(evidence, log_prior)
+        return _Stack(proposals, evidence, fit, predicted, self.weights * log_losses(predicted, self.labels))
 
     def _clears(self, bar: _Bar, tried: _Stack, before: _Stack) -> bool:
         """A paired test, in which a group's rows are one observation."""
