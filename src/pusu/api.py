@@ -7,9 +7,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property, partial
-from operator import iadd
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,12 +17,12 @@ from pusu.analysis.drift import drift
 from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError, SkippedRows, plural
 from pusu.evidence.protocol import Coverage
-from pusu.io.memory import is_dask, open_data
+from pusu.io.memory import is_dask
 from pusu.io.privacy import PUBLIC, Privacy
 from pusu.io.python_rows import TEXT
 from pusu.io.rows import Rows
 from pusu.io.source import ReadOptions
-from pusu.model.counts import PRUNED, Counts
+from pusu.model.counts import NOTHING_LEARNED, PRUNED, Counts
 from pusu.model.format import Parts, from_bytes, read_model, to_bytes, write_model
 from pusu.model.params import Estimate, Hyperparameters
 from pusu.model.plan import Plan
@@ -32,10 +30,11 @@ from pusu.model.scorer import Scorer
 from pusu.model.single import Prediction, RowClassifier
 from pusu.runtime.sums import add_up
 from pusu.runtime.threads import ordered_map
-from pusu.schema.columns import BAGS, ColumnSpec, Label
+from pusu.schema.columns import ColumnSpec, Label
 from pusu.schema.match import labelled_rows, one_row, read_options, require_no_bare_text, unlabelled_rows
+from pusu.training.opening import open_for_new_model, open_runner
 from pusu.training.runners import Progress, Runner, Threads, count, silent
-from pusu.wording import Worded
+from pusu.wording import Worded, option
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -73,7 +72,8 @@ class Model:
     def positive(self) -> Label | None:
         """The class that matters: the one named in training, or else the rarer of two."""
         with self._lock:
-            return None if self.scorer.positive is None else self.classes[self.scorer.positive]
+            place = self.scorer.positive if self.rows else None
+            return None if place is None else self.classes[place]
 
     @property
     def columns(self) -> dict[str, str]:
@@ -271,13 +271,14 @@ class Model:
 
         with self._lock:
             if not self.counts.classes:
+                require_no_bare_text(self.plan, data)
                 return self._become(_first_lesson(data, target, weight, keep_tuning, progress))
         with self._labelled(data, target, weight, progress) as (runner, rows):
             counts, privacy, notes = self._count(runner, rows), Privacy.of(runner.source.origins), []
             with self._lock:
-                if not keep_tuning and outgrows_tuning(Trained(self.plan, self.counts, self.params), counts):
-                    grown = Trained(self.plan, iadd(self.counts.copy(), counts), self.params)
-                    retuned = retune(grown, runner, rows)
+                before = Trained(self.plan, self.counts, self.params)
+                if not keep_tuning and outgrows_tuning(before, counts):
+                    retuned = retune(before, counts, runner, rows)
                     self.params, notes = retuned.params, retuned.notes
                 notes += self._add(counts, privacy)
         self.notes += [*_warned(counts.unlabelled), *notes]
@@ -297,6 +298,8 @@ class Model:
             weight: the rows' weights, or their column. By default training's, where the data has it.
             progress: called with what is being done, and the share of it that is finished.
         """
+        if not self.rows:
+            raise PusuError(NOTHING_LEARNED)
         with self._labelled(data, target, weight, progress) as (runner, rows):
             taken = self._count(runner, rows)
             self._require_learned(taken, runner, rows)
@@ -349,10 +352,10 @@ class Model:
         sizes = map(plural, (self.rows, len(self.classes), len(self.plan.used)), ("row", "class", "column"))
         return f"<pusu.Model: {'tuned' if self.plan.tuned else 'plain'}, {', '.join(sizes)}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from pusu.render.html import in_notebook
 
-        return in_notebook("model", self.inspect())
+        return in_notebook("model", self.inspect()) if self.rows else None
 
     def _each(self, data: Any, answer: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`answer` of the probabilities, for one piece of the data after another."""
@@ -373,7 +376,7 @@ class Model:
         from pusu.analysis.listing import listed
 
         if is_dask(data):
-            with _runner(data, None, read_options(self.plan, None, False), None, None, silent) as runner:
+            with open_runner(data, None, read_options(self.plan, None, False), None, None, silent) as runner:
                 rows = unlabelled_rows(self.plan, runner.source)
                 table, unknowns = listed(self.scorer, runner, rows, decision, top, reasons)
         else:
@@ -392,7 +395,7 @@ class Model:
         self, data: Any, target: Any, weight: Any, progress: Progress
     ) -> Iterator[tuple[Runner, Rows]]:
         require_no_bare_text(self.plan, data)
-        with _runner(
+        with open_runner(
             data, target, read_options(self.plan, None, True, target), self.plan.one_text, None, progress
         ) as runner:
             yield runner, labelled_rows(self.plan, runner.source, target, weight)
@@ -502,8 +505,12 @@ def train(
     other = like if isinstance(like, Model | None) else load(like)
     if other is None:
         return _afresh(data, target, weight, options, reading, cluster, progress)
+    if not other.rows:
+        raise PusuError(
+            f"The model given as {option('like')} has no rows, and so no plan. Leave that option out."
+        )
     reading = read_options(other.plan, reading, True, target)
-    with _runner(data, target, reading, other.plan.one_text, cluster, progress) as runner:
+    with open_runner(data, target, reading, other.plan.one_text, cluster, progress) as runner:
         trained = train_like(runner, target, weight, options, other.plan, other.params)
     return _model(trained, runner, other._privacy)
 
@@ -532,19 +539,7 @@ def _afresh(
 ) -> Model:
     from pusu.training.pipeline import train_afresh
 
-    columns, group, time = options.columns, options.group, options.time
-    by_name = columns if isinstance(columns, Mapping) else {}
-    names = tuple(
-        str(name) for name in (target, weight, group, time, *by_name) if isinstance(name, str | int)
-    )
-    reading = replace(reading or ReadOptions(), expected=names)
-    # Lists of strings are tokens, unless the kinds asked for show that they are rows of a table.
-    tabular = (
-        TEXT not in by_name
-        if by_name
-        else columns not in (None, "text", *BAGS) and "tokens" not in str(columns)
-    )
-    with _runner(data, target, reading, False if tabular else None, cluster, progress) as runner:
+    with open_for_new_model(data, target, weight, options, reading, cluster, progress) as runner:
         trained = train_afresh(runner, target, weight, options)
     return _model(trained, runner, PUBLIC)
 
@@ -585,17 +580,3 @@ def _warned(unlabelled: int) -> list[str]:
     for note in notes:
         warnings.warn(note, SkippedRows, stacklevel=3)
     return notes
-
-
-@contextmanager
-def _runner(
-    data: Any, target: Any, options: ReadOptions, tokens: bool | None, cluster: Any, progress: Progress
-) -> Iterator[Runner]:
-    if cluster is None and not is_dask(data):
-        # With the labels given apart, a list of strings is texts and not paths.
-        yield Threads(open_data(data, options, not isinstance(target, str | int | None), tokens), progress)
-        return
-    from pusu.training.cluster import on_dask
-
-    with on_dask(data, options, cluster) as runner:
-        yield runner

@@ -195,6 +195,8 @@ def locked(path: str) -> Iterator[None]:
     from filelock import FileLock
 
     folder, name = os.path.split(os.path.realpath(path))
+    if not os.path.isdir(folder):
+        raise PusuError(f"Cannot write {path}: its folder does not exist. Make the folder first.")
     if not os.access(folder, os.W_OK):
         raise PusuError(f"Cannot change {path}: its folder is read-only. Copy the model to one that is not.")
     with FileLock(os.path.join(folder, f".{name[:200]}.lock")):

@@ -70,7 +70,8 @@ def learn(
         f"Learned {', '.join(added)}. The model has {plural(model.rows, 'row')}.",
         f"It now gets {round(result.accuracy * result.rows):,} of {result.rows:,} of them right.",
     )
-    if is_stale(model.scorer) and not _grows_by_itself(model):
+    # Text moves by itself to default weights that suit its size, but a threshold does not move.
+    if is_stale(model.scorer) and (model.params.threshold or not model.scorer.growth):
         common.say(
             f"The model has outgrown the {plural(model.params.rows, 'row')} that it was tuned on. "
             "Train it afresh on all the rows, or teach it more than that many at once."
@@ -102,14 +103,6 @@ def unlearn(
         model_file,
         f"Took out {plural(before - model.rows, 'row')} and {plural(terms - _terms(model), 'term')}. "
         f"The model has {plural(model.rows, 'row')}.",
-    )
-
-
-def _grows_by_itself(model: Model) -> bool:
-    """Text moves to default weights that suit its size. A threshold does not move."""
-    weight, params = model.counts.weights.sum(), model.params
-    return (
-        bool(params.features) and not params.threshold and all(own.growth(weight) for own in params.features)
     )
 
 

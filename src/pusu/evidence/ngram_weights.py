@@ -12,6 +12,7 @@ from importlib.resources import files
 from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from pusu.evidence.params import FeatureParams, Finite, NonNegative, Positive
 from pusu.kernels.ngrams import MEASURES
@@ -36,7 +37,8 @@ _TRUSTED_ROWS = 500
 class NgramParams(FeatureParams, frozen=True, tag="ngrams"):
     smoothing: Positive  # α
     frequency_edges: tuple[Positive, ...]
-    concentration_powers: tuple[Finite, ...]
+    concentration_powers: tuple[Finite, ...] = ()
+    concentration_edges: tuple[Positive, ...] = ()  # in place of powers: the same for any number of classes
     weight_scale: Positive = 1.0  # the count that stands for one row
     weights: tuple[Finite, ...] = ()  # as tuned; none before that
     tuned_rows: NonNegative = 0.0  # that had the text then
@@ -50,35 +52,53 @@ class NgramParams(FeatureParams, frozen=True, tag="ngrams"):
         """`strength` is a factor on all weights."""
         short, long = fitted_defaults()["short"], fitted_defaults()["long"]
         by_block = long | short if "letters" in blocks else short | long
-        own = np.array(
-            [by_block[block] for block in blocks]
-        )  # (blocks, corners, weights and then the offset)
+        # (blocks, corners, weights and then the offset)
+        own = np.array([by_block[block] for block in blocks])
         corners = np.hstack([*own[:, :, :-1], own[:, :, -1].T])
         defaults = tuple(map(tuple, (strength * corners).round(5).tolist()))
-        return cls(smoothing or 1.0, _FREQUENCY_EDGES, _CONCENTRATION_POWERS, weight_scale, defaults=defaults)
+        return cls(
+            smoothing or 1.0,
+            _FREQUENCY_EDGES,
+            _CONCENTRATION_POWERS,
+            weight_scale=weight_scale,
+            defaults=defaults,
+        )
+
+    def edges(self, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of the buckets: by frequency, and by concentration."""
+        concentration = self.concentration_edges or [
+            max(2, n_classes) ** own for own in self.concentration_powers
+        ]
+        return np.array(self.frequency_edges, np.float64), np.array(concentration, np.float64)
 
     def n_weights(self, n_blocks: int) -> int:
-        buckets = (len(self.frequency_edges) + 1) * (len(self.concentration_powers) + 1)
+        buckets = (len(self.frequency_edges) + 1) * (
+            len(self.concentration_edges or self.concentration_powers) + 1
+        )
         return n_blocks * buckets * MEASURES + n_blocks
 
     def weights_for(self, n_blocks: int, rows: float, n_classes: int) -> np.ndarray:
         """Those of a model of this size. They depend on nothing else, so counts still add."""
         given = [*self.defaults, self.weights] if self.weights else self.defaults
-        if {len(own) for own in given} != {self.n_weights(n_blocks)} or len(self.defaults) not in (
-            0,
-            N_CORNERS,
-        ):
+        lengths = {len(own) for own in given}
+        if lengths != {self.n_weights(n_blocks)} or len(self.defaults) not in (0, N_CORNERS):
             raise ValueError("its weights do not fit its text")
         if not self.defaults:
             return np.array(self.weights)
         suitable = corner_shares(rows, n_classes) @ np.array(self.defaults)
         if not self.weights:
             return suitable
-        return self.weights + self.growth(rows * self.weight_scale) * (suitable - self.weights)
+        return self.weights + self.growth(rows) * (suitable - self.weights)
 
-    def growth(self, weight: float) -> float:
-        """By the share of rows that tuning did not see, and the less the more rows it saw."""
-        unseen = 1 - self.tuned_rows / max(weight / self.weight_scale, self.tuned_rows, 1)
+    def tuned_on_part(self, share: float) -> Self:
+        return replace(self, tuned_rows=share * self.tuned_rows)
+
+    def growth(self, rows: float) -> float:
+        """How far, from 0 to 1, the tuned weights give way to the defaults once this many rows have the text.
+
+        That is by the share of rows that tuning did not see, and the less the more rows it saw.
+        """
+        unseen = 1 - self.tuned_rows / max(rows, self.tuned_rows, 1)
         return unseen * _TRUSTED_ROWS / (_TRUSTED_ROWS + self.tuned_rows) if self.defaults else 0.0
 
 

@@ -57,13 +57,12 @@ class WeightedNgrams(Likelihood):
         self.rows, n_classes = counts.rows.sum() / params.weight_scale, len(counts.rows)
         weights = params.weights_for(n_blocks, self.rows, n_classes)
         self._term_weights, offset_weights = weights[:-n_blocks], weights[-n_blocks:]
-        self._edges = (
-            np.array(params.frequency_edges, np.float64),
-            max(2, n_classes) ** np.array(params.concentration_powers, np.float64),
-        )
+        self._edges, self.growth = params.edges(n_classes), params.growth(self.rows)
         self._shares = log_ratio.shares(counts.totals + _EMPTY_BLOCK * params.weight_scale)
         # A class with more text has seen more terms. An offset for each known term evens that out.
-        self._class_length_offset = np.log(self._shares) - np.log(self._shares).mean(axis=1, keepdims=True)
+        # Default weights meet classes with no terms in a block, whose offset would swamp all evidence.
+        lengths = np.log(np.maximum(counts.totals, params.weight_scale) if params.defaults else self._shares)
+        self._class_length_offset = lengths - lengths.mean(axis=1, keepdims=True)
         self.defaults = LogScores(offset_weights[:, None] * self._class_length_offset)
 
     def evidence(self, terms: np.ndarray, groups: np.ndarray, entries: CooCounts) -> LogScores:

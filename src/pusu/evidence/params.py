@@ -28,9 +28,9 @@ class FeatureParams(Struct, frozen=True, tag_field="type", forbid_unknown_fields
     def scaled(self, factor: float) -> Self:
         return replace(self, weights=tuple(factor * weight for weight in self.weights))
 
-    def growth(self, weight: float) -> float:
-        """How far, from 0 to 1, its tuned weights give way to defaults once its rows weigh this much."""
-        return 0.0
+    def tuned_on_part(self, share: float) -> Self:
+        """These were tuned on a batch that is only this share of the model's rows."""
+        return self
 
     def for_full_counts(self, scales: dict[str, float]) -> Self:
         """These were tuned on a sample. `scales` says how many times larger each class is in all."""

@@ -185,6 +185,10 @@ class FittedFeature(ABC):
     def describe(self, scope: Scope) -> list[Term]:
         """Itself as plain data, for `inspect`, the report and SQL."""
 
+    def growth(self) -> float:
+        """How far, from 0 to 1, its tuned weights have given way to defaults that suit its size."""
+        return 0.0
+
     def baselines(self, census: Census) -> list[Baseline]:
         """What its counts say is usual in its columns. Drift is remarked on only where there is one."""
         return []

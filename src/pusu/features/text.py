@@ -192,6 +192,9 @@ class FittedText(FittedBag):
     def block_of(self, term: int) -> Block:
         return self.feature.blocks[self.counts.groups[term]]
 
+    def growth(self) -> float:
+        return self.likelihood.growth if isinstance(self.likelihood, WeightedNgrams) else 0.0
+
     def note_unseen(self, batch: Batch, terms: TermMatrix, known: np.ndarray, coverage: Coverage) -> None:
         [name] = self.feature.columns
         present = batch.texts(name).present

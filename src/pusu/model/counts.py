@@ -21,6 +21,7 @@ PRUNED = (
     f"The rarest terms were pruned, as asked or to stay under {limits.TERMS:,} in a column. "
     "This model cannot unlearn."
 )
+NOTHING_LEARNED = "The model has learned nothing yet. Teach it some labelled rows with `learn`."
 # Cutting to well under the limit keeps pruning rare.
 _SHARE_KEPT = 2 / 3
 # When a class's rows are all taken out, rounding may leave this share of its weight.

@@ -6,7 +6,6 @@ change.
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -45,9 +44,7 @@ def _from_format_1(header: Json, tensors: Tensors) -> tuple[Json, Tensors]:
     params = {key: settings[key] for key in ("smoothing", "prior", "bias", "threshold", "estimate", "rows")}
     params["positive"] = settings["threshold"] and settings["threshold"]["positive"]
     params["features"] = [
-        _params(settings["weightings"][name], feature, len(header["classes"]))
-        for name, feature in features.items()
-        if plan["tuned"]
+        _params(settings["weightings"][name], feature) for name, feature in features.items() if plan["tuned"]
     ]
     return {
         "plan": new_plan,
@@ -153,7 +150,7 @@ def _text(column: Json) -> Json:
     }
 
 
-def _params(weighting: Json, feature: Json, n_classes: int) -> Json:
+def _params(weighting: Json, feature: Json) -> Json:
     shared = {"smoothing": weighting["smoothing"], "weights": weighting["weights"]}
     by_rule = {
         "textbook": {"type": "textbook"},
@@ -167,7 +164,7 @@ def _params(weighting: Json, feature: Json, n_classes: int) -> Json:
             "type": "ngrams",
             "weight_scale": weighting["unit"],
             "frequency_edges": weighting["totals"],
-            "concentration_powers": [math.log(edge, max(2, n_classes)) for edge in weighting["skews"]],
+            "concentration_edges": weighting["skews"],
         },
     }
     if weighting["rule"] == "blocks":  # each bucket had two weights, and none for purity

@@ -17,7 +17,7 @@ from pusu.evidence.baselines import FEWEST_ROWS, Baseline, Census, Sample
 from pusu.evidence.description import Scope, Term, TokenTable
 from pusu.evidence.params import TextbookParams
 from pusu.evidence.protocol import Context, Coverage
-from pusu.model.counts import Counts
+from pusu.model.counts import NOTHING_LEARNED, Counts
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
 from pusu.schema.batch import Batch
@@ -47,7 +47,7 @@ class Scorer:
 
     def __init__(self, plan: Plan, counts: Counts, params: Hyperparameters) -> None:
         if not counts.classes:
-            raise PusuError("The model has learned nothing yet. Teach it some labelled rows with `learn`.")
+            raise PusuError(NOTHING_LEARNED)
         self.plan, self.counts, self.params = plan, counts, params
         self.labels = list(counts.classes.values())
         by_feature = params.features or [TextbookParams(params.smoothing)] * len(plan.features)
@@ -59,8 +59,8 @@ class Scorer:
         self.features = [feature for feature in fitted if feature]
         self.prior = self._prior()
         # The biases correct the tuned weights, so they go as far as all of those give way to defaults.
-        kept = 1 - min((own.growth(counts.weights.sum()) for own in by_feature), default=0.0)
-        bias = kept * np.array([params.bias.get(key, 0.0) for key in counts.classes])
+        self.growth = min((feature.growth() for feature in self.features), default=0.0)
+        bias = (1 - self.growth) * np.array([params.bias.get(key, 0.0) for key in counts.classes])
         self.log_prior = LogScores.log(self.prior.shares) + LogScores(bias)
         # A class that the parameters name may since have been unlearned.
         places = {key: place for place, key in enumerate(counts.classes)}

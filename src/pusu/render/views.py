@@ -57,7 +57,7 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     yield from _more(len(model["columns"]), "column")
     for name, blocks in model["terms"].items():
         yield text(
-            f"Terms in {name}: " + ", ".join(f"{size:,} {block}" for block, size in blocks.items()) + "."
+            f"Terms in {name}: " + ", ".join(_terms(size, block) for block, size in blocks.items()) + "."
         )
     if pairs := list(dict.fromkeys(" × ".join(pair["columns"]) for pair in model["pairs"])):
         rest = f" and {len(pairs) - _MOST_PAIRS} more" if len(pairs) > _MOST_PAIRS else ""
@@ -77,6 +77,10 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
             f"{100 * threshold['false_positive_rate']:g}% false positives, "
             f"and about {threshold['recall']:.1%} found"
         ).append(stale, "yellow")
+
+
+def _terms(size: int, block: str) -> str:
+    return plural(size, "letter n-gram" if block == "letters" else block.removesuffix("s"))
 
 
 def _expected(estimate: Estimate | Json, stale: str, positive_is_named: bool = False) -> Iterator[Text]:

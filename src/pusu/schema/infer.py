@@ -18,7 +18,7 @@ from pusu.errors import PusuError, plural
 from pusu.schema.batch import Batch
 from pusu.schema.categories import infer_normalizer
 from pusu.schema.columns import BAGS, IGNORE, ColumnSpec, Reads, ignored_column
-from pusu.schema.identifiers import ENOUGH_ROWS, Candidate, names_a_code
+from pusu.schema.identifiers import ENOUGH_ROWS, Candidate, names_a_code, names_an_identifier
 from pusu.schema.infer_dates import (
     DATE,
     DATE_KINDS,
@@ -258,7 +258,8 @@ def _words_if_text(name: str, probes: list[object], alone: bool) -> float:
     variety, expected = len(spelt) / len(probes), alone or _TEXT_NAME.search(name)
     if len(probes) < ENOUGH_ROWS:
         varied_enough = variety > 0.5 and (words >= 4 or (words > 1 and bool(expected)))
-        varied_enough |= variety > 0.9 and alone and (len(probes) >= _FEWEST_NAMES or name == "text")
+        names = variety > 0.9 and (len(probes) >= _FEWEST_NAMES or name == "text")
+        varied_enough |= names and alone and not names_an_identifier(name)
     else:
         varied_enough = (words >= 4 and variety > 0.25) or (variety > 0.6 and (words >= 2 or bool(expected)))
     long_enough = words >= 12 or (words >= 3 and _TEXT_NAME.fullmatch(name))

@@ -78,7 +78,8 @@ class Vocabulary:
             self._bisected += len(spans)
             if self._bisected < min(self.size // 4, _MOST_BISECTED):
                 keys = [
-                    (group, data[start : start + length].tobytes()) for start, length, group in spans.tolist()
+                    (group, data[start : start + length].tobytes())
+                    for start, length, group, *_ in spans.tolist()
                 ]
                 places = [self._place(key) for key in keys]
                 found = [

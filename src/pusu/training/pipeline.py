@@ -80,8 +80,10 @@ def _train_tuned(job: Job, surveyed: Survey) -> Trained:
     years = year_columns(plan, Batch(labelled, plan.by_name))
     times = {name: THE_TIME for name, only_time in years.items() if only_time and name not in job.asked}
     plan, sample = _ready_to_tune(job, _leaving_out(plan, times), labelled)
-    if len(sample) < ENOUGH_ROWS or sample.n_classes < 2 or job.options.by_default:
+    if len(sample) < ENOUGH_ROWS or sample.n_classes < 2:
         return _train_on_few(job, surveyed, plan, sample)
+    if job.options.by_default and (untuned := fit_by_default(job, plan, sample.weight_scale)):
+        return untuned
     trained, held_out = fit_tuned(job, plan, sample)
     assess(trained, held_out, job.options)
     assess_later(trained, job, plan, labelled, timeline)
@@ -93,8 +95,14 @@ def _train_on_few(job: Job, surveyed: Survey, plan: Plan, sample: DedupedSample)
     options, rows = job.options, plural(len(sample), "different row")
     as_textbook = options.smoothing is not None or set(job.asked.values()) & set(BAGS)
     if not as_textbook and (trained := fit_by_default(job, plan, sample.weight_scale)):
-        if not options.needs_threshold:
+        if options.first_lesson:
             return trained
+        if not options.needs_threshold:
+            note = (
+                f"{rows} are too few to tune on or to estimate accuracy, so the text has default weights. "
+                f"For the textbook's model, give {option('plain', True)}."
+            )
+            return dataclasses.replace(trained, notes=[note])
         trained, held_out = fit_tuned(job, plan, sample)
         assess(trained, held_out, options)
         return trained

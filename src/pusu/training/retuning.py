@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 from contextlib import suppress
 from functools import partial
+from operator import iadd
 
 import numpy as np
 from msgspec.structs import replace
@@ -35,6 +36,8 @@ from pusu.tuning.tuner import Tuner
 
 # The new rows must match this share of those that tuning saw, class by class. A heap of spam is no sample.
 _MATCHED_SHARE = 0.75
+# Nor is a heap of mistakes, on which the model does under this share as well as guessing would.
+_LEAST_SHARE_OF_CHANCE = 0.5
 
 
 def outgrows_tuning(model: Trained, added: Counts) -> bool:
@@ -47,9 +50,10 @@ def outgrows_tuning(model: Trained, added: Counts) -> bool:
     return bool(np.minimum(new, needed).sum() >= _MATCHED_SHARE * needed.sum())
 
 
-def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
-    """`model` has counted the `rows`. It comes back as it is, with a note, if they will not do after all."""
-    plan, counts, old = model.plan, model.counts, model.params
+def retune(before: Trained, added: Counts, runner: Runner, rows: Rows) -> Trained:
+    """A new model, with the `rows` whose counts are `added`. It keeps its tuning if they will not do."""
+    plan, counts, old = before.plan, iadd(before.counts.copy(), added), before.params
+    model = Trained(plan, counts, old)
     tables = CountedTables.of(plan)
     group = old.estimate and old.estimate.new_groups and old.estimate.new_groups.column
     if group and group not in rows.names:
@@ -65,6 +69,9 @@ def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
     if len(sample) < max(ENOUGH_ROWS, min(old.rows, drawn.size) / 2):
         return _kept(model, f"the new rows are copies of only {len(sample):,}")
 
+    if _are_mistakes(before, sample):
+        return _kept(model, "it got nearly all the new rows wrong, so they are no fair sample")
+
     set_aside = tables.last.columns if tables.last else ()
     bare = replace(plan, features=tables.others)
     tuner = Tuner(bare, sample, old.asked_smoothing, old.threshold is not None, set_aside, counted=tables)
@@ -75,12 +82,13 @@ def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
         if feature.needs_full_counts
     ]
     params, held_out = finish_tuning(tuner, tuner.tune(full_counts), tables.last, counts)
-    params = replace(
-        old, features=params.features, bias=params.bias, rows=int(counts.rows.sum()), estimate=None
-    )
+    # A threshold is checked for the weights as tuned, so those must not give way at once.
+    share = 1.0 if old.threshold else float(added.weights.sum() / counts.weights.sum())
+    features = tuple(own.tuned_on_part(share) for own in params.features)
+    params = replace(old, features=features, bias=params.bias, rows=int(counts.rows.sum()), estimate=None)
     retuned = Trained(plan, counts, params)
     assess(retuned, held_out, Options(group=group or None))
-    retuned.notes = [f"Tuned again, on the {plural(drawn.size, 'new row')}."]
+    retuned.notes = [f"Tuned again, on {'a sample of ' * sampled}the {plural(added.rows.sum(), 'new row')}."]
     if threshold := old.threshold:
         limit = Options(
             group=group or None,
@@ -92,6 +100,16 @@ def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
             return retuned
         return _kept(model, "the new rows are too few to check its threshold")
     return retuned
+
+
+def _are_mistakes(before: Trained, sample: DedupedSample) -> bool:
+    """Tuning on such rows would find that all the old evidence misleads, and give it no weight."""
+    scorer = before.scorer()
+    rows = np.arange(min(len(sample), budgets.PLAIN_ESTIMATE_CELLS // len(scorer.labels)))
+    verdicts = scorer.scores(sample.batch.take(rows)).comparable().argmax(axis=1)
+    labels = before.counts.positions(sample.targets.classes)[sample.targets.codes[rows]]
+    recalls = [np.mean(verdicts[labels == label] == label) for label in np.unique(labels[labels >= 0])]
+    return len(recalls) > 1 and sum(recalls) < _LEAST_SHARE_OF_CHANCE  # any guess makes them add up to 1
 
 
 def _kept(model: Trained, why: str) -> Trained:

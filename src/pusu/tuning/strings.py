@@ -2,17 +2,20 @@
 
 As a category, such a column knows nothing of a new value. So one row of each value is held out in turn, and
 the column becomes text if the default weights then clearly beat the prior, and new values are common enough
-to matter.
+to matter. Serial numbers have no say in that.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import re
 
 import numpy as np
 from msgspec.structs import replace
 
 from pusu.cells.batch import RawBatch
+from pusu.cells.column import ListCells
+from pusu.cells.table import ColumnTable
 from pusu.distributions.priors import Prior
 from pusu.evidence.held_out import DedupedSample, FullCounts, HeldOutTask
 from pusu.evidence.ngrams import best_level, level_rows
@@ -27,6 +30,8 @@ _FEWEST_VALUES, _MOST_VALUES = 20, 1500
 _LEAST_NEW_SHARE = 0.05  # of the rows, whose value no other row has
 _LEAST_GAIN, _LEAST_GAIN_PER_ROW = 10.0, 0.03  # in log likelihood
 _PROBES = 50
+# A serial number, decimal or hexadecimal, follows the labels wherever rows were numbered class by class.
+_SERIAL = re.compile(r"(?i)\b(?=[a-f]*\d)[\da-f]+\b|\d+")
 _WORD = re.compile(r"[^\W\d_]{3,}|[^\W\d_\x00-\u2e7f]")
 
 
@@ -38,15 +43,17 @@ def as_text_if_better(schema: Schema, column: ColumnSpec, sample: RawBatch) -> C
     if len(values) < _FEWEST_VALUES or new_share < _LEAST_NEW_SHARE:
         return column
     order = np.argsort(key_codes(list(map(str, values))), kind="stable")[:_MOST_VALUES]
-    words = [_WORD.search(str(values[place])) for place in order[:_PROBES].tolist()]
-    # With one word, as in ORDER-17, only the serial number varies, and it may follow the labels by accident.
-    if 2 * words.count(None) > len(words) or len({found[0] for found in words if found}) < 2:
+    strings = [_SERIAL.sub("0", str(values[place])) for place in order.tolist()]
+    probes = strings[:_PROBES]
+    if 2 * sum(not _WORD.search(probe) for probe in probes) > len(probes) or len(set(probes)) < 2:
         return column
     text = ColumnSpec(
         column.name, "multinomial", "text", "short strings, whose words and letters are telling"
     )
     firsts = np.unique(codes, return_index=True)[1]
-    gain, n_rows = _gain(replace(schema, columns=(text,), derived=()), sample.take(firsts[order]))
+    table = ColumnTable({column.name: ListCells(strings)}, len(strings))
+    rows = dataclasses.replace(sample.take(firsts[order]), table=table)
+    gain, n_rows = _gain(replace(schema, columns=(text,), derived=()), rows)
     return text if gain > _LEAST_GAIN and gain / n_rows * new_share > _LEAST_GAIN_PER_ROW else column
 
 
