@@ -121,8 +121,8 @@ def test_closed_standard_input_is_empty(command):
 
 
 def test_closed_standard_error_loses_only_the_remarks(command):
-    printed = command("predict", "model", "--text", "unheard", **closing(2)).stdout
-    assert printed.splitlines()[1:] == ["unheard,ham,0.5,0.5"]
+    printed = command("predict", "model", "--text", "qqq", **closing(2)).stdout
+    assert printed.splitlines()[1:] == ["qqq,ham,0.5,0.5"]
     assert command("inspect", "absent", status=2, **closing(2)).stdout == ""
 
 

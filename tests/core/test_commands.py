@@ -74,7 +74,7 @@ def test_predict_keeps_the_cells_and_says_what_it_could_not_read(command, spam):
 )
 def test_predict_writes_each_format(command, spam, tmp_path, ending, read):
     (tmp_path / "new.txt").write_text("free prize, now\n=lunch 午饭\n", "utf-8")
-    command("predict", spam, "new.txt", "-o", f"out.{ending}", "--min-confidence", 0.8)
+    command("predict", spam, "new.txt", "-o", f"out.{ending}", "--min-confidence", 0.9)
     assert read(tmp_path / f"out.{ending}").iloc[:, :2].fillna("").values.tolist() == [
         ["free prize, now", "spam"],
         ["=lunch 午饭", ""],

@@ -193,7 +193,7 @@ def test_the_list_is_a_stable_sort_of_all_rows(leaving, past, top, small_batches
 
 
 def test_the_list_keeps_apart_probabilities_that_round_to_one():
-    model = pusu.train(["win", "lunch"], ["spam", "ham"])
+    model = pusu.train(["win", "lunch"], ["spam", "ham"], plain=True)
     listed = model.predict(["win " * count for count in (2000, 4000, 100, 3000)], top=3)
     assert listed["p_spam"].to_pylist() == [1, 1, 1]
     assert listed["row"].to_pylist() == [1, 3, 0]

@@ -75,7 +75,7 @@ def test_texts_and_labels_in_any_sequence(table, form):
 def test_token_lists_are_used_as_given():
     tokens = [["New York", "很好"], ["new york", "很好"], ["New York"], []]
     for data in (tokens, pa.table({"tokens": tokens})):
-        model = pusu.train(data, list("abab"), prior="uniform")
+        model = pusu.train(data, list("abab"), plain=True, prior="uniform")
         assert model.classify(["New York"]).probabilities["a"] == pytest.approx(0.5 / (0.5 + 0.2))
 
 

@@ -113,9 +113,15 @@ def test_the_first_row_that_was_not_learned_is_named(texts, labels, weight, mess
     assert pickle.dumps(model) == before
 
 
-@pytest.mark.parametrize("text", ["WIN,  Cash.", "ｗｉｎ\u200b cash\r\n", ["win", "cash"]], ids=ascii)
+@pytest.mark.parametrize("text", ["WIN  Cash", "ｗｉｎ\u200b cash\r\n", ["win", "cash"]], ids=ascii)
 def test_text_with_the_same_tokens_is_the_same_row(text):
     assert pusu.train(TEXTS, LABELS).unlearn([text], ["SPAM"]).rows == 3
+
+
+def test_punctuation_tells_rows_apart_only_where_it_is_counted():
+    assert pusu.train(TEXTS, LABELS, plain=True).unlearn(["WIN,  Cash."], ["spam"]).rows == 3
+    with pytest.raises(pusu.PusuError, match="has not learned this row"):
+        pusu.train(TEXTS, LABELS).unlearn(["WIN,  Cash."], ["spam"])
 
 
 @pytest.mark.parametrize("plain", [True, False])

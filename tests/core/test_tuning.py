@@ -41,13 +41,21 @@ def test_it_finds_the_pair_that_matters(table):
 
 @pytest.mark.parametrize("rows", [200, 3000])
 def test_shuffled_labels_teach_it_nothing(data, rows):
-    train, test = (part.assign(label=np.random.default_rng(0).permutation(part["label"])) for part in data)
-    model = pusu.train(train[:rows], "label")
-    assert model.evaluate(test).log_loss < 1.02 * np.log(2)
+    draws = []
+    for seed in range(8):  # held-out rows teach one another, so one draw varies more than a coin would
+        train, test = (
+            part.assign(label=np.random.default_rng(seed).permutation(part["label"])) for part in data
+        )
+        model = pusu.train(train[:rows], "label")
+        estimate = model.estimate
+        draws.append(
+            (model.evaluate(test).log_loss, estimate.log_loss, estimate.accuracy - estimate.baseline_accuracy)
+        )
+    log_loss, estimated_loss, margin = np.mean(draws, axis=0)
+    assert log_loss < 1.02 * np.log(2)
     # A label that leaks into its own row's evidence shows in the estimate, which then beats a coin.
-    estimate = model.estimate
-    assert estimate.log_loss > 0.98 * np.log(2)
-    assert estimate.accuracy < estimate.baseline_accuracy + 2 * np.sqrt(0.25 / estimate.rows)
+    assert estimated_loss > 0.98 * np.log(2)
+    assert margin < 2 * np.sqrt(0.25 / estimate.rows)
 
 
 @pytest.mark.parametrize("extra", ["copies", "noise"])
@@ -118,7 +126,9 @@ def test_the_users_kinds_and_word_limits_stay(customers):
         "ignore",
         50,
     )
-    assert pusu.train(["a a b", "a c c"], [0, 1], min_count=2).inspect()["terms"]["text"]["words"] == 2
+    for plain, words in ((True, 2), (False, 1)):  # in tuned mode a word counts once in a text
+        model = pusu.train(["a a b", "a c c"], [0, 1], plain=plain, min_count=2)
+        assert model.inspect()["terms"]["text"]["words"] == words
 
 
 @pytest.mark.parametrize("plain", [False, True])
@@ -225,7 +235,8 @@ def test_many_texts_add_one_unknown_each_and_keep_their_accuracy(monkeypatch):
         lambda problem, start: sizes.append(len(problem.ridge)) or fit(problem, start),
     )
     few, many = (pusu.train(*many_texts(columns, 500, 0)) for columns in (2, 30))
-    assert max(sizes) <= 2 * 65
+    one_text = len(few.params.features[0].weights)
+    assert set(sizes) == {2 * one_text, one_text + 30}
     results = [model.evaluate(*many_texts(30, 2000, 1)) for model in (few, many)]
     assert results[1].accuracy > results[0].accuracy - 0.03
     assert many.estimate.accuracy == pytest.approx(results[1].accuracy, abs=0.04)

@@ -127,7 +127,11 @@ def test_token_lists_however_they_travelled(tmp_path, make):
     [
         (TEXTS, TEXTS, {}),
         (TOKENS, TOKENS, {}),
-        ([Counter(tokens * 2) for tokens in TOKENS], [tokens * 2 for tokens in TOKENS], {}),
+        (
+            [Counter(tokens * 2) for tokens in TOKENS],
+            [sorted(tokens * 2, key=tokens.index) for tokens in TOKENS],
+            {},
+        ),
         ([dict.fromkeys(tokens, True) for tokens in TOKENS], TOKENS, {"columns": "bernoulli"}),
         ([{"last": text[-1], "long": len(text) > 9} for text in TEXTS], None, {}),
     ],

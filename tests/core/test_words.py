@@ -3,7 +3,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import pusu
@@ -39,7 +39,8 @@ def test_words_in_any_script(text, words):
 
 
 def test_signs_are_tokens_only_when_asked():
-    assert words_of("win £5!! 👍", symbols=True) == ["win", "£", "5", "!", "!", "👍"]
+    assert words_of("win £5!! 👍:)", "symbols") == ["win", "£", "5", "!", "!", "👍"]
+    assert words_of("C++ 👍:)", "all") == ["c", "+", "+", "👍", ":", ")"]
 
 
 @given(st.text("aZ9_ .-\néÉßЖж,’İ½", max_size=30))
@@ -49,17 +50,48 @@ def test_spaced_scripts_split_as_the_slow_way_does(text):
     assert words_of(text) == ["".join(run) for wordy, run in runs if wordy]
 
 
-@given(st.binary(max_size=40) | st.text(max_size=20).map(str.encode), st.booleans())
-def test_any_bytes_split_alike_compiled_and_interpreted(raw, symbols):
+ANY_BYTES = (
+    st.binary(max_size=40)
+    | st.text(max_size=20).map(str.encode)
+    | st.text("a +", max_size=500).map(str.encode)
+)
+
+
+@given(ANY_BYTES, st.sampled_from([tokens.ALONE, tokens.SYMBOL, tokens.PUNCTUATION]))
+def test_any_bytes_split_alike_compiled_and_interpreted(raw, last_role):
     from pusu.schema.words import FOLDING
 
     # Interpreted, NumPy checks every index.
     results = [
-        split(*Strings.of_bytes([raw, raw]), FOLDING, symbols)
+        split(*Strings.of_bytes([raw, raw]), FOLDING, last_role)
         for split in (tokens.split_texts.plain, tokens.split_texts.compiled)
     ]
     written = [out[: starts[firsts[-1]]].tobytes() for out, starts, firsts, _ in results]
     assert written[0] == written[1]
+
+
+@given(st.lists(ANY_BYTES, max_size=8), st.sampled_from(list(BLOCKS.values())))
+@example([b"a"] * 300, tokens.PAIRS)
+@example([b"x" * 5000, b"", b"a b", b"\xf0", "👍👍".encode()], tokens.LETTERS)
+def test_any_tokens_are_cut_alike_compiled_and_interpreted(row, block):
+    joined = tokens.join_tokens.plain(*Strings.of_bytes(row * 2), np.arange(3) * len(row))
+    found = []
+    for cut in (tokens.cut_blocks.plain, tokens.cut_blocks.compiled):
+        data, spans, _ = cut(*joined, np.array([block]), 5)
+        found.append(
+            [(data[start : start + length].tobytes(), *rest) for start, length, *rest in spans.tolist()]
+        )
+    assert found[0] == found[1]
+
+
+def test_a_pair_is_two_tokens_a_little_apart_in_either_order():
+    def pairs(text):
+        [(data, spans, _)] = Tokenizer(("pairs",)).spans(texts_of([text]))
+        return {data[start : start + length].tobytes() for start, length, _ in spans}
+
+    [pair] = pairs("not very good")
+    assert pair in pairs("good a b c d not")
+    assert pair not in pairs("not good") | pairs("not a b c d e good")
 
 
 def test_blocks():
@@ -76,8 +108,15 @@ def test_blocks():
         "trigrams": ["\2 éléphants go", "éléphants go \3"],
         "stems": ["élép", "go"],
         "openings": ["\2 éléphants", "\2 éléphants go"],
+        "letters": [
+            word[start:end]
+            for word in (" éléphants ", " go ")
+            for start in range(len(word))
+            for end in range(start + 2, min(start + 4, len(word)) + 1)
+        ],
+        "pairs": [],
     }
-    assert pointers.tolist() == [0, 11, 11]
+    assert pointers.tolist() == [0, 44, 44]
 
 
 @pytest.mark.parametrize("compiled", [False, True])
@@ -138,7 +177,7 @@ def test_a_characters_words_do_not_depend_on_what_else_is_in_the_text():
     ]
 
     def words(ending):
-        pieces = Tokenizer(symbols=True).spans(texts_of([text + ending for text in texts]))
+        pieces = Tokenizer(signs="all").spans(texts_of([text + ending for text in texts]))
         return [
             data[start : start + length].tobytes()
             for data, spans, _ in pieces

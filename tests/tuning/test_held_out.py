@@ -59,7 +59,7 @@ def test_a_texts_leave_one_out_evidence(customers, words, classes):
     plan, sample = sample_of({"note": list(map(" ".join, zip(*notes, strict=True))), "label": labels})
     [feature], task = plan.features, HeldOutTask(sample, np.zeros(classes), None)
     counts = feature.count(sample.batch, sample.targets)
-    features, to_params, _ = feature.held_out(task, 12, FullCounts(counts, np.ones(len(sample))))
+    features, to_params = feature.held_out(task, 12, FullCounts(counts, np.ones(len(sample))))
     weights = np.random.default_rng(0).random(len(features.ridge))
     params = to_params(tuple(weights))
     held_out = np.tensordot(weights, features.log_likelihood_ratios, 1)
@@ -176,7 +176,7 @@ def test_a_texts_evidence_leaves_out_its_whole_group(customers):
     sample = deduplicate(plan, *labelled_rows_of(plan, raw_rows(table))[:2], group="author")
     [feature], task = plan.features, HeldOutTask(sample, np.zeros(2), None)
     full = FullCounts(feature.count(sample.batch, sample.targets), sample.targets.weights)
-    features, to_params, _ = feature.held_out(task, 12, full)
+    features, to_params = feature.held_out(task, 12, full)
     weights = np.random.default_rng(0).random(len(features.ridge))
     for row, held_out in enumerate(np.tensordot(weights, features.log_likelihood_ratios, 1)):
         group = np.flatnonzero(sample.groups == sample.groups[row])

@@ -53,14 +53,18 @@ def test_copies_with_noise_in_every_number_are_found():
 
 @pytest.mark.parametrize("plain", [False, True])
 def test_reposts_do_not_flatter_the_threshold(plain):
-    once, new = messages(400, 0), messages(3000, 1)
-    changes = ("RT {}".format, str.upper, "{} ".format)
-    again = once.assign(text=[changes[row % 3](text) for row, text in enumerate(once["text"])])
-    model = pusu.train(
-        pd.concat([once, again]), "y", plain=plain, positive="spam", max_false_positive_rate=0.01
-    )
-    assert (model.predict(new)[new["y"] == "ham"] == "spam").mean() < 0.03
-    assert model.estimate.accuracy == pytest.approx(model.evaluate(new).accuracy, abs=0.04)
+    new, changes, gaps = messages(3000, 1), ("RT {}".format, str.upper, "{} ".format), []
+    false_alarms = []
+    for seed in range(0, 20, 2):  # by chance alone, an estimate from 400 rows is off by 0.02
+        once = messages(400, seed)
+        again = once.assign(text=[changes[row % 3](text) for row, text in enumerate(once["text"])])
+        model = pusu.train(
+            pd.concat([once, again]), "y", plain=plain, positive="spam", max_false_positive_rate=0.01
+        )
+        false_alarms.append((model.predict(new)[new["y"] == "ham"] == "spam").mean())
+        gaps.append(model.estimate.accuracy - model.evaluate(new).accuracy)
+    assert np.mean(false_alarms) < 0.02
+    assert abs(np.mean(gaps)) < 0.02
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -65,7 +65,10 @@ def retune(before: Trained, added: Counts, runner: Runner, rows: Rows) -> Traine
     drawn, sampled = _sample(model, runner, rows, [group] if group else [])
     batch, targets, _ = labelled_rows_of(plan, drawn)
     targets = Targets(counts.classes, counts.positions(targets.classes)[targets.codes], targets.weights)
-    sample = deduplicate(plan, batch, targets, group or None, sampled)
+    try:
+        sample = deduplicate(plan, batch, targets, group or None, sampled)
+    except PusuError:  # the rows were counted, so it can only be their groups
+        return _kept(model, f"the new rows have too few values of {group!r} to hold any out")
     if len(sample) < max(ENOUGH_ROWS, min(old.rows, drawn.size) / 2):
         return _kept(model, f"the new rows are copies of only {len(sample):,}")
 
