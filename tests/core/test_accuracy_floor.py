@@ -37,6 +37,7 @@ def test_tables(public_data, name, accuracy, log_loss):
     ("name", "accuracy", "log_loss"),
     [
         ("rt_polarity", 0.784, 0.458),  # sentences
+        ("surnames", 0.817, 0.575),  # single words, known only by their letters
         ("20news", 0.861, 0.540),  # long texts, in 20 classes
         ("thucnews_titles", 0.869, 0.418),  # Chinese
     ],

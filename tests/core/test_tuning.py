@@ -39,23 +39,21 @@ def test_it_finds_the_pair_that_matters(table):
     assert set(pusu.train(table[0], "label").inspect()["pairs"][0]["columns"]) == {"region", "paid"}
 
 
+def shuffled(rows, seed):
+    return rows.assign(label=np.random.default_rng(seed).permutation(rows["label"]))
+
+
 @pytest.mark.parametrize("rows", [200, 3000])
 def test_shuffled_labels_teach_it_nothing(data, rows):
-    draws = []
-    for seed in range(8):  # held-out rows teach one another, so one draw varies more than a coin would
-        train, test = (
-            part.assign(label=np.random.default_rng(seed).permutation(part["label"])) for part in data
-        )
-        model = pusu.train(train[:rows], "label")
-        estimate = model.estimate
-        draws.append(
-            (model.evaluate(test).log_loss, estimate.log_loss, estimate.accuracy - estimate.baseline_accuracy)
-        )
-    log_loss, estimated_loss, margin = np.mean(draws, axis=0)
-    assert log_loss < 1.02 * np.log(2)
+    train, test = (shuffled(part, 0) for part in data)
+    model = pusu.train(train[:rows], "label")
+    assert model.evaluate(test).log_loss < 1.02 * np.log(2)
     # A label that leaks into its own row's evidence shows in the estimate, which then beats a coin.
-    assert estimated_loss > 0.98 * np.log(2)
-    assert margin < 2 * np.sqrt(0.25 / estimate.rows)
+    assert model.estimate.log_loss > 0.98 * np.log(2)
+    # Held-out rows teach one another, so one estimate's accuracy varies more than a coin's would.
+    estimates = [pusu.train(shuffled(data[0], seed)[:rows], "label").estimate for seed in range(8)]
+    margins = [own.accuracy - own.baseline_accuracy for own in estimates]
+    assert np.mean(margins) < 2 * np.sqrt(0.25 / model.estimate.rows)
 
 
 @pytest.mark.parametrize("extra", ["copies", "noise"])
