@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 from contextlib import suppress
 from functools import partial
+from operator import iadd
 
 import numpy as np
 from msgspec.structs import replace
@@ -37,6 +38,8 @@ from pusu.tuning.tuner import Tuner
 
 # The new rows must match this share of those that tuning saw, class by class. A heap of spam is no sample.
 _MATCHED_SHARE = 0.75
+# Nor is a heap of mistakes, on which the model does under this share as well as guessing would.
+_LEAST_SHARE_OF_CHANCE = 0.5
 
 
 def outgrows_tuning(model: Trained, added: Counts) -> bool:
@@ -49,9 +52,10 @@ def outgrows_tuning(model: Trained, added: Counts) -> bool:
     return bool(np.minimum(new, needed).sum() >= _MATCHED_SHARE * needed.sum())
 
 
-def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
-    """`model` has counted the `rows`. It comes back as it is, with a note, if they will not do after all."""
-    plan, counts, old = model.plan, model.counts, model.params
+def retune(before: Trained, added: Counts, runner: Runner, rows: Rows) -> Trained:
+    """A new model, with the `rows` whose counts are `added`. It keeps its tuning if they will not do."""
+    plan, counts, old = before.plan, iadd(before.counts.copy(), added), before.params
+    model = Trained(plan, counts, old)
     tables = CountedTables.of(plan)
     group = old.estimate and old.estimate.new_groups and old.estimate.new_groups.column
     if group and group not in rows.names:
@@ -63,9 +67,15 @@ def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
     drawn, sampled = _sample(model, runner, rows, [group] if group else [])
     batch, targets, _ = labelled_rows_of(plan, drawn)
     targets = Targets(counts.classes, counts.positions(targets.classes)[targets.codes], targets.weights)
-    sample = deduplicate(plan, batch, targets, group or None, sampled)
+    try:
+        sample = deduplicate(plan, batch, targets, group or None, sampled)
+    except PusuError:  # the rows were counted, so it can only be their groups
+        return _kept(model, f"the new rows have too few values of {group!r} to hold any out")
     if len(sample) < max(ENOUGH_ROWS, min(old.rows, drawn.size) / 2):
         return _kept(model, f"the new rows are copies of only {len(sample):,}")
+
+    if _are_mistakes(before, sample):
+        return _kept(model, "it got nearly all the new rows wrong, so they are no fair sample")
 
     set_aside = tables.last.columns if tables.last else ()
     bare = replace(plan, features=tables.others)
@@ -80,9 +90,11 @@ def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
         tuned = tuner.tune(full_counts)
         tuned = JointTuner(tuner.task, tuned).reweigh(tables.joint) if tables.joint else tuned
     params, held_out = finish_tuning(tuner, tuned, tables.last, counts)
+    # A threshold is checked for the weights as tuned, so those must not give way at once.
+    share = 1.0 if old.threshold else float(added.weights.sum() / counts.weights.sum())
     params = replace(
         old,
-        features=params.features,
+        features=tuple(own.tuned_on_part(share) for own in params.features),
         bias=params.bias,
         without_joint=params.without_joint,
         with_joint=params.with_joint,
@@ -91,7 +103,7 @@ def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
     )
     retuned = Trained(plan, counts, params)
     assess(retuned, held_out, Options(group=group or None))
-    retuned.notes = [f"Tuned again, on the {plural(drawn.size, 'new row')}."]
+    retuned.notes = [f"Tuned again, on {'a sample of ' * sampled}the {plural(added.rows.sum(), 'new row')}."]
     if threshold := old.threshold:
         limit = Options(
             group=group or None,
@@ -103,6 +115,16 @@ def retune(model: Trained, runner: Runner, rows: Rows) -> Trained:
             return retuned
         return _kept(model, "the new rows are too few to check its threshold")
     return retuned
+
+
+def _are_mistakes(before: Trained, sample: DedupedSample) -> bool:
+    """Tuning on such rows would find that all the old evidence misleads, and give it no weight."""
+    scorer = before.scorer()
+    rows = np.arange(min(len(sample), budgets.PLAIN_ESTIMATE_CELLS // len(scorer.labels)))
+    verdicts = scorer.scores(sample.batch.take(rows)).comparable().argmax(axis=1)
+    labels = before.counts.positions(sample.targets.classes)[sample.targets.codes[rows]]
+    recalls = [np.mean(verdicts[labels == label] == label) for label in np.unique(labels[labels >= 0])]
+    return len(recalls) > 1 and sum(recalls) < _LEAST_SHARE_OF_CHANCE  # any guess makes them add up to 1
 
 
 def _kept(model: Trained, why: str) -> Trained:
