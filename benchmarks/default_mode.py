@@ -127,9 +127,8 @@ def main(data, *asked):
     for work, by_set in ratios.items():
         mean, low, high = (summary(by_set.values()) for summary in (geometric_mean, min, max))
         missed = "" if mean >= TARGETS[work] else " (missed)"
-        print(
-            f"| {work} | {len(by_set)} | {mean:.2f}× | {low:.2f}× | {high:.2f}× | {TARGETS[work]:.2g}×{missed} |"
-        )
+        cells = [f"{ratio:.2f}×" for ratio in (mean, low, high)]
+        print(f"| {work} | {len(by_set)} | {' | '.join(cells)} | {TARGETS[work]:.2g}×{missed} |")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,10 @@ def shares(counts: np.ndarray) -> np.ndarray:
 
 def _total(counts: np.ndarray) -> np.ndarray:
     # With few classes, a product is several times quicker than a sum along the last axis.
-    return (counts @ np.ones(counts.shape[-1], counts.dtype))[..., None]
+    return (counts @ _ones(counts.shape[-1], counts.dtype))[..., None]
+
+
+_ones = cache(np.ones)
 
 
 def lift(counts: np.ndarray, expected: np.ndarray, smoothing: float) -> np.ndarray:
@@ -58,6 +61,15 @@ def _kernel_smoothed(counts: np.ndarray, bandwidths: tuple[float, ...]) -> np.nd
             kernel = _gaussian_kernel(counts.shape[axis], bandwidth)
             counts = (kernel @ counts.swapaxes(axis, -2)).swapaxes(axis, -2)
     return counts
+
+
+def column_evidence(counts: np.ndarray, bandwidth: float, smoothing: float, blank: int | None) -> np.ndarray:
+    """`grid_evidence` of every cell, for a stack of one column's tables, as (tables, levels, classes)."""
+    observed = _gaussian_kernel(counts.shape[1], bandwidth) @ counts if bandwidth else counts
+    logs = np.log(lift(observed, shares(counts.sum(axis=1, keepdims=True)), smoothing))
+    if blank is not None:
+        logs[:, blank] *= blank_support(counts[:, blank], BLANK_ROWS)
+    return logs
 
 
 def grid_evidence(

@@ -175,6 +175,8 @@ class StackingFeatures(NamedTuple):
 
     @classmethod
     def concatenate(cls, parts: Sequence[StackingFeatures], n_rows: int, n_classes: int) -> StackingFeatures:
+        if len(parts) == 1:
+            return parts[0]
         none = cls(np.zeros((0, n_rows, n_classes), np.float32), np.zeros(0), np.zeros(0, bool), np.zeros(0))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 

@@ -92,12 +92,13 @@ class WeightedNgrams(Likelihood):
         groups: np.ndarray,
         wanted: np.ndarray,
         least_total: float = 0.0,
+        into: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> np.ndarray:
         """What each weight multiplies, as (weights, `wanted` rows, classes), without the row's group.
 
         The rows are whole groups, one after another, and each was counted `own_weights` times. The other
         classes' shares of the text, and the offsets, stay as they were, which differs from a recount by about
-        one part in the number of groups.
+        one part in the number of groups. `into` is an array to fill, and the wanted rows' places in it.
         """
         n_rows, (n_blocks, n_classes), scale = (
             int(wanted.sum()),
@@ -109,7 +110,7 @@ class WeightedNgrams(Likelihood):
         occurs = np.zeros(len(self._counts.groups), bool)
         occurs[rows.indices] = True
         renumbered = (np.cumsum(occurs, dtype=np.int32) - 1).take(rows.indices)
-        by_row = np.zeros((n_rows, len(self._term_weights), n_classes), np.float32)
+        by_row = np.zeros((n_rows, len(self._term_weights) + n_blocks, n_classes), np.float32)
         known = np.zeros((n_rows, n_blocks))
         ngrams.leave_one_out.for_workload(20 * len(renumbered))(
             ngrams.HeldOutRows(rows.indptr, renumbered, labels, own_weights / scale, group_starts, slots),
@@ -120,11 +121,10 @@ class WeightedNgrams(Likelihood):
             by_row,
             known,
         )
-        out = np.empty((len(self._term_weights) + n_blocks, n_rows, n_classes), np.float32)
-        out[:-n_blocks] = by_row.transpose(1, 0, 2)
-        out[-n_blocks:] = known.T[:, :, None] * self._class_length_offset[:, None]
-        out -= (out @ np.full(n_classes, 1 / n_classes, np.float32))[..., None]  # centred over the classes
-        out *= (np.maximum(known.sum(axis=1), 1) ** -self.length_norm_power).astype(np.float32)[:, None]
+        by_row[:, -n_blocks:] = known[:, :, None] * self._class_length_offset
+        scales = (np.maximum(known.sum(axis=1), 1) ** -self.length_norm_power).astype(np.float32)
+        out, places = into or (np.empty((by_row.shape[1], n_rows, n_classes), np.float32), np.arange(n_rows))
+        ngrams.lay_out.for_workload(by_row.size)(by_row, scales, places, out)
         return out
 
     def _corpus(self, terms: np.ndarray) -> ngrams.Corpus:

@@ -164,8 +164,9 @@ class TextFeature(BagFeature, frozen=True, tag="text"):
             rows = np.flatnonzero((low <= sample.groups) & (sample.groups < high))
             if len(rows := rows[np.argsort(sample.groups[rows], kind="stable")]):
                 terms, wanted = self.encode(sample.batch.take(rows), counts.vocabulary), rows < n_rows
-                evidence[:, rows[wanted]] = likelihood.leave_one_out(
-                    terms, sample.targets.codes[rows], own_weights[rows], sample.groups[rows], wanted, least
+                labels, into = sample.targets.codes[rows], (evidence, rows[wanted])
+                likelihood.leave_one_out(
+                    terms, labels, own_weights[rows], sample.groups[rows], wanted, least, into
                 )
 
         over_rows(fill, n_rows, evidence.size, most=_HELD_OUT_PARTS)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.runtime.jit import inlined, kernel
+from pusu.runtime.jit import inlined, kernel, vectorised_kernel
 
 MEASURES = 3
 LOG_LIFT, SMOOTHED_RATIO, PURITY = range(MEASURES)
@@ -12,6 +12,7 @@ _PURITY_POLE = 1.3
 _RATIO_PSEUDO_COUNT = 2.0
 _LEAST_SHARE_LEFT = 1e-3  # of a class's text, once a row is taken out
 _ROUNDING = 1e-9
+_ROWS_PER_TILE = 32  # that stay in the cache while they are transposed
 
 # One record for each term, so that a look-up touches one line of the cache.
 TERM_SUMS = np.dtype(
@@ -134,3 +135,18 @@ def leave_one_out(
         if not alone:
             for term in all_terms[indptr[low] : indptr[high]]:
                 group_counts[sums[term]["first_entry"] : sums[term]["end_entry"]] = 0
+
+
+@vectorised_kernel
+def lay_out(by_row: np.ndarray, scales: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    """Centre and scale (rows, weights, classes), into those `places` of `out` (weights, rows, classes)."""
+    n_classes = by_row.shape[2]
+    for low in range(0, len(by_row), _ROWS_PER_TILE):
+        for weight in range(by_row.shape[1]):
+            for row in range(low, min(low + _ROWS_PER_TILE, len(by_row))):
+                mean, place = np.float32(0), np.uint64(places[row])
+                for label in range(n_classes):
+                    mean += by_row[row, weight, label]
+                mean /= np.float32(n_classes)
+                for label in range(n_classes):
+                    out[weight, place, label] = (by_row[row, weight, label] - mean) * scales[row]

@@ -24,6 +24,7 @@ from pusu.schema.batch import Batch
 
 TIE_SLOPE = 1e-13  # favours earlier classes just enough that rounding cannot decide a tie
 _SCORES_AT_ONCE = 2**20
+_FEW_ROWS, _BYTES_PER_COLUMN = 100, 2**14
 
 
 class Cutoff(NamedTuple):
@@ -78,8 +79,17 @@ class Scorer:
         return Batch(raw, self.plan.by_name)
 
     def pieces(self, raw: RawBatch) -> Iterator[RawBatch]:
-        """The rows in runs whose scores take little memory, however many classes there are."""
+        """The rows in runs whose scores take little memory, however many classes there are.
+
+        A tuned model does so much for each cell that even a small batch is worth two threads.
+        """
         step = max(1, _SCORES_AT_ONCE // len(self.labels))
+        if (
+            self.plan.tuned
+            and raw.size > _FEW_ROWS
+            and raw.table.nbytes > _BYTES_PER_COLUMN * len(self.plan.used)
+        ):
+            step = min(step, (raw.size + 1) // 2)
         if raw.size <= step:
             return iter([raw])
         return (raw.part(low, low + step) for low in range(0, raw.size, step))

@@ -51,7 +51,7 @@ _UNITS_IN_A_WAIT = 3  # a usual wait has at least this many of its unit
 
 def are_datetimes(name: str, probes: Sequence[object]) -> bool:
     """Whether a column of text holds dates or times of day, judging by its name and some of its cells."""
-    different = set(map(canonical_str, probes))
+    different = set(map(canonical_str, set(map(str, probes))))
     dates = list(filter(is_datetime, different))
     if _OTHER_NAME.search(name) or len(dates) < _DATE_SHARE * len(different):
         return False

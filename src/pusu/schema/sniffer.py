@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -33,6 +33,7 @@ _FEW_WORDS, _MANY_NUMBERS = 3, 30
 
 # Truth values, and digits with a leading zero or a dialling code.
 _NO_QUANTITY = re.compile(r"(?im)^(?:true|false|0\d+|\+\d{7,})$")
+_COULD_BE_NUMBER = re.compile(r"(?i)\d|true|false|inf|-")
 _UNIT = re.compile(
     r"[-+]?[\d.,]+ ?(°[CF]?|[kmcd]?[gmlL]|lbs?|oz|ft|mi|km/h|mph|"
     r"m?s|min|hrs?|years?|months?|days?|[KMGT]B|kWh?|岁|年|天)"
@@ -45,17 +46,29 @@ _PLAIN, _FRACTIONS = NumberFormat(), NumberFormat(unit=FRACTION)
 class NumberSniffer:
     def __init__(self, sample: Table, names: list[str]) -> None:
         self._sample, self._names = sample, names
+        self._probes: dict[str, list[object]] = {}
 
     def probes(self, name: str) -> list[object]:
         """Some cells that are not missing, from all over the sample."""
-        key = CategoryNormalizer().key
+        if name not in self._probes:
+            self._probes[name] = self._find_probes(name)
+        return self._probes[name]
+
+    def _find_probes(self, name: str) -> list[object]:
+        is_filled = cache(CategoryNormalizer().key)  # most columns have few different cells
         for most in (_PROBES, self._sample.size):
             cells = (
                 cell[:_PROBED_CHARACTERS] if isinstance(cell, str) else plain_cell(cell)
                 for cell in self._some(name, most)
             )
             found = [
-                cell for cell in cells if (isinstance(cell, str) and len(cell) > _LONGEST_MARKER) or key(cell)
+                cell
+                for cell in cells
+                if (
+                    len(cell) > _LONGEST_MARKER or is_filled(cell)
+                    if isinstance(cell, str)
+                    else canonical_str(cell)
+                )
             ]
             if len(found) >= _FEWEST_PROBES or self._sample.size <= most:
                 break
@@ -76,8 +89,11 @@ class NumberSniffer:
         texts = [cell.strip() if isinstance(cell, str) else canonical_str(cell) for cell in self.probes(name)]
         if not asked and _has_codes(texts):
             return None
+        if not any(map(_COULD_BE_NUMBER.search, set(texts))):
+            return None
         unit = _unit(texts)
-        parsed = [number_in(text, unit=unit) if len(text) < _LONGEST_NUMBER else None for text in texts]
+        by_text = {text: number_in(text, unit=unit) for text in set(texts) if len(text) < _LONGEST_NUMBER}
+        parsed = list(map(by_text.get, texts))
         numbers = sum(number is not None and not math.isnan(number) for number in parsed)
         if not numbers or parsed.count(None) > _MOST_WORD_SHARE * numbers:
             return None
@@ -140,7 +156,9 @@ class NumberSniffer:
 def _unit(texts: list[str]) -> str:
     """What follows the numbers, if it is always the same and is not a currency, which needs no naming."""
     found = (
-        _UNIT.fullmatch(text) or _ANY_UNIT.fullmatch(text) for text in texts if len(text) < _LONGEST_NUMBER
+        _UNIT.fullmatch(text) or _ANY_UNIT.fullmatch(text)
+        for text in set(texts)
+        if len(text) < _LONGEST_NUMBER
     )
     units = {match[1] for match in found if match}
     return units.pop() if len(units) == 1 and number_in(f"1{min(units)}") is None else ""

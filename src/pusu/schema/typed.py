@@ -46,7 +46,7 @@ class Texts(Struct, frozen=True):
     def __getitem__(self, rows: np.ndarray) -> Texts:
         data, offsets = memoryview(self.strings.data.data), self.strings.offsets
         firsts, ends = (rows, rows + 1) if self.indptr is None else (self.indptr[rows], self.indptr[rows + 1])
-        chosen = b"".join(data[low:high] for low, high in zip(offsets[firsts], offsets[ends], strict=True))
+        chosen = b"".join(map(data.__getitem__, map(slice, offsets[firsts].tolist(), offsets[ends].tolist())))
         places = concat_ranges(firsts, ends - firsts)
         strings = Strings(
             np.frombuffer(chosen, np.uint8), lengths_to_indptr(offsets[places + 1] - offsets[places])

@@ -14,7 +14,7 @@ TUNED_SAMPLE_ROWS, PLAIN_SAMPLE_ROWS = 50_000, 20_000
 EVIDENCE_CELLS = 40_000_000
 FEWEST_FITTED_ROWS = 200  # whatever that costs, since fewer would make the weights noise
 # A text has about a hundred weights, which settle on this much; finding its n-grams again is the main cost.
-TEXT_ROWS, TEXT_BYTES = 12_000, 8 * 2**20
+TEXT_ROWS, TEXT_BYTES = 9_000, 8 * 2**20
 # More texts of one layout than this share their weights.
 MOST_UNTIED = 4
 

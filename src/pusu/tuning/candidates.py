@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pusu.distributions.log_ratio import grid_evidence
+from pusu.distributions.log_ratio import column_evidence, grid_evidence
 from pusu.evidence.binning import Binning
 from pusu.evidence.held_out import INNER_FOLDS, DedupedSample
 from pusu.tuning import budgets
@@ -71,16 +71,8 @@ class Candidates:
         by_fold = self.counts(cases, n_cases, counted).reshape(INNER_FOLDS, n_cells + 1, -1)[:, :-1]
         without = (by_fold.sum(axis=0) - by_fold).astype(np.float32)
         evidence = np.zeros((INNER_FOLDS, n_cells + 1, self.sample.n_classes), np.float32)
-        occurs = np.bincount(cases.take(rows), minlength=n_cases).reshape(INNER_FOLDS, -1)[:, :-1] > 0
-        for fold in np.flatnonzero(occurs.any(axis=1)):
-            wanted = np.flatnonzero(occurs[fold])
-            evidence[fold, wanted] = self._evidence(binned, without[fold], wanted)
+        evidence[:, :-1] = column_evidence(without, binned.bandwidth, self.smoothing, binned.blank)
         return evidence.reshape(n_cases, -1).take(cases.take(rows), axis=0)
-
-    def _evidence(
-        self, binned: BinnedColumn, counts: np.ndarray, cells: np.ndarray, left_out: np.ndarray | float = 0.0
-    ) -> np.ndarray:
-        return grid_evidence(counts, (binned.bandwidth,), self.smoothing, cells, left_out, [binned.blank])
 
     def _without_row(self, binned: BinnedColumn, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """It is worked out once for each case: a cell and a stratum."""
@@ -96,6 +88,13 @@ class Candidates:
         cell, stratum = np.divmod(cases, n_strata)
         left_out = np.zeros((len(cases), self.sample.n_classes), np.float32)
         left_out[np.arange(len(cases)), self._stratum_classes[stratum]] = self._stratum_weights[stratum]
-        evidence = self._evidence(binned, counts, np.minimum(cell, n_cells - 1), left_out)
+        evidence = grid_evidence(
+            counts,
+            (binned.bandwidth,),
+            self.smoothing,
+            np.minimum(cell, n_cells - 1),
+            left_out,
+            [binned.blank],
+        )
         evidence[cell == n_cells] = 0
         return evidence.take(case_of_row, axis=0)

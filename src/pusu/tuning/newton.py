@@ -47,8 +47,8 @@ _STEP_LENGTHS = (1.0, 0.4, 0.1, 0.02, 0.002)
 _RELATIVE_DAMPING = 1e-5
 _ABSOLUTE_DAMPING = 1e-9
 # The Hessian's sample needs several draws for each unknown to have full rank, and a small one saves no time.
-_LEAST_DRAWS = 4000
-_DRAWS_PER_SOURCE = 20
+_LEAST_DRAWS = 2000
+_DRAWS_PER_SOURCE = 8
 _DRAWS_PER_BIAS = 4
 
 # The quadratic model is itself approximate, so a few changes of the active set are enough for one step.

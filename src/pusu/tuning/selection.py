@@ -45,7 +45,9 @@ class StackedModel:
 
         `counted` is every row's weight in the tables' counts. `known` is the first part, if at hand.
         """
-        known = self.offered.log_likelihood_ratios.take(rows, axis=1) if known is None else known
+        if known is None:
+            known = self.offered.log_likelihood_ratios
+            known = known if len(rows) == known.shape[1] else known.take(rows, axis=1)
         fresh = self.weight_groups[len(known) - len(self.offered.ridge) :]
         if not fresh:
             return known
@@ -61,12 +63,13 @@ class StackedModel:
         list((ordered_map if threaded else map)(fill, range(len(fresh))))
         return evidence
 
-    def refit(self, evidence: np.ndarray, rows: np.ndarray) -> None:
+    def refit(self, evidence: np.ndarray, counted: np.ndarray, rows: np.ndarray) -> None:
+        """Rows that are not counted have no part in it."""
         sample, n_groups = self.candidates.sample, len(self.weight_groups)
         ridge = np.append(self.offered.ridge, np.full(n_groups, _RIDGE))
         signed = np.append(self.offered.signed, np.zeros(n_groups, bool))
         centre = np.append(self.offered.centre, np.zeros(n_groups))
-        labels, weights = sample.targets.codes[rows], sample.scoring_weights(rows)
+        labels, weights = sample.targets.codes[rows], sample.scoring_weights(rows) * (counted[rows] > 0)
         problem = Problem(evidence, labels, weights, self.log_prior, ridge, signed, centre)
         self.fit = fit_weights(problem, self.fit)
         self.scores = self.fit.scores(evidence)
@@ -107,7 +110,7 @@ class _Search:
         self.admitted: set[str] = set()  # columns that have been offered a weight
         self.evidence = model.evidence(counted, rows)
         if len(self.evidence):
-            model.refit(self.evidence, rows)
+            model.refit(self.evidence, counted, rows)
 
     def first_round(self) -> None:
         self._offer(self._weight_groups(budgets.OWN_WEIGHTS_AT_FIRST))
@@ -144,7 +147,7 @@ class _Search:
     def _offer(self, groups: list[list[BinnedColumn]]) -> None:
         self.model.weight_groups = self.model.weight_groups + groups
         self.evidence = self.model.evidence(self.counted, self.rows, self.evidence)
-        self.model.refit(self.evidence, self.rows)
+        self.model.refit(self.evidence, self.counted, self.rows)
 
     def _try_all_together(self) -> None:
         """Offer every column under one weight: many that are too weak alone may tell together."""

@@ -130,15 +130,18 @@ class Tuner:
         held_rows, scores = [], []
         for fold in range(n_folds):
             held = sample.folds[rows] == fold
+            fitted = (
+                rows[~held] if n_columns else rows
+            )  # copying the offered evidence would cost more than it saves
             model = forward_select(
-                self.candidates, offered, self.log_prior, weights * (sample.folds != fold), rows[~held]
+                self.candidates, offered, self.log_prior, weights * (sample.folds != fold), fitted
             )
             held_rows.append(rows[held])
             scores.append(model.fit.scores(model.evidence(weights, rows[held], by_fold=True)))
-        if n_folds > 1:
+        if n_folds > 1 and n_columns:
             model = forward_select(self.candidates, offered, self.log_prior, weights, rows)
-        else:  # so many rows that a fifth more would hardly change the selection
-            model.refit(model.evidence(weights, rows), rows)
+        else:  # nothing to select, or so many rows that a fifth more would hardly change it
+            model.refit(model.evidence(weights, rows), weights, rows)
             model.drop_unused()
         return model, OutOfFold(np.concatenate(held_rows), LogScores(np.concatenate(scores)))
 
