@@ -25,7 +25,7 @@ from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
 
 _BINS = (3, 8, 20)  # each is tried with twice as many rows as its square
-_MOST_VALUES, _MOST_COLUMNS, _MOST_PAIRS = 96, 40, 24
+_MOST_VALUES, _MOST_COLUMNS, _MOST_PAIRS = 96, 40, 48
 _SEARCH_STEPS, _EVIDENCE_CELLS = 4e8, 8e6  # pairs × rows × 2 × classes, and pairs × rows × classes
 _BINNINGS_PER_COLUMN = 2
 # In standard deviations. The bar is high, since the rows that choose the pairs also judge them.
