@@ -1,6 +1,6 @@
-"""Accuracy and log loss of the default model on public data, beside scikit-learn's.
+"""Accuracy and log loss of the default model on public data, beside scikit-learn's and LightGBM's.
 
-python benchmarks/accuracy.py DATA [tables|text] [--alone]
+uv run --with lightgbm python benchmarks/accuracy.py DATA [tables|text] [--alone]
 """
 
 import sys

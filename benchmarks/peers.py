@@ -3,7 +3,6 @@
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -73,14 +72,57 @@ def logistic(numbers, categories, **options):
     return make_pipeline(columns, LogisticRegression(**options))
 
 
+class Boosting(ClassifierMixin, BaseEstimator):
+    """LightGBM. It stops early on an inner fifth, and is then fitted to all rows with that many trees."""
+
+    def __init__(self, numbers, categories):
+        self.numbers, self.categories = numbers, categories
+
+    def _coded(self, rows):
+        parts = [rows[self.numbers].to_numpy(float)]
+        return np.hstack(
+            [*parts, self.encoder_.transform(rows[self.categories])] if self.categories else parts
+        )
+
+    def fit(self, rows, labels):
+        from lightgbm import Dataset, early_stopping, train
+
+        self.classes_, labels = np.unique(labels, return_inverse=True)
+        self.encoder_ = codes().fit(rows[self.categories]) if self.categories else None
+        settings = {
+            "learning_rate": 0.06,
+            "feature_fraction": 0.6,
+            "lambda_l2": 1,
+            "min_data_in_leaf": 10,
+            "verbose": -1,
+        }
+        many = len(self.classes_) > 2
+        settings |= (
+            {"objective": "multiclass", "num_class": len(self.classes_)} if many else {"objective": "binary"}
+        )
+        cells, held = self._coded(rows), np.random.default_rng(0).random(len(rows)) < 0.2
+        places = list(range(len(self.numbers), cells.shape[1]))
+        inner, check, whole = (
+            Dataset(cells[some], labels[some], categorical_feature=places)
+            for some in (~held, held, slice(None))
+        )
+        trial = train(
+            settings, inner, 2000, valid_sets=[check], callbacks=[early_stopping(30, verbose=False)]
+        )
+        self.booster_ = train(settings, whole, trial.best_iteration)
+        return self
+
+    def predict_proba(self, rows):
+        predicted = self.booster_.predict(self._coded(rows))
+        return predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
+
+    def predict(self, rows):
+        return self.classes_[self.predict_proba(rows).argmax(axis=1)]
+
+
 def table_peers(table):
-    numbers, categories = column_kinds(table)
-    coded = make_column_transformer(("passthrough", numbers), (codes(), categories))
-    return {
-        "scikit-learn NB": MixedNB(numbers, categories),
-        "logistic": logistic(numbers, categories, max_iter=1000),
-        "boosting": make_pipeline(coded, HistGradientBoostingClassifier(max_iter=60, early_stopping=False)),
-    }
+    kinds = column_kinds(table)
+    return {"scikit-learn NB": MixedNB(*kinds), "LightGBM": Boosting(*kinds)}
 
 
 def text_svm(texts):
