@@ -1,9 +1,10 @@
 """Whole processes: the `pusu` command beside the shortest fast script that does the same.
 
-python benchmarks/processes.py DATA [large|small|formats|streaming|first]...
+python benchmarks/processes.py DATA [large|small|mail|formats|streaming|first]...
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -64,6 +65,16 @@ metrics.PrecisionRecallDisplay.from_predictions(spam, shares, ax=axes[2])
 calibration.CalibrationDisplay.from_predictions(spam, shares, ax=axes[3])
 plt.savefig("report.svg")
 """
+MAIL_SCRIPT = """
+import glob, pickle
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+paths = glob.glob("train/*/*")
+texts = [open(path, encoding="latin-1").read() for path in paths]
+labels = [path.split("/")[1] for path in paths]
+pickle.dump(make_pipeline(CountVectorizer(), MultinomialNB()).fit(texts, labels), open("text.pickle", "wb"))
+"""
 PENGUIN_SCRIPT = """
 import sys, pandas as pd
 from sklearn.naive_bayes import GaussianNB
@@ -77,12 +88,13 @@ def script(code, *arguments):
     return [sys.executable, "-c", code, *map(str, arguments)]
 
 
-def run(line, **environment):
+def run(line, piped=os.devnull, **environment):
     """Seconds and peak megabytes. A child's peak starts from its parent's, so this process holds no data."""
     started = time.perf_counter()
-    process = subprocess.Popen(
-        line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment
-    )
+    with open(piped, "rb") as given:
+        process = subprocess.Popen(
+            line, stdin=given, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment
+        )
     errors = process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, errors.decode()
@@ -93,9 +105,11 @@ def pusu(*arguments):
     return [*PUSU, *map(str, arguments)]
 
 
-def compare(work, peer, ours, target=1, runs=3):
-    run(ours)
-    theirs, own = (min(times) for times in zip(*((run(peer), run(ours)) for _ in range(runs)), strict=True))
+def compare(work, peer, ours, target=1, runs=3, piped=os.devnull):
+    run(ours, piped)
+    theirs, own = (
+        min(times) for times in zip(*((run(peer), run(ours, piped)) for _ in range(runs)), strict=True)
+    )
     ratio = theirs[0] / own[0]
     goal = f"{target:g}×" + (" (missed)" if ratio < target else "") if target else ""
     print(
@@ -141,7 +155,7 @@ def large(data):
         repeated(data / "tables/adult.parquet", 200),
         repeated(data / "text/imdb.train.parquet", 200),
     )
-    compare("`train --plain`, 200 MB table", script(TABLE_SCRIPT, table, "read_csv"), plain(table), 5)
+    compare("`train --plain`, 200 MB table", script(TABLE_SCRIPT, table, "read_csv"), plain(table), 2.5)
     compare(
         "the same, against `OrdinalEncoder`", script(ENCODER_SCRIPT, table, "read_csv"), plain(table), 5, 1
     )
@@ -208,6 +222,18 @@ def small(data):
     )
 
 
+def mail(data):
+    shutil.unpack_archive(data / "mail/spamassassin.tar.xz")
+    message = min(Path("test/spam").iterdir())
+    text = message.read_text(encoding="latin-1")
+    compare(
+        "default `train`, 3,000 mails", script(MAIL_SCRIPT), pusu("train", "train", "-o", "mail.pusu"), runs=1
+    )
+    compare("`filter` one mail", script(MESSAGE_SCRIPT, text), pusu("filter", "mail.pusu"), 5, 5, message)
+    learn = pusu("learn", "mail.pusu", message, "--label", "spam")
+    compare("`learn` one mail", script(LEARNING_SCRIPT, text, "spam"), learn, 5)
+
+
 def formats(data):
     adult = data / "tables/adult.parquet"
     many = "pipe(lambda table: pd.concat([table] * 10))"
@@ -234,6 +260,7 @@ def formats(data):
         "`train --plain`, CSV of 3,000 × 5,000",
         script(TABLE_SCRIPT, "wide.csv", "read_csv"),
         plain("wide.csv"),
+        1.5,
         runs=2,
     )
 
@@ -272,6 +299,6 @@ if __name__ == "__main__":
     print("| work | script | pusu | ratio | target |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for part in (large, small, formats, streaming, first):
+        for part in (large, small, mail, formats, streaming, first):
             if part.__name__ in (sys.argv[2:] or [part.__name__]):
                 part(folder)

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import pusu
+from pusu import limits
+from pusu.io import memory
 from pusu.render.promises import promises
 from pusu.tuning import budgets
 
@@ -294,3 +296,27 @@ def test_a_few_slips_do_not_hide_the_year():
     table.loc[:3, "year"] = 0
     model = pusu.train(table, "y")
     assert model.columns["year"] == "ignore" and model.estimate.later.column == "year"
+
+
+def test_equal_rows_are_not_ranked_against_their_own_labels():
+    random = np.random.default_rng(0)
+    plan = random.choice(list("abc"), 3000)
+    table = {"plan": plan, "y": random.random(3000) < np.where(plan == "a", 0.35, 0.05)}
+    model = pusu.train(table, "y")
+    assert model.estimate.roc_auc == pytest.approx(model.evaluate(table).roc_auc, abs=0.04)
+    assert model.estimate.top_tenth.recall > 0.17
+
+
+def test_pruning_while_counting_does_not_favour_the_last_class(monkeypatch):
+    def texts(count, seed):
+        random = np.random.default_rng(seed)
+        labels = np.arange(count) * 2 // count
+        words = random.zipf(1.2, (count, 150)) % 10**6
+        words[:, 0] = np.where(random.random(count) < 0.8, labels, 1 - labels) + 10**7
+        return pd.DataFrame({"text": [" ".join(f"w{word}" for word in row) for row in words], "y": labels})
+
+    monkeypatch.setattr(limits, "TERMS", 60_000)
+    monkeypatch.setattr(memory, "CHUNK_BYTES", 2**17)
+    model = pusu.train(texts(3000, 0), "y")
+    got = model.evaluate(texts(3000, 1)).accuracy
+    assert model.counts.pruned and got > 0.76 and model.estimate.accuracy == pytest.approx(got, abs=0.04)

@@ -73,20 +73,11 @@ class Vocabulary:
 
     def find(self, data: np.ndarray, spans: np.ndarray, grow: bool) -> np.ndarray:
         """The number of the term in each span of a padded buffer. A new one is added, or else is -1."""
-        if self._table is None and self.n_sorted == self.size and not grow:
+        if self._table is None and self.size - self.n_sorted < _MOST_BISECTED:
             # A few terms are found sooner by bisection than by building the table.
             self._bisected += len(spans)
-            if self._bisected < min(self.size // 4, _MOST_BISECTED):
-                keys = [
-                    (group, data[start : start + length].tobytes())
-                    for start, length, group, *_ in spans.tolist()
-                ]
-                places = [self._place(key) for key in keys]
-                found = [
-                    at if at < self.size and self[at] == key else -1
-                    for at, key in zip(places, keys, strict=True)
-                ]
-                return np.array(found, np.int32)
+            if self._bisected < min(self.n_sorted // 4, _MOST_BISECTED):
+                return self._bisect(data, spans, grow)
         terms = np.empty(len(spans), np.int32)
         find, done, room = find_spans.for_workload(10 * len(spans)), 0, 0
         while True:
@@ -97,11 +88,33 @@ class Vocabulary:
             if done == len(spans):
                 return terms
             room = min(len(spans) - done, max(_LEAST_ROOM, 2 * self.size))
-            self.text = grown(
-                self.text, self.offsets[self.size] + int(spans[done : done + room, 1].sum()) + PADDING
-            )
-            self.groups = grown(self.groups, self.size + room)
-            self.offsets = grown(self.offsets, len(self.groups) + 1)
+            self._make_room(room, int(spans[done : done + room, 1].sum()))
+
+    def _bisect(self, data: np.ndarray, spans: np.ndarray, grow: bool) -> np.ndarray:
+        known = {self[term]: term for term in range(self.n_sorted, self.size)}
+        keys = [
+            (group, data[start : start + length].tobytes()) for start, length, group in spans[:, :3].tolist()
+        ]
+        for key in dict.fromkeys(keys):
+            if key in known:
+                continue
+            if (place := self._place(key)) < self.n_sorted and self[place] == key:
+                known[key] = place
+            elif grow:
+                known[key] = self._append(*key)
+        return np.array([known.get(key, -1) for key in keys], np.int32)
+
+    def _append(self, group: int, spelt: bytes) -> int:
+        term, start = self.size, int(self.offsets[self.size])
+        self._make_room(1, len(spelt))
+        self.text[start : start + len(spelt)] = np.frombuffer(spelt, np.uint8)
+        self.offsets[term + 1], self.groups[term], self.size = start + len(spelt), group, term + 1
+        return term
+
+    def _make_room(self, terms: int, n_bytes: int) -> None:
+        self.text = grown(self.text, self.offsets[self.size] + n_bytes + PADDING)
+        self.groups = grown(self.groups, self.size + terms)
+        self.offsets = grown(self.offsets, len(self.groups) + 1)
 
     def find_all(self, other: Vocabulary, grow: bool) -> np.ndarray:
         return self.find(other.text, spans_in(other.strings, other.groups[: other.size]), grow)
