@@ -168,7 +168,7 @@ class StackingFeatures(NamedTuple):
     @classmethod
     def of_log_likelihoods(cls, scores: Sequence[np.ndarray]) -> StackingFeatures:
         """From arrays of (rows, classes)."""
-        finite = np.nan_to_num(np.array(scores), neginf=-np.finfo(np.float64).max / 2)
+        finite = np.nan_to_num(np.array(scores, np.float64), neginf=-np.finfo(np.float64).max / 2)
         ratios = np.maximum(finite - finite.max(axis=2, keepdims=True), -_LARGEST_GAP)
         zeros = np.zeros(len(scores))
         return cls(ratios.astype(np.float32), zeros + _UNIT_RIDGE, zeros.astype(bool), zeros)

@@ -48,6 +48,7 @@ def splitmix64(numbers: np.ndarray) -> np.ndarray:
 
 def narrowed(values: np.ndarray) -> np.ndarray:
     """Numbers that are not negative, in the smallest type that holds them exactly."""
-    largest = int(min(values.max(initial=0), np.iinfo(np.uint32).max))
-    small = values.astype(np.min_scalar_type(largest))
+    if (largest := values.max(initial=0)) > np.iinfo(np.uint32).max:
+        return values
+    small = values.astype(np.min_scalar_type(int(largest)))
     return small if np.array_equal(small, values) else values
