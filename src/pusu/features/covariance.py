@@ -65,7 +65,7 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
     def __post_init__(self) -> None:
         width = len(self.columns)
         if len(self.ranges) != width or any(
-            own.low >= own.high or own.partner >= width for own in self.ranges
+            not 0 < own.high - own.low < np.inf or own.partner >= width for own in self.ranges
         ):
             raise ValueError("its ranges do not fit its columns")
 
@@ -184,6 +184,7 @@ def _estimates(sums: np.ndarray) -> Iterator[Ellipsoids]:
     centres = (firsts + _MEAN_ROWS * overall) / (rows + _MEAN_ROWS)
     across = firsts[:, :, None] * centres[:, None]
     scatter = seconds - across - across.swapaxes(1, 2) + (rows * centres)[:, :, None] * centres[:, None]
+    scatter = _without_negative_variance(scatter)
     variances = np.maximum(seconds.sum(axis=0).diagonal() / n_rows - overall**2, 0) + 1 / _STEPS**2
     pooled = scatter.sum(axis=0) / n_rows + np.diag(_VARIANCE_FLOOR * variances)
     for own, diagonal in _SHRINKAGES:
@@ -195,6 +196,12 @@ def _estimates(sums: np.ndarray) -> Iterator[Ellipsoids]:
         yield Ellipsoids(
             1.0, centres, np.linalg.inv(factors), peaks - peaks.mean(), _DEGREES_OF_FREEDOM if own else None
         )
+
+
+def _without_negative_variance(scatter: np.ndarray) -> np.ndarray:
+    """There can be some if a model with no record has unlearned rows that it never learned."""
+    variances, directions = np.linalg.eigh(scatter)
+    return scatter - (directions * np.minimum(variances, 0)[:, None]) @ directions.swapaxes(1, 2)
 
 
 def _whitened(densities: Ellipsoids, places: np.ndarray) -> np.ndarray:

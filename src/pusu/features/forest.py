@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -174,6 +175,8 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
             raise ValueError("its weights do not fit its trees")
         for axis in self.axes:
             axis.binning.require_fit(context.schema)
+        if next(islice(self.nodes.by_depth(), MOST_DEPTH, None), None) is not None:
+            raise ValueError("its trees are too deep")
         return FittedForest(self, statistics, params, context) if params.weights[0] else None
 
 
