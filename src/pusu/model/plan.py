@@ -39,9 +39,8 @@ class Plan(Schema, frozen=True):
                 or second is None
                 or first.renamed(normalize_name) != second.renamed(normalize_name)
             ):
-                return (
-                    f"they bin, pair or split the column {(first or second).columns[0]!r} in different ways"
-                )
+                column = (first or second).columns[0]
+                return f"they bin, combine or split the column {column!r} in different ways"
         other_target = (
             self.target and other.target and normalize_name(self.target) != normalize_name(other.target)
         )

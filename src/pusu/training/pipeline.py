@@ -108,6 +108,7 @@ def train_like(
     runner: Runner, target: object, weight: object, options: Options, plan: Plan, params: Hyperparameters
 ) -> Trained:
     changes_tuning = plan.tuned and (options.plain or options.smoothing is not None)
+    changes_tuning |= options.simple and any(feature.joint_name for feature in plan.features)
     if options.columns or options.group or options.time or options.needs_threshold or changes_tuning:
         raise PusuError(
             f"{option('like')} takes the columns, the tuning and the threshold from the other model. "
