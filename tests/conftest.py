@@ -54,6 +54,34 @@ def command(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def entangled():
+    """Makes a seeded table whose label shows only in two numbers together, and in two categories."""
+
+    def make(rows, seed=0, classes=3):
+        random = np.random.default_rng(seed)
+        label, first, length = (
+            random.integers(0, classes, rows),
+            random.integers(0, 3, rows),
+            random.normal(0, 3, rows),
+        )
+        second = np.where(random.random(rows) < 0.7, (first + label) % 3, random.integers(0, 3, rows))
+        table = {
+            "length": length.round(2),
+            "width": (length + random.normal(0.6 * label, 0.5)).round(2),
+            "noise": random.normal(0, 1, rows).round(2),
+            "first": np.array(list("pqr"))[first],
+            "second": np.array(list("ijk"))[second],
+        }
+        for name in ("noise", "second"):
+            table[name] = np.where(random.random(rows) < 0.06, None, table[name])
+        return {name: cells.tolist() for name, cells in table.items()} | {
+            "label": [f"c{own}" for own in label]
+        }
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def customers():
     """Makes a seeded table whose label follows a number, a category, a pair of columns and a text."""
 

@@ -1,5 +1,6 @@
 """Every kind of table model gives the same answers in SQL."""
 
+import json
 import os
 from functools import cache
 from pathlib import Path
@@ -9,11 +10,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import pusu
+from pusu.evidence.description import Joint, Scope
 
 COUNTS = {"n": "multinomial", "m": "multinomial"}
 OPTIONS = {
     "plain": {"plain": True},
     "tuned": {},
+    "simple": {"simple": True},
     "binned": {"plain": True, "columns": {"x": "binned", "n": "binned"}},
     "bag": {"plain": True, "columns": COUNTS, "prior": "tokens"},
     "tuned bag": {"columns": COUNTS | {"x": "gaussian"}},
@@ -55,10 +58,62 @@ def test_kinds(engine, kind):
     engine.agrees(trained(kind), sample(300, 1, colours="pQz"))
 
 
-def test_the_samples_cover_pairs_and_thresholds():
-    assert trained("tuned").inspect()["pairs"]
+def test_the_samples_cover_trees_and_thresholds():
+    assert "trees" in trained("tuned").inspect()["joint"]
     model, data = trained("threshold"), sample(300, 1)
     assert (model.predict(data) != np.array(model.classes)[model.predict_proba(data).argmax(axis=1)]).any()
+
+
+@pytest.fixture(scope="module")
+def joint(entangled):
+    """Its column `first` has enough rare values for the trees to give them a level, and no blanks."""
+    table = entangled(900)
+    table["first"][:30] = [f"rare {row // 2}" for row in range(30)]
+    model = pusu.train(table, "label")
+    _, trees = (own.formula for own in model.scorer.describe(Scope.FULL) if isinstance(own, Joint))
+    assert any(trees.others)
+    return model
+
+
+def test_trees_and_covariance(engine, joint, entangled):
+    table, random = entangled(200, seed=1), np.random.default_rng(0)
+    odd = {
+        "length": [None, 1e9, -1e9],
+        "width": [None, 1e-310],
+        "first": [None, "new", " P "],
+        "second": ["new"],
+    }
+    for name, cells in odd.items():
+        for row in random.choice(200, 50):
+            table[name][row] = cells[row % len(cells)]
+    engine.agrees(joint, {name: [*cells, None] for name, cells in table.items()})
+
+
+def test_trees_and_covariance_read_the_parts_of_dates(engine):
+    random = np.random.default_rng(0)
+    start = np.datetime64("2023-01-02") + random.integers(0, 700, 1000)
+    wait, size = random.integers(0, 60, 1000), random.normal(0, 1, 1000)
+    busy, flag = np.is_busday(start, "1110000"), random.random(1000) < 0.5
+    label = random.random(1000) < np.where(busy ^ flag, 0.85, 0.15)
+    table = {
+        "start": start.astype(str),
+        "end": (start + wait).astype(str),
+        "flag": flag,
+        "due": wait + size + label,
+    }
+    model = pusu.train(table, label)
+    found = model.inspect()
+    assert [bool(found["derived"].keys() & own["columns"]) for own in found["joint"].values()] == [True, True]
+    rows = {name: cells[:100].tolist() for name, cells in table.items()}
+    rows["start"][:5] = rows["end"][3:8] = [None] * 5
+    engine.agrees(model, rows)
+
+
+def test_a_released_model_with_pairs(engine):
+    path = Path(__file__).parents[1] / "core" / "released" / "format-1-tuned-pairs.pusu"
+    model, rows = pusu.load(path), json.loads(path.with_suffix(".json").read_text("utf-8"))["rows"]
+    assert model.inspect()["pairs"]
+    engine.agrees(model, {name: [row[name] for row in rows] for name in rows[0]})
 
 
 def test_values_on_the_edges_of_bins(engine):

@@ -17,11 +17,18 @@ _NUMERAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?0*[12]?[0-9]?[0-9])?$"
 _PRINTED = 25  # characters that hold any float
 
 
+def _padded(values: Sequence[float]) -> tuple[str, int]:
+    """The values in one text, and the width that each takes."""
+    printed = list(map(repr, values))
+    width = max(map(len, printed))
+    return "".join([number.ljust(width) for number in printed]), width
+
+
 class Dialect(ABC):
     title: str
     most_columns: float = math.inf
     real = "DOUBLE"
-    character = "chr"
+    character, code_point = "chr", "ascii"
     extremes = ("least", "greatest")
     has_booleans = True
     normalises = False  # whether `translate` also applies NFKC
@@ -83,6 +90,10 @@ class Dialect(ABC):
         """One of the values, counting from 1, in constant time."""
 
     @abstractmethod
+    def pick_whole(self, values: Sequence[int], place: str) -> str:
+        """Likewise, as a 64-bit integer. It is NULL where the place is."""
+
+    @abstractmethod
     def query(self, table: str, steps: Sequence[Step], added: Step) -> str:
         """The table's own columns, then `added`.
 
@@ -97,7 +108,7 @@ class SQLite(Dialect):
     title = "SQLite"
     most_columns = 2000
     real = "REAL"
-    character = "char"
+    character, code_point = "char", "unicode"
     extremes = ("min", "max")
     has_booleans = False
 
@@ -137,12 +148,16 @@ class SQLite(Dialect):
         return f"CAST({cell} AS REAL)"
 
     def pick(self, values: Sequence[float], place: str) -> str:
+        return f"CAST({self._cut(values, place)} AS REAL)"
+
+    def pick_whole(self, values: Sequence[int], place: str) -> str:
+        return f"CAST({self._cut(values, place)} AS INTEGER)"
+
+    def _cut(self, values: Sequence[float], place: str) -> str:
         # There are no arrays, but a blob is cut without being scanned. In UTF-16 it is twice as long.
-        printed = list(map(repr, values))
-        width = max(map(len, printed))
+        packed, width = _padded(values)
         size = f"length(CAST('{'':{width}}' AS BLOB))"
-        packed = "".join(number.ljust(width) for number in printed)
-        return f"CAST(substr(CAST('{packed}' AS BLOB), ({place} - 1) * {size} + 1, {size}) AS REAL)"
+        return f"substr(CAST('{packed}' AS BLOB), ({place} - 1) * {size} + 1, {size})"
 
     def query(self, table: str, steps: Sequence[Step], added: Step) -> str:
         # OFFSET keeps a step from being copied into each use of it.
@@ -176,6 +191,11 @@ class DuckDB(Dialect):
 
     def pick(self, values: Sequence[float], place: str) -> str:
         return f"('[{','.join(map(repr, values))}]'::DOUBLE[])[{place}]"
+
+    def pick_whole(self, values: Sequence[int], place: str) -> str:
+        # Long lists are slow to plan, and ASCII text is cut without being scanned.
+        packed, width = _padded(values)
+        return f"CAST(substr('{packed}', ({place} - 1) * {width} + 1, {width}) AS BIGINT)"
 
     def query(self, table: str, steps: Sequence[Step], added: Step) -> str:
         # LATERAL would become a join and shuffle the rows, so each row travels through the steps whole.
@@ -214,6 +234,9 @@ class Postgres(Dialect):
 
     def pick(self, values: Sequence[float], place: str) -> str:
         return f"('{{{','.join(map(repr, values))}}}'::float8[])[{place}]"
+
+    def pick_whole(self, values: Sequence[int], place: str) -> str:
+        return f"('{{{','.join(map(repr, values))}}}'::int8[])[{place}]"
 
     def query(self, table: str, steps: Sequence[Step], added: Step) -> str:
         source = ""

@@ -9,13 +9,26 @@ import numpy as np
 
 from pusu.distributions.log_scores import LogScores
 from pusu.errors import PusuError, listing
-from pusu.evidence.description import Densities, Intervals, Levels, LookupTable, Quadratic, Scope, TokenTable
+from pusu.evidence.description import (
+    Densities,
+    EllipsoidSum,
+    Intervals,
+    Joint,
+    Levels,
+    LookupTable,
+    Quadratic,
+    Scope,
+    TokenTable,
+    TreeSum,
+)
 from pusu.export.sql.cells import Numbers, Values
 from pusu.export.sql.dates import Dates, derived
 from pusu.export.sql.dialects import Dialect
-from pusu.export.sql.syntax import Step, case, chain, kept
+from pusu.export.sql.ellipsoids import ellipsoid_sum
+from pusu.export.sql.syntax import Calculation, Step, case, chain, kept
+from pusu.export.sql.trees import tree_sum
 from pusu.model.scorer import Scorer
-from pusu.wording import kind_option
+from pusu.wording import kind_option, option
 
 _MOST_NUMBERS = 5_000_000  # about 100 MB of SQL
 _FARTHEST = 1e153  # in a normal density's own units; its square still fits in a float
@@ -43,19 +56,27 @@ class Evidence:
         self._lookups: list[_Lookup] = []
         self._products: list[_Product] = []
         self._curves: list[list[str]] = [[] for _ in scorer.labels]  # each class's other terms
+        self._calculations: list[Calculation] = []
         cells = sum(term.size for term in scorer.describe(Scope.OUTLINE) if not isinstance(term, Densities))
         if cells * len(scorer.labels) > _MOST_NUMBERS:
             raise PusuError(
                 f"This model is too large for SQL: it has over {_MOST_NUMBERS:,} numbers. Train "
-                f"with {kind_option('COL', 'ignore')} for columns with very many values, or use `predict`."
+                f"with {kind_option('COL', 'ignore')} for columns with very many values, "
+                f"or with {option('simple')}, or use `predict`."
             )
         tables = []
-        for term in scorer.describe(Scope.FULL):
+        for at, term in enumerate(scorer.describe(Scope.FULL)):
             match term:
                 case LookupTable(evidence=LogScores() as evidence):
                     tables += [(term.axes, evidence)] if evidence.nonzero().any() else []
                 case Densities(formula=Quadratic() as formula) | TokenTable(formula=Quadratic() as formula):
                     self._add_formula(term.columns, formula, term.least)
+                case Joint(formula=TreeSum() as trees):
+                    levels = list(map(self._level, trees.axes, trees.others))
+                    self._add_calculation(tree_sum(dialect, trees, levels, f"j{at}"))
+                case Joint(formula=EllipsoidSum() as ellipsoids):
+                    numbers = [self._reader(Numbers, column).name for column in term.columns]
+                    self._add_calculation(ellipsoid_sum(dialect, ellipsoids, numbers, f"j{at}"))
                 case _:
                     raise PusuError(
                         f"The evidence of {listing(term.columns)} cannot be written in SQL. "
@@ -81,6 +102,10 @@ class Evidence:
             if reader.column.sources
         }:
             steps.append(kept(*steps[-1]) | parts)
+        carried = kept(*(reader.name for reader in self._readers.values()))
+        for calculation in self._calculations:
+            steps += [carried | step for step in calculation.steps]
+            carried |= kept(*calculation.steps[-1])
         readable = [reader.readable() for reader in raw]
         return [*steps, {"ok": chain("AND", readable or ["1 = 1"])} | self._inputs]
 
@@ -117,6 +142,12 @@ class Evidence:
         reader = self._readers[column]
         assert isinstance(reader, kind)
         return reader
+
+    def _add_calculation(self, calculation: Calculation) -> None:
+        self._calculations.append(calculation)
+        self._inputs |= kept(*calculation.steps[-1])
+        for terms, own in zip(self._curves, calculation.terms, strict=True):
+            terms += own
 
     def _add_formula(self, columns: tuple[str, ...], formula: Quadratic, least: float) -> None:
         sql, nothing = self.dialect, np.zeros((len(self.scorer.labels), len(columns)))
@@ -163,11 +194,15 @@ class Evidence:
 
         self._lookups.append(_Lookup(name, evidence.map(placed)))
 
-    def _level(self, axis: Levels | Intervals) -> str:
-        """A row's level, or NULL if it has none."""
+    def _level(self, axis: Levels | Intervals, others: bool = False) -> str:
+        """A row's level, or NULL if it has none. `others` is as in `TreeSum`."""
         if isinstance(axis, Levels):
             values = self._reader(Values, axis.column)
-            return case(((code, level) for level, code in enumerate(values.know(axis.keys))), of=values.name)
+            levels: dict[int, object] = {code: level for level, code in enumerate(values.know(axis.keys))}
+            if not others:
+                return case(levels.items(), of=values.name)
+            levels.setdefault(values.code_of(""), "NULL")
+            return case(levels.items(), len(levels), values.name)
         number, n_edges = self._reader(Numbers, axis.column).name, len(axis.edges)
         bins = [(f"{number} <= {self.dialect.number(edge)}", at) for at, edge in enumerate(axis.edges)]
         return case([*bins, (f"{number} IS NOT NULL", n_edges)], n_edges + 1 if axis.has_missing else "NULL")

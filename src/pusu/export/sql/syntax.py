@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from pusu.errors import PusuError, shorten
 
@@ -10,6 +11,13 @@ Step = dict[str, str]
 
 _NAME = r'"(?:[^"]|"")+"|[^."][^.]*'
 _AT_ONCE = 50
+
+
+class Calculation(NamedTuple):
+    """Evidence that takes steps of its own. Each may read the one before, and the columns' readings."""
+
+    steps: list[Step]
+    terms: list[list[str]]  # of each class's score, in the columns of the last step
 
 
 def quoted(name: str) -> str:
