@@ -4,6 +4,7 @@ import math
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from pusu.schema.match import unlabelled_rows
 
 CASES = {
     "tuned": {},
+    "simple": {"simple": True},
     "threshold": {"positive": "left", "max_false_positive_rate": 0.02},
     "plain": {"plain": True},
     "unsmoothed": {"plain": True, "smoothing": 0},
@@ -85,10 +87,30 @@ def test_reasons_are_the_strongest_terms_of_the_explanation(model, rows):
         assert [margins[name] for name in listed] == pytest.approx(sorted(margins.values())[::-1][:3])
 
 
-def test_a_tuned_column_has_one_line_and_so_has_a_pair(customers, rows):
+def test_a_tuned_column_has_one_line(customers, rows):
     why = pusu.train(customers(800), "label").explain(rows[0] | {"age": 61.5})
     assert [term.name for term in why.terms if term.columns == ("age",)] == ["age = 61.5"]
-    assert [term.kind for term in why.terms if term.columns == ("region", "paid")] == ["pair"]
+    assert [term.kind for term in why.terms if "region" in term.columns] == ["column"]
+
+
+def test_trees_and_covariance_are_shared_among_the_columns_lines(entangled):
+    model, table = pusu.train(entangled(900), "label"), entangled(12, seed=1)
+    assert list(model.inspect()["joint"]) == ["covariance", "trees"]
+    rows = [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
+    odd = [{"length": None}, {"first": "unheard of"}, {"width": 1e9}, dict.fromkeys(table)]
+    rows += [rows[0] | cells for cells in odd]
+    for row, listed in zip(rows, reasons(model, rows, 2), strict=True):
+        terms = check(model, row).terms[1:]
+        assert len({term.columns for term in terms}) == len(terms) == sum(len(term.columns) for term in terms)
+        assert listed == [term.name for term in terms if term.margin > 1e-12][:2]
+    assert "with other columns" in str(model.explain(rows[0]))
+    assert ("length", "", "missing") in model.explain(rows[-4]).skipped
+
+
+def test_a_released_models_pair_has_its_own_line():
+    path = Path(__file__).parents[1] / "core" / "released" / "format-1-tuned-pairs.pusu"
+    row = json.loads(path.with_suffix(".json").read_text("utf-8"))["rows"][0]
+    assert "pair" in {term.kind for term in check(pusu.load(path), row).terms}
 
 
 def test_reasons_keep_to_their_rows_in_a_large_batch(customers):

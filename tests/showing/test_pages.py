@@ -142,7 +142,7 @@ def test_columns_are_ranked_by_their_effect_on_real_rows():
 
 def test_an_effect_is_the_mean_size_of_a_columns_share_of_explanations(customers):
     model, table = pusu.train(customers(800), "label"), customers(30, seed=1)
-    assert model.inspect()["pairs"]
+    assert model.inspect()["joint"]
     expected = {}
     for cells in zip(*table.values(), strict=True):
         shares = {}
@@ -153,6 +153,17 @@ def test_an_effect_is_the_mean_size_of_a_columns_share_of_explanations(customers
             expected[name] = expected.get(name, 0) + abs(share) / 30
     ranked = effects(model.scorer, sampled(model, table))
     assert dict(ranked.columns + ranked.texts) == pytest.approx(expected)
+
+
+def test_a_report_shows_which_columns_act_together(any_screen, flaws, entangled):
+    table = entangled(900)
+    table["<img src=x onerror='window.hacked=1'>"] = table.pop("first")
+    any_screen.set_content(report_of(pusu.train(table, "label"), table))
+    shown = any_screen.inner_text("body")
+    assert "Added covariance over 3 columns and trees over 5 columns" in shown
+    assert "length × width" in shown or "width × length" in shown
+    assert "unused" not in shown and "pair" not in shown.lower()
+    assert not flaws(any_screen)
 
 
 def test_sex_comes_first_on_the_titanic(page, public_data):
@@ -216,7 +227,7 @@ def test_a_report_copes_with_many_classes_and_with_labels_never_learned():
 
 
 def test_a_columns_plot_shows_the_evidence_of_its_explanations(customers):
-    model = pusu.train(customers(800), "label")
+    model = pusu.train(customers(800), "label", simple=True)
     drawn = profiles(model.scorer, sampled(model, customers(800)))
     for name, place in (("age", 20), ("age", 140), ("plan", 0)):
         why = model.explain(dict.fromkeys(model.columns) | {name: drawn[name].values[place]})

@@ -39,6 +39,10 @@ def _row(model: Json, name: str) -> ColumnRow:
 def _weight(model: Json, name: str) -> str:
     if name not in model["weights"]:
         return ""
-    if weight := model["weights"][name]:
+    weight = model["weights"][name]
+    shared = [kind for kind, own in model["joint"].items() if name in own["columns"]]
+    if shared and not round(weight, 2):
+        return f"in {' and '.join(shared)}"
+    if weight:
         return f"{weight:.2f}"
     return "in pairs" if any(name in pair["columns"] for pair in model["pairs"]) else _UNUSED

@@ -14,6 +14,7 @@ from pusu.render import account, decisions
 from pusu.render.caveat import caveat
 from pusu.render.colours import colours
 from pusu.render.columns import column_rows
+from pusu.render.joint import acting_together, joint_gain
 from pusu.render.promises import promises
 from pusu.render.terminal import amount
 
@@ -51,10 +52,12 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         account=account.account,
+        acting_together=acting_together,
         caveat=caveat,
         colours=colours,
         column_rows=column_rows,
         decisions=decisions,
+        joint_gain=joint_gain,
         likeliest=account.likeliest,
         shaded=account.shaded,
         weakest_first=account.weakest_first,

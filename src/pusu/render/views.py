@@ -13,6 +13,7 @@ from pusu.render.account import named
 from pusu.render.caveat import caveat
 from pusu.render.columns import column_rows
 from pusu.render.decisions import ranking_summary, sections
+from pusu.render.joint import acting_together, joint_gain
 from pusu.render.promises import promises
 from pusu.render.terminal import amount, bar, heading, table, text
 
@@ -53,7 +54,8 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
         [text(cell, "dim" if row.idle else "", 60) for cell in row[: 3 + weighed]]
         for row in column_rows(model, _MOST_ROWS)
     ]
-    yield table(["column", "kind", "why", "weight"][: 3 + weighed], columns, (3,))
+    headers = ["column", "kind", "why", "own weight" if model["joint"] else "weight"]
+    yield table(headers[: 3 + weighed], columns, (3,))
     yield from _more(len(model["columns"]), "column")
     for name, blocks in model["terms"].items():
         yield text(
@@ -62,6 +64,10 @@ def overview_view(model: Json) -> Iterator[RenderableType]:
     if pairs := list(dict.fromkeys(" × ".join(pair["columns"]) for pair in model["pairs"])):
         rest = f" and {len(pairs) - _MOST_PAIRS} more" if len(pairs) > _MOST_PAIRS else ""
         yield text(f"Pairs: {', '.join(pairs[:_MOST_PAIRS])}{rest}.")
+    if gain := joint_gain(model):
+        yield text(gain)
+    if together := acting_together(model):
+        yield text(f"Columns that act together: {', '.join(map(' × '.join, together))}.")
     stale = (
         f" (stale: made when the model had {plural(model['tuned_on_rows'], 'row')})" if model["stale"] else ""
     )
