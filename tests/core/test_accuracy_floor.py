@@ -21,7 +21,7 @@ def assert_as_good(train, test, accuracy, log_loss):
     ("name", "accuracy", "log_loss"),
     [
         ("adult", 0.868, 0.284),  # many rows, of numbers and categories
-        ("mlc_churn", 0.933, 0.199),  # needs pairs of columns
+        ("mlc_churn", 0.933, 0.199),  # needs trees
         ("spambase", 0.934, 0.167),  # many skewed numbers
         ("hpc_jobs", 0.793, 0.538),  # four classes
     ],

@@ -66,6 +66,13 @@ def test_a_dask_dataframe_trains_predicts_and_evaluates(client, frame):
     assert model.evaluate(parts).log_loss == pytest.approx(model.evaluate(frame).log_loss)
 
 
+def test_trees_and_covariance_count_on_workers_as_in_one_pass(client, entangled):
+    frame = pd.DataFrame(entangled(900)).sort_values("label", ignore_index=True)
+    model = pusu.train(dd.from_pandas(frame, PARTS), "label")
+    assert list(model.inspect()["joint"]) == ["covariance", "trees"]
+    assert_same(model, pusu.train(frame, like=model), frame)
+
+
 def test_a_strange_row_on_a_worker_is_named(client, frame):
     model, strange = pusu.train(frame, "label", plain=True), frame[:40].copy()
     strange.loc[strange.index[25], "age"] = -7

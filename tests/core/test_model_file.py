@@ -95,7 +95,7 @@ def binned_table(header):
     [
         lambda header: header.update(surprise=1),
         lambda header: header["classes"].pop(),
-        lambda header: header["plan"]["features"][0].update(type="forest"),
+        lambda header: header["plan"]["features"][0].update(type="jungle"),
         lambda header: header["plan"]["features"][0]["columns"].__setitem__(0, "note"),
         lambda header: header["plan"]["features"].pop(),
         lambda header: binned_table(header)["edges"].reverse(),

@@ -1,5 +1,7 @@
 """The evidence that tuning weighs for a row is the final scorer's, had the row not been learned."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -79,21 +81,37 @@ def test_every_candidate_tables_leave_one_out_evidence(customers):
     table = {name: cells for name, cells in customers(1200).items() if name != "note"}
     _, sample = sample_of(table, columns={"age": "binned"})
     candidates, rows = Candidates(sample, ["age", "plan", "paid"], 0.7), np.arange(8)
-    pairs = [
-        (age, plan) for age in candidates.pair_binnings("age") for plan in candidates.pair_binnings("plan")
-    ]
-    alone = [(binned,) for binnings in candidates.main_effects.values() for binned in binnings]
-    assert len(pairs) == 3 and any(binned.bandwidth for (binned,) in alone)
-    for candidate in alone + pairs:
-        if candidate[0].binning is None:
-            feature = CategoricalFeature((candidate[0].column,), count_missing=True)
+    alone = [binned for binnings in candidates.main_effects.values() for binned in binnings]
+    assert any(binned.bandwidth for binned in alone)
+    for candidate in alone:
+        if candidate.binning is None:
+            feature = CategoricalFeature((candidate.column,), count_missing=True)
         else:
-            feature = BinnedFeature.of([tuple(binned.binning for binned in candidate)], count_missing=True)
+            feature = BinnedFeature.of([(candidate.binning,)], count_missing=True)
         params = LogRatioParams(0.7, (1.0,), 1.0, {})
         unlearned = np.vstack([scores_after_unlearning(feature, params, sample, rows[[row]]) for row in rows])
         assert candidates.leave_one_out(candidate, sample.targets.weights, rows) == pytest.approx(
             unlearned, abs=1e-5
         )
+
+
+@pytest.mark.parametrize("kind", ["trees", "covariance"])
+def test_joint_evidence_is_held_out_as_if_unlearned(entangled, kind):
+    table = entangled(600)
+    table = {name: cells + cells[:40] for name, cells in table.items()} | {"w": [1.0, 0.3, 2.5, 1.0] * 160}
+    plan = pusu.train(table, "label", weight="w").plan
+    [feature] = [own for own in plan.features if own.joint_name == kind]
+    weighted = dataclasses.replace(raw_rows(table), weights=np.array(table["w"]))
+    sample = deduplicate(plan, *labelled_rows_of(plan, weighted)[:2])
+    features, to_params = feature.held_out(HeldOutTask(sample, np.zeros(3), None), len(sample), None)
+    weights = np.linspace(0.5, 1, len(features.ridge))
+    held_out, params = np.tensordot(weights, features.log_likelihood_ratios, 1), to_params(tuple(weights))
+    # A tree keeps the prior of all rows.
+    parts, tolerance = (sample.groups, 0.02) if kind == "trees" else (sample.folds, 1e-4)
+    for part in np.unique(parts)[:3]:
+        rows = np.flatnonzero(parts == part)
+        unlearned = scores_after_unlearning(feature, params, sample, rows)
+        assert centred(held_out[rows]) == pytest.approx(centred(unlearned), abs=tolerance)
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.5])
