@@ -51,10 +51,10 @@ class Factors(NamedTuple):
 
 
 class Shortfall(NamedTuple):
-    """What the single columns leave to be explained."""
+    """What the evidence so far leaves to be explained."""
 
     columns: Sequence[str]  # of numbers and categories, the most telling first
-    predicted: np.ndarray  # their held-out probabilities for the sample's first rows, as (rows, classes)
+    predicted: np.ndarray  # its held-out probabilities for the sample's first rows, as (rows, classes)
 
 
 class Proposal(NamedTuple):
@@ -202,6 +202,10 @@ class FittedFeature(ABC):
     @abstractmethod
     def describe(self, scope: Scope) -> list[Term]:
         """Itself as plain data, for `inspect`, the report and SQL."""
+
+    def growth(self) -> float:
+        """How far, from 0 to 1, its tuned weights have given way to defaults that suit its size."""
+        return 0.0
 
     def baselines(self, census: Census) -> list[Baseline]:
         """What its counts say is usual in its columns. Drift is remarked on only where there is one."""
