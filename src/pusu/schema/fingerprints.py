@@ -11,11 +11,17 @@ from pusu.kernels.lookup import hash_spans
 from pusu.runtime.arrays import splitmix64
 from pusu.schema.batch import Batch
 from pusu.schema.columns import ColumnSpec, Schema
+from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.labels import Targets
 from pusu.schema.stable_hashes import key_codes
 from pusu.schema.typed import Texts
 
 _FNV_PRIME = np.uint64(0x100000001B3)
+
+
+def repeats_of(copies: np.ndarray) -> int:
+    """How many times a whole input is repeated, from its different rows' copies. Only many can show it."""
+    return int(np.gcd.reduce(copies)) if len(copies) >= ENOUGH_ROWS else 1
 
 
 def fingerprints(schema: Schema, batch: Batch, targets: Targets, also: Iterable[str] = ()) -> np.ndarray:

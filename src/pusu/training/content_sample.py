@@ -20,7 +20,7 @@ from pusu.io.rows import Rows
 from pusu.runtime.arrays import splitmix64
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
-from pusu.schema.fingerprints import fingerprints
+from pusu.schema.fingerprints import fingerprints, repeats_of
 from pusu.schema.labels import Targets, read_targets
 from pusu.training.runners import Both, Runner
 from pusu.training.sampling import NO_CUTOFF, BottomKSample, located, places_of, whole_piece
@@ -68,7 +68,8 @@ def sample_by_content(runner: Runner, rows: Rows, schema: Schema, also: Sequence
     shares = np.maximum(most / class_rows.sum(), sample.fewest_per_class / class_rows)
     expected = piece.copies / chances * shares[piece.classes]
     rounded_at_random = (expected + splitmix64(hashes) / NO_CUTOFF).astype(np.int64)
-    times, order = np.minimum(rounded_at_random, piece.copies), np.argsort(hashes)
+    # Rounding would hide that the whole input is repeated, and copies would pass for independent rows.
+    times, order = np.minimum(rounded_at_random, piece.copies // repeats_of(piece.copies)), np.argsort(hashes)
     return located(piece.take(np.repeat(order, times[order])), partial(runner.locate, rows))
 
 

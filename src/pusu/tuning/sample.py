@@ -10,8 +10,7 @@ from pusu.evidence.held_out import FOLDS, INNER_FOLDS, DedupedSample, n_groups, 
 from pusu.runtime.arrays import concat_ranges, splitmix64
 from pusu.schema.batch import Batch
 from pusu.schema.columns import IGNORE, Schema
-from pusu.schema.fingerprints import fingerprints, hash_cells
-from pusu.schema.identifiers import ENOUGH_ROWS
+from pusu.schema.fingerprints import fingerprints, hash_cells, repeats_of
 from pusu.schema.labels import Targets
 from pusu.tuning.groups import (
     FEWEST_GROUPS,
@@ -112,9 +111,9 @@ def _independent_rows(schema: Schema, batch: Batch, rows: np.ndarray, copies: np
     """For each different row, how many independent rows its copies stand for.
 
     In a table of a few coarse columns, independent rows coincide. Those stay apart, except as far as the
-    whole file is repeated, which only many different rows can show.
+    whole file is repeated.
     """
-    repeats = np.gcd.reduce(copies) if len(rows) >= ENOUGH_ROWS else 1
+    repeats = repeats_of(copies)
     expected = np.full(len(rows), batch.size / repeats)
     for column in schema.used:
         if column.reads not in ("numbers", "values", "dates") or expected.max() <= FALSE_LINKS:
