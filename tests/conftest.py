@@ -55,28 +55,22 @@ def command(tmp_path):
 
 @pytest.fixture(scope="session")
 def entangled():
-    """Makes a seeded table whose label shows only in two numbers together, and in two categories."""
+    """Makes a seeded table whose label shows only in two numbers together, and in three categories."""
 
     def make(rows, seed=0, classes=3):
         random = np.random.default_rng(seed)
-        label, first, length = (
-            random.integers(0, classes, rows),
-            random.integers(0, 3, rows),
-            random.normal(0, 3, rows),
-        )
-        second = np.where(random.random(rows) < 0.7, (first + label) % 3, random.integers(0, 3, rows))
+        label, length = random.integers(0, classes, rows), random.normal(0, 3, rows)
+        first, second, chance = random.integers(0, 3, (3, rows))
+        third = np.where(random.random(rows) < 0.95, (first + second + label) % 3, chance)
         table = {
             "length": length.round(2),
-            "width": (length + random.normal(0.6 * label, 0.5)).round(2),
-            "noise": random.normal(0, 1, rows).round(2),
+            "width": (length + random.normal(0.5 * label, 0.5)).round(2),
             "first": np.array(list("pqr"))[first],
             "second": np.array(list("ijk"))[second],
+            "third": np.where(random.random(rows) < 0.05, None, np.array(list("xyz"))[third]),
+            "label": np.char.add("c", label.astype(str)),
         }
-        for name in ("noise", "second"):
-            table[name] = np.where(random.random(rows) < 0.06, None, table[name])
-        return {name: cells.tolist() for name, cells in table.items()} | {
-            "label": [f"c{own}" for own in label]
-        }
+        return {name: cells.tolist() for name, cells in table.items()}
 
     return make
 

@@ -468,7 +468,7 @@ def train(
             array or a sparse matrix.
         target: the labels, or their column: a name, a position counted from 1, or "last".
         plain: make the textbook model, with no tuning.
-        simple: tune, but keep to single columns: no trees and no covariance.
+        simple: tune, but keep to single columns: no pairs, trees or covariance.
         columns: kinds by name, such as {"zip": "categorical"}, or one kind for all. The rest are inferred.
         smoothing: what is added to every count: 1 in plain mode, and tuned otherwise. 0 implies `plain`.
         prior: "smoothed" (the default), "frequency", "tokens", "uniform", a dict of numbers by label, or

@@ -51,7 +51,7 @@ def test_they_are_added_where_they_help_and_train_says_so(command, frame, entang
         " ".join(command("train", "rows.csv", "--target", "label", "-o", *options).stdout.split())
         for options in (["joint"], ["simple", "--simple"])
     )
-    assert "Added covariance over 3 columns and trees over 5 columns" in said and re.search(
+    assert "Added covariance over 2 columns, and trees over 5 columns" in said and re.search(
         "length × width|width × length", said
     )
     assert "in trees" in said and "unused" not in said
@@ -198,7 +198,7 @@ def test_damaged_trees_are_refused(model, tmp_path, spoil):
         lambda features, _: features["forest"]["axes"].pop(),
         lambda features, _: features["forest"]["trees"].append("AAAA"),
         lambda features, _: features["covariance"]["ranges"].pop(),
-        lambda features, _: features["covariance"]["ranges"][0].update(partner=3),
+        lambda features, _: features["covariance"]["ranges"][0].update(partner=2),
         lambda features, _: features["covariance"]["ranges"][0].update(low=1e9),
         lambda features, _: features["covariance"]["ranges"][0].update(low=-1e308, high=1e308),
         lambda features, _: features["covariance"]["columns"].__setitem__(0, "first"),

@@ -19,7 +19,6 @@ ROWS = 300
 SPLITS = 4 if os.environ.get("PUSU_KERNELS") == "interpreted" else settings().max_examples
 SETUPS = {
     "tuned": {},
-    "simple": {"simple": True},
     "trees, covariance": {},
     "weighted trees, covariance": {"weight": "share"},
     "tuned, with kinds given": {"columns": {"age": "gaussian", "note": "complement"}},
@@ -38,15 +37,14 @@ SETUPS = {
 }
 
 
-JOINT_COLUMNS = ("length", "width", "first", "second", "share")
+JOINT_COLUMNS = ("length", "width", "first", "second", "third", "share")
 
 
 def entangled_with(labels):
-    """Two numbers and two categories, each of which says nothing alone."""
+    """Two numbers and three categories, each of which says nothing alone."""
     random, left = np.random.default_rng(0), np.array(labels) == "left"
-    length, first = random.normal(0, 3, ROWS), random.random(ROWS) < 0.5
-    second = first ^ left ^ (random.random(ROWS) < 0.05)
-    return [own.tolist() for own in (length, length + random.normal(left, 0.5), first, second)]
+    length, (first, second) = random.normal(0, 3, ROWS), random.random((2, ROWS)) < 0.5
+    return [own.tolist() for own in (length, length + random.normal(left, 0.6), first, second, first ^ second ^ left)]
 
 
 @pytest.fixture(scope="module")
@@ -62,11 +60,8 @@ def rows(customers):
 @pytest.fixture(scope="module", params=SETUPS)
 def whole(request, rows):
     joint = "trees" in request.param
-    own = (
-        rows
-        if joint
-        else [{name: cell for name, cell in row.items() if name not in JOINT_COLUMNS} for row in rows]
-    )
+    names = [name for name in rows[0] if name == "label" or (name in JOINT_COLUMNS) == joint]
+    own = [{name: row[name] for name in names} for row in rows]
     model = pusu.train(own, "label", **SETUPS[request.param])
     assert not joint or list(model.inspect()["joint"]) == ["covariance", "trees"]
     return model

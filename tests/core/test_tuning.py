@@ -36,7 +36,7 @@ def test_it_beats_plain_mode_and_knows_how_well_it_does(data):
 
 
 def test_it_finds_the_pair_that_matters(table):
-    assert set(pusu.train(table[0], "label").inspect()["joint"]["trees"]["together"][0]) == {"region", "paid"}
+    assert set(pusu.train(table[0], "label").inspect()["pairs"][0]["columns"]) == {"region", "paid"}
 
 
 def shuffled(rows, seed):

@@ -87,10 +87,10 @@ def test_reasons_are_the_strongest_terms_of_the_explanation(model, rows):
         assert [margins[name] for name in listed] == pytest.approx(sorted(margins.values())[::-1][:3])
 
 
-def test_a_tuned_column_has_one_line(customers, rows):
+def test_a_tuned_column_has_one_line_and_so_has_a_pair(customers, rows):
     why = pusu.train(customers(800), "label").explain(rows[0] | {"age": 61.5})
     assert [term.name for term in why.terms if term.columns == ("age",)] == ["age = 61.5"]
-    assert [term.kind for term in why.terms if "region" in term.columns] == ["column"]
+    assert [term.kind for term in why.terms if term.columns == ("region", "paid")] == ["pair"]
 
 
 def test_trees_and_covariance_are_shared_among_the_columns_lines(entangled):

@@ -142,7 +142,7 @@ def test_columns_are_ranked_by_their_effect_on_real_rows():
 
 def test_an_effect_is_the_mean_size_of_a_columns_share_of_explanations(customers):
     model, table = pusu.train(customers(800), "label"), customers(30, seed=1)
-    assert model.inspect()["joint"]
+    assert model.inspect()["pairs"]
     expected = {}
     for cells in zip(*table.values(), strict=True):
         shares = {}
@@ -160,7 +160,7 @@ def test_a_report_shows_which_columns_act_together(any_screen, flaws, entangled)
     table["<img src=x onerror='window.hacked=1'>"] = table.pop("first")
     any_screen.set_content(report_of(pusu.train(table, "label"), table))
     shown = any_screen.inner_text("body")
-    assert "Added covariance over 3 columns and trees over 5 columns" in shown
+    assert "Added covariance over 2 columns, and trees over 5 columns" in shown
     assert "length × width" in shown or "width × length" in shown
     assert "unused" not in shown and "pair" not in shown.lower()
     assert not flaws(any_screen)

@@ -58,8 +58,8 @@ def test_kinds(engine, kind):
     engine.agrees(trained(kind), sample(300, 1, colours="pQz"))
 
 
-def test_the_samples_cover_trees_and_thresholds():
-    assert "trees" in trained("tuned").inspect()["joint"]
+def test_the_samples_cover_pairs_and_thresholds():
+    assert trained("tuned").inspect()["pairs"]
     model, data = trained("threshold"), sample(300, 1)
     assert (model.predict(data) != np.array(model.classes)[model.predict_proba(data).argmax(axis=1)]).any()
 
@@ -94,11 +94,12 @@ def test_trees_and_covariance_read_the_parts_of_dates(engine):
     start = np.datetime64("2023-01-02") + random.integers(0, 700, 1000)
     wait, size = random.integers(0, 60, 1000), random.normal(0, 1, 1000)
     busy, flag = np.is_busday(start, "1110000"), random.random(1000) < 0.5
-    label = random.random(1000) < np.where(busy ^ flag, 0.85, 0.15)
+    other = random.random(1000) < 0.5
+    label = random.random(1000) < np.where(busy ^ flag ^ other, 0.95, 0.05)
     table = {
         "start": start.astype(str),
         "end": (start + wait).astype(str),
-        "flag": flag,
+        "flag": flag, "other": other,
         "due": wait + size + label,
     }
     model = pusu.train(table, label)

@@ -23,7 +23,7 @@ def train(
     ] = None,
     plain: Annotated[bool, Option("--plain", help="Textbook Naive Bayes, with no tuning.")] = False,
     simple: Annotated[
-        bool, Option("--simple", help="Tune, but keep to single columns: no trees or covariance.")
+        bool, Option("--simple", help="Tune, but keep to single columns: no pairs, trees or covariance.")
     ] = False,
     column: Annotated[
         list[str] | None,

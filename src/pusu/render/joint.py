@@ -5,6 +5,8 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from pusu.errors import plural
+
 if TYPE_CHECKING:
     from pusu.analysis.summary import Json
 
@@ -13,12 +15,12 @@ _MOST_PAIRS = 8
 
 def joint_gain(model: Json) -> str:
     """What was added to the single columns, and what it gained. Empty if nothing was."""
-    if not model["joint"]:
+    kinds = [plural(len(model["pairs"]), "pair") + " of columns"] if model["pairs"] else []
+    kinds += [f"{kind} over {len(own['columns'])} columns" for kind, own in model["joint"].items()]
+    before, after = model["without_joint"], model["with_joint"]
+    if not (kinds and before and after):  # format 1 has pairs, and no record of their gain
         return ""
-    kinds = (f"{kind} over {len(own['columns'])} columns" for kind, own in model["joint"].items())
-    added, before, after = f"Added {' and '.join(kinds)}", model["without_joint"], model["with_joint"]
-    if not (before and after):
-        return f"{added}."
+    added = f"Added {', and '.join(kinds)}"
     return (
         f"{added}. In tuning, that took held-out rows from {before['accuracy']:.1%} to "
         f"{after['accuracy']:.1%} right, "
