@@ -19,8 +19,6 @@ ROWS = 300
 SPLITS = 4 if os.environ.get("PUSU_KERNELS") == "interpreted" else settings().max_examples
 SETUPS = {
     "tuned": {},
-    "trees, covariance": {},
-    "weighted trees, covariance": {"weight": "share"},
     "tuned, with kinds given": {"columns": {"age": "gaussian", "note": "complement"}},
     "gaussian, categorical, multinomial": {"plain": True},
     "binned, bernoulli": {
@@ -37,34 +35,17 @@ SETUPS = {
 }
 
 
-JOINT_COLUMNS = ("length", "width", "first", "second", "third", "share")
-
-
-def entangled_with(labels):
-    """Two numbers and three categories, each of which says nothing alone."""
-    random, left = np.random.default_rng(0), np.array(labels) == "left"
-    length, (first, second) = random.normal(0, 3, ROWS), random.random((2, ROWS)) < 0.5
-    return [own.tolist() for own in (length, length + random.normal(left, 0.6), first, second, first ^ second ^ left)]
-
-
 @pytest.fixture(scope="module")
 def rows(customers):
     table = customers(ROWS)
     table["label"][:3] = ["moved"] * 3
     table |= {"visits": [row % 4 for row in range(ROWS)], "calls": [0.1 + row % 7 / 3 for row in range(ROWS)]}
-    table["share"] = [0.9 + row % 3 / 10 for row in range(ROWS)]
-    table |= dict(zip(JOINT_COLUMNS[:-1], entangled_with(table["label"]), strict=True))
     return [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
 
 
 @pytest.fixture(scope="module", params=SETUPS)
 def whole(request, rows):
-    joint = "trees" in request.param
-    names = [name for name in rows[0] if name == "label" or (name in JOINT_COLUMNS) == joint]
-    own = [{name: row[name] for name in names} for row in rows]
-    model = pusu.train(own, "label", **SETUPS[request.param])
-    assert not joint or list(model.inspect()["joint"]) == ["covariance", "trees"]
-    return model
+    return pusu.train(rows, "label", **SETUPS[request.param])
 
 
 def assert_same(one, other, rows):

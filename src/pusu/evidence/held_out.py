@@ -48,6 +48,8 @@ class DedupedSample(Struct, frozen=True, dict=True):
     identifier: str | None  # a used column whose every value lies in one group
     near_copies: np.ndarray  # finer groups, of rows that are alike for another reason than the identifier
     copies: np.ndarray  # how many rows of the input each stands for
+    # Each row's first copy, where copies were kept apart as coincidences but are too many to be sure of it.
+    doubtful_copies: np.ndarray | None = None
 
     @cached_property
     def folds(self) -> np.ndarray:

@@ -19,6 +19,7 @@ from pusu.evidence.protocol import Feature, Proposal, Shortfall
 from pusu.features.catalog import FEATURE_CLASSES
 from pusu.tuning.calibration import OutOfFold, Tuned, fit_inverse_temperature
 from pusu.tuning.newton import Fit, Problem, fit_weights
+from pusu.tuning.sample import with_copies_together
 
 
 class _Bar(NamedTuple):
@@ -46,6 +47,7 @@ class _Stack(NamedTuple):
 
 class JointTuner:
     def __init__(self, task: HeldOutTask, tuned: Tuned) -> None:
+        task = task._replace(sample=with_copies_together(task.sample))
         self.task, self.tuned, self.rows = task, tuned, np.arange(len(tuned.scores))
         self.labels, self.weights = (
             task.sample.targets.codes[self.rows],

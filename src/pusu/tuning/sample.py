@@ -11,6 +11,7 @@ from pusu.runtime.arrays import concat_ranges, splitmix64
 from pusu.schema.batch import Batch
 from pusu.schema.columns import IGNORE, Schema
 from pusu.schema.fingerprints import fingerprints, hash_cells, repeats_of
+from pusu.schema.identifiers import ENOUGH_ROWS
 from pusu.schema.labels import Targets
 from pusu.tuning.groups import (
     FEWEST_GROUPS,
@@ -25,6 +26,8 @@ from pusu.wording import option
 
 # Found groups are an identifier's own if it joins so few of them that this share is left.
 _SAME_GROUPS = 0.9
+# Copies are in doubt if this share of the rows, the least likely, have this many times as many as expected.
+_RAREST_SHARE, _CHANCE_EXCESS = 0.1, 2.0
 
 
 def deduplicate(
@@ -39,8 +42,9 @@ def deduplicate(
         prints, return_index=True, return_inverse=True, return_counts=True
     )
     weights = np.bincount(twins, targets.weights)
+    doubtful = False
     if copies.max() > 1:
-        parts = _independent_rows(schema, batch, rows, copies)
+        parts, doubtful = _independent_rows(schema, batch, rows, copies)
         rows, weights, copies = (np.repeat(own, parts) for own in (rows, weights / parts, copies / parts))
         prints = np.repeat(prints, parts) + concat_ranges(np.zeros_like(parts), parts).astype(np.uint64)
     shuffled = np.argsort(splitmix64(prints), kind="stable")
@@ -62,7 +66,21 @@ def deduplicate(
         identifier,
         near_copies,
         copies[shuffled],
+        _first_places(rows[shuffled]) if doubtful else None,
     )
+
+
+def with_copies_together(sample: DedupedSample) -> DedupedSample:
+    """For evidence that can memorise single rows, and so must not see even doubtful copies."""
+    if sample.doubtful_copies is None:
+        return sample
+    groups = joined(sample.groups, sample.doubtful_copies)
+    return replace(sample, groups=groups, inner_folds=inner_folds(sample.targets, groups))
+
+
+def _first_places(rows: np.ndarray) -> np.ndarray:
+    _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)
+    return firsts[places]
 
 
 def among_known_identifiers(sample: DedupedSample) -> DedupedSample:
@@ -107,8 +125,10 @@ def inner_folds(targets: Targets, groups: np.ndarray) -> np.ndarray:
     return folds[groups]
 
 
-def _independent_rows(schema: Schema, batch: Batch, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """For each different row, how many independent rows its copies stand for.
+def _independent_rows(
+    schema: Schema, batch: Batch, rows: np.ndarray, copies: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    """For each different row, how many independent rows its copies stand for; and whether that is in doubt.
 
     In a table of a few coarse columns, independent rows coincide. Those stay apart, except as far as the
     whole file is repeated.
@@ -117,7 +137,11 @@ def _independent_rows(schema: Schema, batch: Batch, rows: np.ndarray, copies: np
     expected = np.full(len(rows), batch.size / repeats)
     for column in schema.used:
         if column.reads not in ("numbers", "values", "dates") or expected.max() <= FALSE_LINKS:
-            return np.ones(len(rows), np.int64)
+            return np.ones(len(rows), np.int64), False
         _, codes, often = np.unique(hash_cells(batch, column), return_inverse=True, return_counts=True)
         expected *= often[codes[rows]] / batch.size
-    return np.where(expected > FALSE_LINKS, copies // repeats, 1)
+    parts = np.where(expected > FALSE_LINKS, copies // repeats, 1)
+    # If rows coincide by chance, the least likely of them seldom do.
+    rarest = expected <= np.quantile(expected, _RAREST_SHARE)
+    excess = np.median((copies // repeats - _CHANCE_EXCESS * expected)[rarest])
+    return parts, bool(len(rows) >= ENOUGH_ROWS and excess > 1)
