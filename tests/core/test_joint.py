@@ -73,6 +73,20 @@ def test_shuffled_labels_admit_neither(frame):
         assert not pusu.train(shuffled, "label").inspect()["joint"]
 
 
+@pytest.mark.large
+def test_rows_that_are_repeated_unevenly_are_not_memorised(customers):
+    train, test = (pd.DataFrame(customers(3000, seed)).drop(columns="note") for seed in (1, 2))
+    model = pusu.train(train.loc[train.index.repeat(np.random.default_rng(0).integers(1, 20, 3000))], "label")
+    result = model.evaluate(test)
+    assert result.log_loss < pusu.train(train, "label").evaluate(test).log_loss + 0.02
+    assert model.estimate.accuracy == pytest.approx(result.accuracy, abs=0.04)
+
+
+def test_coarse_rows_that_coincide_still_get_trees(entangled):
+    coarse = pd.DataFrame(entangled(3000)).drop(columns=["length", "width"])
+    assert pusu.train(coarse, "label").estimate.accuracy > 0.85
+
+
 def test_simple_is_not_silently_dropped_for_another_models_plan(frame, model):
     with pytest.raises(pusu.PusuError, match="Leave those options out"):
         pusu.train(frame, like=model, simple=True)

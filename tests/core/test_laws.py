@@ -19,6 +19,8 @@ ROWS = 300
 SPLITS = 4 if os.environ.get("PUSU_KERNELS") == "interpreted" else settings().max_examples
 SETUPS = {
     "tuned": {},
+    "trees, covariance": {},
+    "weighted trees, covariance": {"weight": "calls"},
     "tuned, with kinds given": {"columns": {"age": "gaussian", "note": "complement"}},
     "gaussian, categorical, multinomial": {"plain": True},
     "binned, bernoulli": {
@@ -36,16 +38,30 @@ SETUPS = {
 
 
 @pytest.fixture(scope="module")
-def rows(customers):
-    table = customers(ROWS)
+def rows(customers, entangled):
+    table = entangled(ROWS) | customers(ROWS)
     table["label"][:3] = ["moved"] * 3
     table |= {"visits": [row % 4 for row in range(ROWS)], "calls": [0.1 + row % 7 / 3 for row in range(ROWS)]}
     return [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
 
 
-@pytest.fixture(scope="module", params=SETUPS)
-def whole(request, rows):
-    return pusu.train(rows, "label", **SETUPS[request.param])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=[pytest.mark.large] * ("trees" in name)) for name in SETUPS],
+)
+def whole(request, rows, entangled):
+    options = SETUPS[request.param]
+    if "trees" not in request.param:
+        others = entangled(1).keys() - {"label"}
+        return pusu.train(
+            [{name: row[name] for name in row if name not in others} for row in rows], "label", **options
+        )
+    # So few rows would not earn both kinds, so they are counted under the plan of more.
+    table = entangled(900, seed=1)
+    table["label"] = [{"c0": "left", "c1": "stayed", "c2": "moved"}[label] for label in table["label"]]
+    model = pusu.train(table | {"calls": [row["calls"] for row in rows] * 3}, "label", **options)
+    assert list(model.inspect()["joint"]) == ["covariance", "trees"]
+    return pusu.train(rows, like=model)
 
 
 def assert_same(one, other, rows):

@@ -99,7 +99,8 @@ def test_trees_and_covariance_read_the_parts_of_dates(engine):
     table = {
         "start": start.astype(str),
         "end": (start + wait).astype(str),
-        "flag": flag, "other": other,
+        "flag": flag,
+        "other": other,
         "due": wait + size + label,
     }
     model = pusu.train(table, label)
