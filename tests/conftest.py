@@ -54,6 +54,28 @@ def command(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def entangled():
+    """Makes a seeded table whose label shows only in two numbers together, and in three categories."""
+
+    def make(rows, seed=0, classes=3):
+        random = np.random.default_rng(seed)
+        label, length = random.integers(0, classes, rows), random.normal(0, 3, rows)
+        first, second, chance = random.integers(0, 3, (3, rows))
+        third = np.where(random.random(rows) < 0.95, (first + second + label) % 3, chance)
+        table = {
+            "length": length.round(2),
+            "width": (length + random.normal(0.5 * label, 0.5)).round(2),
+            "first": np.array(list("pqr"))[first],
+            "second": np.array(list("ijk"))[second],
+            "third": np.where(random.random(rows) < 0.05, None, np.array(list("xyz"))[third]),
+            "label": np.char.add("c", label.astype(str)),
+        }
+        return {name: cells.tolist() for name, cells in table.items()}
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def customers():
     """Makes a seeded table whose label follows a number, a category, a pair of columns and a text."""
 
