@@ -60,6 +60,8 @@ class Shortfall(NamedTuple):
 class Proposal(NamedTuple):
     feature: Feature
     held_out: HeldOutEvidence  # for the rows of the shortfall
+    # Its parameters with a bias for each class, if it can keep that from rows that lack its columns.
+    with_bias: Callable[[FeatureParams, dict[str, float]], FeatureParams] | None = None
 
 
 class Coverage(Struct):

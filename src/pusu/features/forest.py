@@ -143,7 +143,7 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
         for number in (_PILOT_TREES, n_trees):
             grown += grower.grow(range(len(grown), number))
             feature = cls(tuple(axis.binning.column for axis in axes), axes, tuple(grown))
-            yield Proposal(feature, grower.held_out.evidence(len(shortfall.predicted), _PARTS / number))
+            yield Proposal(feature, grower.held_out.evidence(len(shortfall.predicted), _PARTS / number), _with_leaf_bias)
 
     def held_out(self, task: HeldOutTask, n_rows: int, full: FullCounts | None) -> HeldOutEvidence:
         """For rows that came after the trees were grown, so that every tree may speak of every row."""
@@ -179,6 +179,11 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
         if next(islice(self.nodes.by_depth(), MOST_DEPTH, None), None) is not None:
             raise ValueError("its trees are too deep")
         return FittedForest(self, statistics, params, context) if params.weights[0] else None
+
+
+def _with_leaf_bias(params: FeatureParams, bias: dict[str, float]) -> FeatureParams:
+    """A mean of logs leans against rare classes, and the more the smaller its cells. So leaves hold the remedy."""
+    return replace(params, leaf_bias={key: own / params.weights[0] for key, own in bias.items()})
 
 
 def _levels(axes: Sequence[Axis], batch: Batch) -> np.ndarray:
@@ -315,7 +320,10 @@ class FittedForest(FittedJoint):
     def _evidence(self) -> np.ndarray:
         """As (nodes, classes), with the weight. A root has none."""
         shares = self._shares_and_rows[0]
-        return self._params.weights[0] / len(self.nodes.roots) * np.log(trees.floored_lift(shares, shares[0]))
+        logs, parents = np.log(trees.floored_lift(shares, shares[0])), self.nodes.parents
+        is_leaf = (self.nodes.tests >> 24 == np.arange(len(parents))) & (parents >= 0)
+        logs[is_leaf] += [self._params.leaf_bias.get(key, 0.0) for key in self._classes]
+        return self._params.weights[0] / len(self.nodes.roots) * logs
 
     def add_evidence(self, batch: Batch, scores: LogScores) -> np.ndarray:
         levels, evidence = _levels(self.feature.axes, batch), self._evidence

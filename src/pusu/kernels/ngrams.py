@@ -48,7 +48,7 @@ def weight_index(
     concentration_edges: np.ndarray,
 ) -> np.ndarray:
     """Where a term's weights start in the flat vector. It takes one term, or arrays of them."""
-    frequency = np.searchsorted(frequency_edges, total)
+    frequency = np.searchsorted(frequency_edges, total - _ROUNDING)  # weighted sums may land on an edge
     concentration = np.searchsorted(concentration_edges, squares / (total * total))
     bucket = (block * (len(frequency_edges) + 1) + frequency) * (len(concentration_edges) + 1) + concentration
     return bucket * MEASURES

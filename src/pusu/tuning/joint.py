@@ -119,15 +119,17 @@ class JointTuner:
         sizes = [1, *(len(proposal.held_out.features.ridge) for proposal in stack.proposals)]
         [own], *weights = np.split(factor * fit.weights, np.cumsum(sizes)[:-1])
         params = tuned.params.scaled(float(own))
-        added = (
+        added = [
             proposal.held_out.to_params(tuple(its.tolist()))
             for proposal, its in zip(stack.proposals, weights, strict=True)
-        )
-        biases = zip(sample.targets.classes, (factor * fit.bias).tolist(), strict=True)
+        ]
+        bias = dict(zip(sample.targets.classes, (factor * fit.bias).tolist(), strict=True))
+        if (with_bias := stack.proposals[-1].with_bias) and weights[-1].all():
+            added[-1], bias = with_bias(added[-1], bias), {}
         params = replace(
             params,
             features=(*params.features, *added),
-            bias={key: params.bias[key] + bias for key, bias in biases},
+            bias={key: own + bias.get(key, 0.0) for key, own in params.bias.items()},
             without_joint=tuned.out_of_fold.summary(sample, log_prior),
             with_joint=out_of_fold.summary(sample, log_prior),
         )
