@@ -12,8 +12,10 @@ from msgspec import Struct
 from pusu.evidence.description import Intervals, Levels
 from pusu.evidence.params import Finite, NonNegative
 from pusu.kernels.bins import bin_numbers
+from pusu.runtime.arrays import lengths_to_indptr
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Reads, Schema
+from pusu.schema.row import RowLayout, Slot
 from pusu.schema.typed import Categories
 
 _CAPPING_ROUNDS = 5  # enough for the cap on a value's count to settle
@@ -45,6 +47,10 @@ class NumericBins(Struct, frozen=True, tag_field="type", tag="bins", forbid_unkn
     def transform(self, batch: Batch) -> np.ndarray:
         """Each row's level."""
         return self.levels_of(batch.numbers(self.column))
+
+    def in_row(self, layout: RowLayout) -> tuple[Slot, tuple[float, ...]]:
+        """Where one row's cell will be, and the edges that are still to cut it."""
+        return layout.number(self.column), self.edges
 
     def refined(self, others: Sequence[NumericBins]) -> NumericBins:
         """Bins from which these and the others can all be read off."""
@@ -84,6 +90,9 @@ class CategoryLevels(Struct, frozen=True, tag_field="type", tag="levels", forbid
         categories = batch.categories(self.column)
         return self.levels_of(categories.keys).take(categories.codes)
 
+    def in_row(self, layout: RowLayout) -> tuple[Slot, tuple[float, ...]]:
+        return layout.category(self.column, lambda key: int(self.levels_of([key])[0])), ()
+
     def refined(self, others: Sequence[CategoryLevels]) -> CategoryLevels:
         return CategoryLevels(
             self.column, tuple(dict.fromkeys(key for own in (self, *others) for key in own.keys))
@@ -100,6 +109,12 @@ class CategoryLevels(Struct, frozen=True, tag_field="type", tag="levels", forbid
 
 
 Binning = NumericBins | CategoryLevels
+
+
+def row_binnings(binnings: Sequence[Binning], layout: RowLayout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `slots`, `edges` and `edge_starts` from which `kernels.rows` finds one row's levels."""
+    slots, edges = zip(*(binning.in_row(layout) for binning in binnings), strict=True)
+    return np.array(slots), np.concatenate(edges), lengths_to_indptr(np.array(list(map(len, edges))))
 
 
 def _require_reads(schema: Schema, column: str, reads: Reads) -> None:

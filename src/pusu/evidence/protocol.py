@@ -26,6 +26,7 @@ from pusu.evidence.params import FeatureParams, TextbookParams
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Reads, Schema
 from pusu.schema.labels import Classes, Targets
+from pusu.schema.row import RowLayout
 from pusu.schema.stable_hashes import hash_columns
 from pusu.statistics.base import Statistics, Tensors
 
@@ -34,6 +35,8 @@ _SMOOTHINGS = (1.0, 0.3, 0.1, 0.03)
 
 # Writes the probabilities of one cell, in UTF-8, to an array of (1, classes), or returns False to decline.
 CellClassifier = Callable[[bytes, np.ndarray], bool]
+# Adds the evidence of a `RowReader`'s numbers and codes, up to a constant, to scores of (1, classes).
+RowScorer = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
 
 class Context(NamedTuple):
@@ -213,4 +216,8 @@ class FittedFeature(ABC):
 
     def cell_classifier(self, log_prior: LogScores) -> CellClassifier | None:
         """A short cut from a string to probabilities, for a model of only this feature, if there is one."""
+        return None
+
+    def row_scorer(self, layout: RowLayout) -> RowScorer | None:
+        """A compiled `add_scores` for one row, if there is one yet. It asks `layout` for its cells."""
         return None

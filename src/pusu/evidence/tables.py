@@ -29,6 +29,13 @@ class FittedTables(FittedTerms):
         assert self.likelihood.weights is not None
         return float(self.likelihood.weights[table])
 
+    def row_evidence(self) -> tuple[np.ndarray, ...] | None:
+        """All terms' evidence for `kernels.rows`, once it is worth deriving, unless a factor may be zero."""
+        table = self.scorer.whole_table(len(self.table_columns))
+        if table is None or table.has_zeros:
+            return None
+        return table.runs, table.classes, table.evidence.finite, table.defaults.finite
+
     @cached_property
     def _lines(self) -> dict[tuple[str, ...], list[int]]:
         """The tables behind each line. A tuned column is binned in several ways, and so may a pair be."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Annotated, ClassVar, NamedTuple, Self
 
@@ -13,19 +13,21 @@ from msgspec.structs import replace
 
 from pusu.distributions import log_ratio
 from pusu.evidence.baselines import Baseline, Census, Histogram, Spread
-from pusu.evidence.binning import Binning, NumericBins, quantile_bins
+from pusu.evidence.binning import Binning, NumericBins, quantile_bins, row_binnings
 from pusu.evidence.description import Intervals, Levels, LookupTable, Scope, Term
 from pusu.evidence.likelihoods import Lidstone, ShrunkLogRatio
 from pusu.evidence.params import FeatureParams, LogRatioParams
-from pusu.evidence.protocol import Context, FittedFeature
+from pusu.evidence.protocol import Context, FittedFeature, RowScorer
 from pusu.evidence.tables import FittedTables
 from pusu.evidence.terms import TermFeature
 from pusu.kernels.bins import NO_LEVEL, cell_terms
+from pusu.kernels.rows import add_tables
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.schema.batch import Batch
 from pusu.schema.categories import MISSING_SHOWN
 from pusu.schema.columns import Schema
 from pusu.schema.labels import Classes
+from pusu.schema.row import RowLayout
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
 from pusu.statistics.vocabulary import Vocabulary
@@ -180,6 +182,12 @@ class FittedBins(FittedTables):
     @property
     def table_columns(self) -> list[tuple[str, ...]]:
         return [tuple(binning.column for binning in axes) for axes in self.feature.interactions]
+
+    def row_scorer(self, layout: RowLayout) -> RowScorer | None:
+        if (evidence := self.row_evidence()) is None:
+            return None
+        finest, *tables = self.feature._encoder
+        return partial(add_tables.compiled, *row_binnings(finest, layout), *tables, *evidence)
 
     def _axes(self, table: int) -> tuple[Levels | Intervals, ...]:
         return tuple(binning.axis(self.feature.count_missing) for binning in self.feature.interactions[table])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,13 +13,15 @@ from pusu.evidence.baselines import Baseline, Census
 from pusu.evidence.description import SUMMARY_VALUES, Levels, LookupTable, Scope, Term
 from pusu.evidence.likelihoods import Lidstone, ShrunkLogRatio
 from pusu.evidence.params import FeatureParams, LogRatioParams
-from pusu.evidence.protocol import Context, Coverage, FittedFeature
+from pusu.evidence.protocol import Context, Coverage, FittedFeature, RowScorer
 from pusu.evidence.tables import FittedTables
 from pusu.evidence.terms import TermFeature
+from pusu.kernels.rows import add_categories
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
+from pusu.schema.row import RowLayout
 from pusu.schema.typed import Categories
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
@@ -48,11 +51,8 @@ class CategoricalFeature(TermFeature, frozen=True, tag="categorical"):
         assert vocabulary
         columns = [batch.categories(name) for name in self.columns]
         lengths = np.array([len(column.keys) for column in columns])
-        keys = Strings.of([key for column in columns for key in column.keys])
-        spans = spans_in(keys, np.repeat(np.arange(len(columns)), lengths))
-        counted = slice(None) if self.count_missing else spans[:, 1] > 0
-        found = np.full(len(spans), -1, np.int32)
-        found[counted] = vocabulary.find(keys.padded(), spans[counted], grow)
+        keys = [key for column in columns for key in column.keys]
+        found = self.find(keys, np.repeat(np.arange(len(columns)), lengths), vocabulary, grow)
         omitted = batch.omitted
         if batch.size == 1 and not omitted:
             return TermMatrix.of_table(found[None])
@@ -62,6 +62,15 @@ class CategoricalFeature(TermFeature, frozen=True, tag="categorical"):
             if (rows := omitted.get(self.columns[place])) is not None:
                 terms[rows, place] = -1
         return TermMatrix.of_table(terms)
+
+    def find(self, keys: list[str], groups: np.ndarray, vocabulary: Vocabulary, grow: bool = False) -> np.ndarray:
+        """Each key's term in its group, or -1."""
+        strings = Strings.of(keys)
+        spans = spans_in(strings, groups)
+        counted = slice(None) if self.count_missing else spans[:, 1] > 0
+        found = np.full(len(spans), -1, np.int32)
+        found[counted] = vocabulary.find(strings.padded(), spans[counted], grow)
+        return found
 
     def held_values(self, statistics: Statistics) -> Mapping[str, Collection[str]]:
         assert isinstance(statistics, SparseCounts) and statistics.vocabulary
@@ -94,6 +103,8 @@ class _ValueLogRatio(ShrunkLogRatio):
 
 
 class FittedCategories(FittedTables):
+    feature: CategoricalFeature
+
     @property
     def table_columns(self) -> list[tuple[str, ...]]:
         return [(name,) for name in self.feature.columns]
@@ -105,6 +116,16 @@ class FittedCategories(FittedTables):
     def event(self, term: int) -> tuple[tuple[str, ...], str]:
         name = self.feature.columns[self.counts.groups[term]]
         return (name,), f"{name} = {self.schema.by_name[name].normalizer.show(self._key(term))}"
+
+    def row_scorer(self, layout: RowLayout) -> RowScorer | None:
+        if (evidence := self.row_evidence()) is None:
+            return None
+        slots = [layout.category(name, partial(self._term, at)) for at, name in enumerate(self.feature.columns)]
+        return partial(add_categories.compiled, np.array(slots), *evidence)
+
+    def _term(self, group: int, key: str) -> int:
+        assert self.counts.vocabulary
+        return int(self.feature.find([key], np.array([group]), self.counts.vocabulary)[0])
 
     def note_unseen(self, batch: Batch, terms: TermMatrix, known: np.ndarray, coverage: Coverage) -> None:
         step = 1 + batch.size // _ROWS_LOOKED_AT

@@ -8,7 +8,7 @@ it, and the evidence shrinks by the share that is missing.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -19,10 +19,12 @@ from pusu.evidence.description import Ellipsoids, EllipsoidSum, Joint, Scope, Te
 from pusu.evidence.held_out import FOLDS, FullCounts, HeldOutEvidence, HeldOutTask, StackingFeatures
 from pusu.evidence.joint import FittedJoint, strongest_pairs
 from pusu.evidence.params import FeatureParams, Finite, LogRatioParams
-from pusu.evidence.protocol import Context, Feature, FittedFeature, Proposal, Shortfall
+from pusu.evidence.protocol import Context, Feature, FittedFeature, Proposal, RowScorer, Shortfall
+from pusu.kernels.rows import NORMAL_TAILS, add_ellipsoids
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
 from pusu.schema.labels import Targets
+from pusu.schema.row import RowLayout
 from pusu.statistics.base import Statistics, Tensors
 from pusu.statistics.sparse_counts import SparseCounts, TermSet
 
@@ -243,6 +245,12 @@ class FittedCovariance(FittedJoint):
         logs = np.sum([_log_densities(own, places) for own in self._densities], axis=0)
         scores.finite += (logs - logs.mean(axis=1, keepdims=True)) * present.mean(axis=1, keepdims=True)
         return present
+
+    def row_scorer(self, layout: RowLayout) -> RowScorer:
+        slots = [layout.number(name) for name in self.columns]
+        *shapes, freedoms = zip(*self._densities, strict=True)
+        numbers = (self.feature.fields, *shapes, [own or NORMAL_TAILS for own in freedoms])
+        return partial(add_ellipsoids.compiled, np.array(slots), *(np.array(own, np.float64, order="C") for own in numbers))
 
     def evidence_by_column(self, batch: Batch) -> np.ndarray:
         """A column has its own part of the squared distance. Those that are present share the rest."""

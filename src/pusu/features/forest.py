@@ -11,7 +11,7 @@ on two thirds of the groups, and gives held-out evidence to the other third.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -20,19 +20,21 @@ from msgspec.structs import replace
 
 from pusu.distributions.log_ratio import BLANK_ROWS
 from pusu.distributions.log_scores import LogScores
-from pusu.evidence.binning import Binning, CategoryLevels, common_values, quantile_bins
+from pusu.evidence.binning import Binning, CategoryLevels, common_values, quantile_bins, row_binnings
 from pusu.evidence.description import Joint, Scope, Term, TreeSum
 from pusu.evidence.held_out import DedupedSample, FullCounts, HeldOutEvidence, HeldOutTask, StackingFeatures
 from pusu.evidence.joint import FittedJoint, strongest_pairs
 from pusu.evidence.params import FeatureParams, LogRatioParams
-from pusu.evidence.protocol import Context, FittedFeature, Proposal, Shortfall
+from pusu.evidence.protocol import Context, FittedFeature, Proposal, RowScorer, Shortfall
 from pusu.evidence.terms import TermFeature
 from pusu.kernels import trees
+from pusu.kernels.rows import add_trees
 from pusu.kernels.trees import COLUMN, HIGH, LOW, MOST_DEPTH, NODE, STOP
 from pusu.runtime.arrays import lengths_to_indptr, splitmix64
 from pusu.runtime.threads import ordered_map
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
+from pusu.schema.row import RowLayout
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
 from pusu.statistics.vocabulary import Vocabulary
@@ -59,12 +61,16 @@ class Axis(Struct, frozen=True, forbid_unknown_fields=True):
     blanks: bool  # a missing cell is a level, since training had enough of them; else the row stops
     others: bool  # likewise a category that has no level of its own
 
-    def levels(self, batch: Batch) -> np.ndarray:
+    def tree_levels(self) -> np.ndarray:
+        """What the trees take each of the binning's levels for."""
         size = len(self.binning)
         table = np.append(
             np.arange(size - 1), [size - 1 if self.blanks else STOP, size if self.others else STOP]
         )
-        levels = table.astype(np.uint8).take(self.binning.transform(batch))
+        return table.astype(np.uint8)
+
+    def levels(self, batch: Batch) -> np.ndarray:
+        levels = self.tree_levels().take(self.binning.transform(batch))
         if (omitted := batch.omitted.get(self.binning.column)) is not None:
             levels[omitted] = STOP
         return levels
@@ -321,6 +327,12 @@ class FittedForest(FittedJoint):
             add = trees.add_cell_scores.for_workload(cells.size * evidence.shape[1])
             add(cells, evidence, scores.finite[low : low + _ROWS_AT_ONCE])
         return levels != STOP
+
+    def row_scorer(self, layout: RowLayout) -> RowScorer:
+        axes, nodes = self.feature.axes, self.nodes
+        cuts = row_binnings([axis.binning for axis in axes], layout)
+        levels = np.array([np.resize(axis.tree_levels(), STOP + 1) for axis in axes])
+        return partial(add_trees.compiled, *cuts, levels, nodes.tests, nodes.roots, self._evidence)
 
     def evidence_by_column(self, batch: Batch) -> np.ndarray:
         """Each step down a tree is credited to the column that it tested (Saabas, 2014)."""

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -47,6 +48,15 @@ def _predictions(model: Model, rows: list[dict[str, Any]]) -> Response:
     return _json({"predictions": answers})
 
 
+def _one_prediction(model: Model, row: dict[str, Any]) -> Response:
+    """A table's row of single values takes the short cut. A batch words any complaint as a request's."""
+    is_table = not (model.plan.one_text or model.plan.reads_matrix)
+    if is_table and {list, dict}.isdisjoint(map(type, row.values())):
+        with suppress(PusuError):
+            return _json({"predictions": [model.classify(row)._asdict()]})
+    return _predictions(model, [row])
+
+
 def _explanations(model: Model, rows: list[dict[str, Any]], as_html: bool) -> Response:
     whys = [explanation(model.scorer, batch_of(model.plan, [row], place)) for place, row in enumerate(rows)]
     if as_html:
@@ -79,7 +89,7 @@ def application(path: str, hosts: Iterable[str] = (), most_bytes: int = MOST_BYT
         # One row takes less time than handing it to a thread would.
         if model.plan.one_text and isinstance(text := rows[0].get(model.plan.texts[0].name), str):
             return _json({"predictions": [model.classify(text)._asdict()]})
-        return _predictions(model, rows)
+        return _one_prediction(model, rows[0])
 
     @app.post("/explain")
     async def explain(request: Request) -> Response:
