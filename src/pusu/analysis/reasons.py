@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.analysis.verdicts import Verdicts, weigh_lines
+from pusu.analysis.verdicts import Lines, Verdicts, weigh_lines
 from pusu.evidence.description import Scope, TokenTable
+from pusu.kernels.reasons import keep_strongest
 from pusu.model.scorer import Scorer
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.schema.batch import Batch
@@ -51,9 +52,7 @@ def _reasons(
     scorer: Scorer, batch: Batch, verdicts: np.ndarray, runners_up: np.ndarray, count: int
 ) -> Reasons:
     features = weigh_lines(scorer, batch, verdicts, runners_up)
-    rows = np.concatenate([np.zeros(0, np.int64), *(lines.rows for lines, _ in features)])
-    margins = np.concatenate([np.zeros(0), *(margins for _, margins in features)])
-    chosen = _strongest(rows, margins, batch.size, count)
+    chosen = _strongest(features, batch.size, count)
     names, places = list[str](), np.full(chosen.shape, NO_REASON)
     starts = lengths_to_indptr(np.array([len(margins) for _, margins in features], np.int64))
     for (lines, _), start, end in zip(features, starts, starts[1:], strict=False):
@@ -64,16 +63,10 @@ def _reasons(
     return Reasons(names, places)
 
 
-def _strongest(rows: np.ndarray, margins: np.ndarray, n_rows: int, count: int) -> np.ndarray:
-    """The lines with each row's largest margins, as (count, rows). The first wins a tie."""
-    chosen = np.full((count, n_rows), NO_REASON)
-    favouring = np.flatnonzero(margins > _LEAST_MARGIN)[::-1]
-    rows, margins = rows[favouring], margins[favouring]
-    for rank in range(count):
-        best = np.full(n_rows, _LEAST_MARGIN)
-        np.maximum.at(best, rows, margins)
-        tied, winners = np.flatnonzero(margins == best[rows]), np.full(n_rows, NO_REASON)
-        np.maximum.at(winners, rows[tied], tied)
-        found = winners != NO_REASON
-        chosen[rank, found], margins[winners[found]] = favouring[winners[found]], 0
-    return chosen
+def _strongest(features: list[Lines], n_rows: int, count: int) -> np.ndarray:
+    """Each row's lines of the largest margins, numbered through all features, as (count, rows)."""
+    best, chosen, first = np.full((n_rows, count), _LEAST_MARGIN), np.full((n_rows, count), NO_REASON), 0
+    for lines, margins in features:
+        keep_strongest.for_workload(len(margins))(lines.rows, margins, first, best, chosen)
+        first += len(margins)
+    return chosen.T

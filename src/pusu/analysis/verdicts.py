@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.distributions.log_scores import LogScores
-from pusu.evidence.contributions import Contributions, margin, one_line_each
+from pusu.evidence.contributions import Contributions, one_line_each
 from pusu.evidence.protocol import Coverage
 from pusu.model.scorer import Scorer
 from pusu.schema.batch import Batch
@@ -41,9 +41,5 @@ class Lines(NamedTuple):
 
 
 def weigh_lines(scorer: Scorer, batch: Batch, verdicts: np.ndarray, runners_up: np.ndarray) -> list[Lines]:
-    weighed = []
-    for lines in one_line_each([feature.contributions(batch) for feature in scorer.features]):
-        every = np.arange(len(lines.rows))
-        ours, theirs = (lines.evidence[every, classes[lines.rows]] for classes in (verdicts, runners_up))
-        weighed.append(Lines(lines, margin(ours, theirs)))
-    return weighed
+    features = one_line_each([feature.contributions(batch) for feature in scorer.features])
+    return [Lines(lines, lines.margins(verdicts, runners_up)) for lines in features]

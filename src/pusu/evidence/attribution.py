@@ -13,6 +13,8 @@ import numpy as np
 
 from pusu.distributions.posterior import TINY
 from pusu.evidence.bags import Words
+from pusu.kernels.counts import drop_repeats
+from pusu.kernels.reasons import count_repeats, order_by_group
 from pusu.kernels.tokens import INVISIBLE, ROLE
 from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
 from pusu.schema.typed import Texts
@@ -51,12 +53,19 @@ def words_in(
         terms = TermMatrix(indptr, counts.vocabulary.find(data, spans, False))
         words, lines = _words(tokenizer.blocks, counts, once, strangers, data, spans, terms)
         shares = (np.diff(words.shares.indptr), words.shares.indices, words.shares.data)
-        pieces.append(
-            (words.rows + n_rows, words.heads, words.times, *shares, np.where(lines < 0, -1, lines + n_words))
+        if once:
+            indptr = drop_repeats.for_workload(4 * len(terms.indices))(indptr, terms.indices)
+        lines, encoded = (
+            np.where(lines < 0, -1, lines + n_words),
+            (np.diff(indptr), terms.indices[: indptr[-1]]),
         )
+        pieces.append((words.rows + n_rows, words.heads, words.times, *shares, lines, *encoded))
         n_rows, n_words = n_rows + len(indptr) - 1, n_words + len(words.rows)
-    rows, heads, times, lengths, indices, amounts, lines = map(np.concatenate, zip(*pieces, strict=True))
-    return Words(rows, heads, times, TermMatrix(lengths_to_indptr(lengths), indices, amounts)), lines
+    rows, heads, times, lengths, indices, amounts, lines, sizes, found = map(
+        np.concatenate, zip(*pieces, strict=True)
+    )
+    all_shares = TermMatrix(lengths_to_indptr(lengths), indices, amounts)
+    return Words(rows, heads, times, all_shares, TermMatrix(lengths_to_indptr(sizes), found)), lines
 
 
 def _words(
@@ -83,8 +92,7 @@ def _words(
     lengths = np.where(is_pair, 2, reaches + 1)
     amounts = 1 / lengths
     if once:
-        _, places, repeats = np.unique(rows * size + terms, return_inverse=True, return_counts=True)
-        amounts /= repeats[places]
+        amounts /= count_repeats.for_workload(3 * len(known))(found.indptr, found.indices, size)[known]
     covered, sources = concat_ranges(firsts, lengths), np.repeat(np.arange(len(terms)), lengths)
     covered[np.cumsum(lengths) - 1] = firsts + reaches  # the second of a pair is further on
 
@@ -103,8 +111,9 @@ def _words(
     named = heads >= 0
     lines = np.full(len(heads), -1)
     keys, lines[named] = np.unique((token_rows * size + heads)[named], return_inverse=True)
-    sources = sources[np.argsort(lines[covered], kind="stable")]
-    indptr = lengths_to_indptr(np.bincount(lines[covered], minlength=len(keys)))
+    credited = lines[covered]
+    indptr = lengths_to_indptr(np.bincount(credited, minlength=len(keys)))
+    sources = sources[order_by_group.for_workload(len(credited))(credited, indptr)]
     shares = TermMatrix(indptr, terms[sources], amounts[sources])
     return Words(keys // size, keys % size, np.bincount(lines[named], times[named], len(keys)), shares), lines
 

@@ -43,6 +43,7 @@ class Words(NamedTuple):
     heads: np.ndarray  # the term that names each line
     times: np.ndarray  # that the row has it
     shares: TermMatrix  # the terms that add to each line, and how much of each
+    encoded: TermMatrix | None = None  # the rows as `encode` gives them, if that came at no cost
 
 
 class FittedBag(FittedTerms):
@@ -111,7 +112,7 @@ class WordContributions(Contributions):
         self.evidence = fitted.scorer.sums(words.shares)[0]
         likelihood = fitted.likelihood
         if likelihood.length_norm_power:
-            known = fitted.scorer.sums(fitted.encode(batch))[1]
+            known = fitted.scorer.sums(words.encoded or fitted.encode(batch))[1]
             self.evidence *= (np.maximum(known, 1) ** -likelihood.length_norm_power)[words.rows, None]
         if likelihood.all_absent is not None:
             self._add_absent_lines(batch, likelihood.all_absent)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,12 +12,15 @@ import numpy as np
 from pusu.cells.dates import show_date
 from pusu.distributions.log_scores import LogScores
 from pusu.errors import plural
+from pusu.kernels.reasons import add_to_lines
 from pusu.schema.batch import Batch
 from pusu.schema.calendar import WAITS
 from pusu.schema.categories import MISSING_SHOWN
 from pusu.schema.typed import Categories
 
 LineKind = Literal["prior", "column", "pair", "word", "absent"]
+# From each row's verdict and runner-up to the margins of its lines, as (rows, lines).
+Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Contrast(NamedTuple):
@@ -65,6 +69,11 @@ class Contributions(ABC):
     def sources(self) -> tuple[list[tuple[str, ...]], np.ndarray]:
         """The sets of columns that lines come from, and each line's place among those."""
 
+    def margins(self, verdicts: np.ndarray, runners_up: np.ndarray) -> np.ndarray:
+        """How far each line favours its row's verdict over its row's runner-up, in log odds."""
+        every = np.arange(len(self.rows))
+        return margin(*(self.evidence[every, classes[self.rows]] for classes in (verdicts, runners_up)))
+
     def passages(self, margins: np.ndarray) -> Mapping[str, list[Piece]]:
         """By column, the texts of a batch of one row, with each line's margin on its words."""
         return {}
@@ -81,22 +90,41 @@ class ColumnContributions(Contributions):
         self,
         batch: Batch,
         columns: list[tuple[str, ...]],
-        evidence: LogScores,
+        evidence: LogScores | Callable[[], LogScores],
         details: Callable[[Contrast], list[Detail | None]],
         shared: bool = False,
+        margins: Margins | None = None,
     ) -> None:
         """`columns` are those of each line, and `evidence` is (rows, lines, classes).
 
-        `shared` says that these are the columns' shares of what they say together.
+        `shared` says that these are the columns' shares of what they say together. `margins` is a quicker way
+        to those than through every class's evidence, which if it is a function is then never worked out.
         """
         self.shared = shared
-        self._batch, self._columns, self._by_row, self._details = batch, columns, evidence, details
+        self._batch, self._columns, self._details = batch, columns, details
+        self._evidence, self._margins = evidence, margins
         self.rows = np.repeat(np.arange(batch.size), len(columns))
-        self.evidence = evidence.map(lambda logs: logs.reshape(len(self.rows), -1))
+
+    @cached_property
+    def _by_row(self) -> LogScores:
+        return self._evidence() if callable(self._evidence) else self._evidence
+
+    @cached_property
+    def evidence(self) -> LogScores:  # type: ignore[override]
+        return self._by_row.map(lambda logs: logs.reshape(len(self.rows), -1))
+
+    def margins(self, verdicts: np.ndarray, runners_up: np.ndarray) -> np.ndarray:
+        if self._margins:
+            return self._margins(verdicts, runners_up).reshape(-1)
+        rows = np.arange(self._batch.size)
+        return margin(*(self._by_row[rows, :, classes] for classes in (verdicts, runners_up))).reshape(-1)
 
     def names(self, lines: np.ndarray) -> Categories:
         rows, places = np.divmod(lines, len(self._columns))
-        by_place, sizes = np.argsort(places, kind="stable"), np.bincount(places)
+        by_place, sizes = (
+            np.argsort(places.astype(np.min_scalar_type(len(self._columns))), kind="stable"),
+            np.bincount(places),
+        )
         names, codes = list[str](), np.empty(len(lines), np.int64)
         for columns, chosen in zip(self._columns, np.split(by_place, np.cumsum(sizes)[:-1]), strict=False):
             if len(chosen):
@@ -126,7 +154,9 @@ class ColumnContributions(Contributions):
         def added(*logs: np.ndarray) -> np.ndarray:
             sums = np.zeros((len(logs[0]), len(lines), logs[0].shape[2]))
             for own, its_places in zip(logs, by_part, strict=True):
-                sums[:, its_places] += own
+                add_to_lines.for_workload(own.size)(
+                    np.ascontiguousarray(own), np.array(its_places, np.int64), sums
+                )
             return sums
 
         def details(contrast: Contrast) -> list[Detail | None]:
@@ -140,9 +170,15 @@ class ColumnContributions(Contributions):
                 detail and _with_share(detail, share) for detail, share in zip(found, shares, strict=True)
             ]
 
-        return cls(
-            parts[0]._batch, list(lines), LogScores.combine(added, *(own._by_row for own in parts)), details
-        )
+        def evidence() -> LogScores:
+            return LogScores.combine(added, *(own._by_row for own in parts))
+
+        def margins(verdicts: np.ndarray, runners_up: np.ndarray) -> np.ndarray:
+            return added(*(own.margins(verdicts, runners_up).reshape(len(verdicts), -1, 1) for own in parts))[
+                ..., 0
+            ]
+
+        return cls(parts[0]._batch, list(lines), evidence, details, margins=margins)
 
 
 def _with_share(detail: Detail, share: float) -> Detail:

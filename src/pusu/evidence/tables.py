@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from pusu.distributions.log_scores import LogScores
 from pusu.evidence.contributions import ColumnContributions, Contrast, Contributions, Detail
 from pusu.evidence.terms import FittedTerms
+from pusu.kernels.reasons import add_table_margins
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.schema.batch import Batch
 from pusu.statistics.sparse_counts import TermMatrix
@@ -29,9 +30,9 @@ class FittedTables(FittedTerms):
         assert self.likelihood.weights is not None
         return float(self.likelihood.weights[table])
 
-    def row_evidence(self) -> tuple[np.ndarray, ...] | None:
-        """All terms' evidence for `kernels.rows`, once it is worth deriving, unless a factor may be zero."""
-        table = self.scorer.whole_table(len(self.table_columns))
+    def whole_evidence(self, wanted: int = 0) -> tuple[np.ndarray, ...] | None:
+        """`TermScorer.whole_table` as the arrays that kernels take, unless a factor may be zero."""
+        table = self.scorer.whole_table(wanted)
         if table is None or table.has_zeros:
             return None
         return table.runs, table.classes, table.evidence.finite, table.defaults.finite
@@ -45,14 +46,34 @@ class FittedTables(FittedTerms):
         return lines
 
     def contributions(self, batch: Batch) -> Contributions:
-        tables = list(self._lines.values())
-        cells = self.encode(batch).indices.reshape(batch.size, -1)[:, np.concatenate(tables)]
-        lengths = np.tile([len(own) for own in tables], batch.size)
-        lines = TermMatrix(lengths_to_indptr(lengths), cells.reshape(-1))
-        evidence = self.scorer.sums(lines)[0].map(lambda logs: logs.reshape(batch.size, len(tables), -1))
+        tables, cells = list(self._lines.values()), self.encode(batch).indices.reshape(batch.size, -1)
+
+        @cache
+        def lines() -> TermMatrix:
+            lengths = np.tile([len(own) for own in tables], batch.size)
+            return TermMatrix(lengths_to_indptr(lengths), cells[:, np.concatenate(tables)].reshape(-1))
+
+        @cache
+        def evidence() -> LogScores:
+            return self.scorer.sums(lines())[0].map(lambda logs: logs.reshape(batch.size, len(tables), -1))
+
+        table = self.whole_evidence(cells.size)
         return ColumnContributions(
-            batch, list(self._lines), evidence, partial(self._details, lines, evidence)
+            batch,
+            list(self._lines),
+            evidence,
+            lambda contrast: self._details(lines(), evidence(), contrast),
+            margins=partial(self._line_margins, cells, table) if table else None,
         )
+
+    def _line_margins(
+        self, cells: np.ndarray, table: tuple[np.ndarray, ...], verdicts: np.ndarray, runners_up: np.ndarray
+    ) -> np.ndarray:
+        line_of, margins = np.empty(cells.shape[1], np.int64), np.zeros((len(cells), len(self._lines)))
+        for line, tables in enumerate(self._lines.values()):
+            line_of[tables] = line
+        add_table_margins.for_workload(4 * cells.size)(cells, line_of, *table, verdicts, runners_up, margins)
+        return margins
 
     def _details(self, lines: TermMatrix, evidence: LogScores, contrast: Contrast) -> list[Detail | None]:
         terms = lines.indices

@@ -184,7 +184,7 @@ class FittedBins(FittedTables):
         return [tuple(binning.column for binning in axes) for axes in self.feature.interactions]
 
     def row_scorer(self, layout: RowLayout) -> RowScorer | None:
-        if (evidence := self.row_evidence()) is None:
+        if (evidence := self.whole_evidence()) is None:
             return None
         finest, *tables = self.feature._encoder
         return partial(add_tables.compiled, *row_binnings(finest, layout), *tables, *evidence)

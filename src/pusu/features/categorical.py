@@ -63,7 +63,9 @@ class CategoricalFeature(TermFeature, frozen=True, tag="categorical"):
                 terms[rows, place] = -1
         return TermMatrix.of_table(terms)
 
-    def find(self, keys: list[str], groups: np.ndarray, vocabulary: Vocabulary, grow: bool = False) -> np.ndarray:
+    def find(
+        self, keys: list[str], groups: np.ndarray, vocabulary: Vocabulary, grow: bool = False
+    ) -> np.ndarray:
         """Each key's term in its group, or -1."""
         strings = Strings.of(keys)
         spans = spans_in(strings, groups)
@@ -118,9 +120,11 @@ class FittedCategories(FittedTables):
         return (name,), f"{name} = {self.schema.by_name[name].normalizer.show(self._key(term))}"
 
     def row_scorer(self, layout: RowLayout) -> RowScorer | None:
-        if (evidence := self.row_evidence()) is None:
+        if (evidence := self.whole_evidence()) is None:
             return None
-        slots = [layout.category(name, partial(self._term, at)) for at, name in enumerate(self.feature.columns)]
+        slots = [
+            layout.category(name, partial(self._term, at)) for at, name in enumerate(self.feature.columns)
+        ]
         return partial(add_categories.compiled, np.array(slots), *evidence)
 
     def _term(self, group: int, key: str) -> int:

@@ -250,7 +250,11 @@ class FittedCovariance(FittedJoint):
         slots = [layout.number(name) for name in self.columns]
         *shapes, freedoms = zip(*self._densities, strict=True)
         numbers = (self.feature.fields, *shapes, [own or NORMAL_TAILS for own in freedoms])
-        return partial(add_ellipsoids.compiled, np.array(slots), *(np.array(own, np.float64, order="C") for own in numbers))
+        return partial(
+            add_ellipsoids.compiled,
+            np.array(slots),
+            *(np.array(own, np.float64, order="C") for own in numbers),
+        )
 
     def evidence_by_column(self, batch: Batch) -> np.ndarray:
         """A column has its own part of the squared distance. Those that are present share the rest."""

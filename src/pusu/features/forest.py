@@ -342,6 +342,15 @@ class FittedForest(FittedJoint):
         credit(cells, nodes.parents, nodes.tests, self._evidence, credits)
         return credits
 
+    def margins_by_column(self, batch: Batch, verdicts: np.ndarray, runners_up: np.ndarray) -> np.ndarray:
+        nodes, padding = self.nodes, ((0, -batch.size % trees.ROWS_WALKING), (0, 0))
+        levels = np.pad(_levels(self.feature.axes, batch), padding, constant_values=STOP)
+        classes = np.pad(np.column_stack([verdicts, runners_up]).astype(np.uint32), padding)
+        credits = np.zeros(levels.shape)
+        credit = trees.credit_margins.for_workload(MOST_DEPTH * len(levels) * len(nodes.roots))
+        credit(levels, nodes.tests, nodes.roots, self._evidence, classes, credits)
+        return credits[: batch.size]
+
     def describe(self, scope: Scope) -> list[Term]:
         nodes, formula = self.nodes, None
         if scope is Scope.FULL:

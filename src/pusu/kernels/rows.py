@@ -11,7 +11,7 @@ import numpy as np
 
 from pusu.kernels.bins import bin_numbers, cell_terms
 from pusu.kernels.scores import add_term_scores
-from pusu.kernels.trees import add_cell_scores, find_cells
+from pusu.kernels.trees import add_cell_scores, find_row_cells
 from pusu.runtime.jit import kernel, vectorised_kernel
 
 NUMBER = -1
@@ -47,7 +47,12 @@ def _levels(
 
 @kernel
 def _add_terms(
-    terms: np.ndarray, runs: np.ndarray, classes: np.ndarray, evidence: np.ndarray, defaults: np.ndarray, scores: np.ndarray
+    terms: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    evidence: np.ndarray,
+    defaults: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     indptr, known = np.array([0, len(terms)]), np.zeros(1, np.int64)
     add_term_scores(indptr, terms, None, runs, classes, evidence, defaults, 0.0, scores, known)
@@ -55,8 +60,14 @@ def _add_terms(
 
 @kernel
 def add_categories(
-    slots: np.ndarray, runs: np.ndarray, classes: np.ndarray, evidence: np.ndarray, defaults: np.ndarray,
-    numbers: np.ndarray, codes: np.ndarray, scores: np.ndarray,
+    slots: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    evidence: np.ndarray,
+    defaults: np.ndarray,
+    numbers: np.ndarray,
+    codes: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """Each cell's code is its term."""
     terms = np.empty(len(slots), np.int32)
@@ -67,10 +78,19 @@ def add_categories(
 
 @kernel
 def add_tables(
-    slots: np.ndarray, edges: np.ndarray, edge_starts: np.ndarray,
-    columns: np.ndarray, starts: np.ndarray, addends: np.ndarray,
-    runs: np.ndarray, classes: np.ndarray, evidence: np.ndarray, defaults: np.ndarray,
-    numbers: np.ndarray, codes: np.ndarray, scores: np.ndarray,
+    slots: np.ndarray,
+    edges: np.ndarray,
+    edge_starts: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    addends: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    evidence: np.ndarray,
+    defaults: np.ndarray,
+    numbers: np.ndarray,
+    codes: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     levels = _levels(slots, edges, edge_starts, numbers, codes)
     terms = cell_terms(levels.reshape(-1, 1), columns, starts, addends)
@@ -79,17 +99,22 @@ def add_tables(
 
 @kernel
 def add_trees(
-    slots: np.ndarray, edges: np.ndarray, edge_starts: np.ndarray, tree_levels: np.ndarray,
-    tests: np.ndarray, roots: np.ndarray, evidence: np.ndarray,
-    numbers: np.ndarray, codes: np.ndarray, scores: np.ndarray,
+    slots: np.ndarray,
+    edges: np.ndarray,
+    edge_starts: np.ndarray,
+    tree_levels: np.ndarray,
+    tests: np.ndarray,
+    roots: np.ndarray,
+    evidence: np.ndarray,
+    numbers: np.ndarray,
+    codes: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """`tree_levels` (columns, levels) has what the trees take each level of a binning for."""
-    levels, row = _levels(slots, edges, edge_starts, numbers, codes), np.empty((1, len(slots)), np.uint8)
+    levels, row = _levels(slots, edges, edge_starts, numbers, codes), np.empty(len(slots), np.uint8)
     for column in range(len(slots)):
-        row[0, column] = tree_levels[column, levels[column]]
-    cells = np.empty((len(roots), 1), np.int32)
-    find_cells(row, tests, roots, cells)
-    add_cell_scores(cells, evidence, scores)
+        row[column] = tree_levels[column, levels[column]]
+    add_cell_scores(find_row_cells(row, tests, roots), evidence, scores)
 
 
 @kernel
@@ -113,8 +138,16 @@ def _places(slots: np.ndarray, ranges: np.ndarray, numbers: np.ndarray) -> tuple
 
 @vectorised_kernel
 def add_ellipsoids(
-    slots: np.ndarray, ranges: np.ndarray, weights: np.ndarray, centres: np.ndarray, whitening: np.ndarray,
-    peaks: np.ndarray, freedoms: np.ndarray, numbers: np.ndarray, codes: np.ndarray, scores: np.ndarray,
+    slots: np.ndarray,
+    ranges: np.ndarray,
+    weights: np.ndarray,
+    centres: np.ndarray,
+    whitening: np.ndarray,
+    peaks: np.ndarray,
+    freedoms: np.ndarray,
+    numbers: np.ndarray,
+    codes: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """From `weights` to `freedoms` are the fields of some `Ellipsoids`, stacked."""
     places, present = _places(slots, ranges, numbers)

@@ -13,6 +13,7 @@ from pusu.runtime.jit import inlined, kernel
 
 STOP = 255
 MOST_DEPTH = 32
+ROWS_WALKING = 4  # at once
 # The columns of a tree's splits. Split s makes the nodes 2s + 1 and 2s + 2.
 NODE, COLUMN, LOW, HIGH = range(4)
 _TESTS_TRIED, _DRAWS_PER_TEST = 16, 3
@@ -172,6 +173,19 @@ def find_cells(levels: np.ndarray, tests: np.ndarray, roots: np.ndarray, cells: 
 
 
 @kernel
+def find_row_cells(row: np.ndarray, tests: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """`find_cells` for one row (columns,). Here it is the trees that walk at once."""
+    cells, moved = roots.astype(np.int32), True
+    while moved:
+        moved = False
+        for tree in range(len(cells)):
+            node = _step(tests, _wide(cells[tree]), row)
+            moved |= node != cells[tree]
+            cells[tree] = node
+    return cells.reshape(-1, 1)
+
+
+@kernel
 def add_cell_scores(cells: np.ndarray, evidence: np.ndarray, scores: np.ndarray) -> None:
     """Add the `evidence` (nodes, classes) of the `cells` (trees, rows) to `scores` (rows, classes)."""
     for tree in range(len(cells)):
@@ -195,6 +209,49 @@ def credit_columns(
                 for label in range(credits.shape[2]):
                     credits[row, column, label] += evidence[node, label] - evidence[parent, label]
                 node = parent
+
+
+@inlined
+def _credited_step(
+    tests: np.ndarray,
+    evidence: np.ndarray,
+    levels: np.ndarray,
+    classes: np.ndarray,
+    credits: np.ndarray,
+    row: int,
+    node: int,
+) -> int:
+    at = np.uint32(row)
+    child = _step(tests, node, levels[at])
+    old, new, ours, theirs = np.uint32(node), np.uint32(child), classes[at, 0], classes[at, 1]
+    change = evidence[new, ours] - evidence[new, theirs] - (evidence[old, ours] - evidence[old, theirs])
+    credits[at, tests[old] >> 16 & 255] += change
+    return child
+
+
+@kernel
+def credit_margins(
+    levels: np.ndarray,
+    tests: np.ndarray,
+    roots: np.ndarray,
+    evidence: np.ndarray,
+    classes: np.ndarray,
+    credits: np.ndarray,
+) -> None:
+    """`credit_columns` on the way down, in `credits` (rows, columns), for one class less another.
+
+    `classes` (rows, 2) are unsigned. The rows walk as in `find_cells`, and are a multiple of `ROWS_WALKING`.
+    """
+    for root in roots:
+        for row in range(0, len(levels), ROWS_WALKING):
+            a = b = c = d = _wide(root)
+            before = -1
+            while before != a + b + c + d:
+                before = a + b + c + d
+                a = _credited_step(tests, evidence, levels, classes, credits, row, a)
+                b = _credited_step(tests, evidence, levels, classes, credits, row + 1, b)
+                c = _credited_step(tests, evidence, levels, classes, credits, row + 2, c)
+                d = _credited_step(tests, evidence, levels, classes, credits, row + 3, d)
 
 
 @inlined

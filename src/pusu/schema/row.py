@@ -50,14 +50,19 @@ class RowReader:
 
     def __init__(self, schema: Schema, layout: RowLayout) -> None:
         specs, depth = schema.by_name, max(map(len, layout.coders.values()), default=1)
-        self.numbers, self.codes = np.zeros(len(layout.numbers)), np.zeros((len(layout.coders), depth), np.int32)
+        self.numbers, self.codes = (
+            np.zeros(len(layout.numbers)),
+            np.zeros((len(layout.coders), depth), np.int32),
+        )
         self._numeric, self._categorical = list(layout.numbers), list(layout.coders)
         self._number_specs = [specs[name] for name in self._numeric]
         self._store_numbers = partial(struct.Struct(f"{len(self.numbers)}d").pack_into, self.numbers.data, 0)
         self._store_codes = partial(struct.Struct(f"{self.codes.nbytes}s").pack_into, self.codes.data, 0)
         # Typed, since True and 1 are equal but are different categories.
         remembered = lru_cache(_REMEMBERED_CELLS, typed=True)
-        self._coders = [remembered(partial(_codes, specs[name], own, depth)) for name, own in layout.coders.items()]
+        self._coders = [
+            remembered(partial(_codes, specs[name], own, depth)) for name, own in layout.coders.items()
+        ]
         asked = {*self._numeric, *self._categorical}
         self._derived = [spec for spec in schema.derived if spec.name in asked]
         self._dates = {source: specs[source] for spec in self._derived for source in spec.sources}
@@ -90,7 +95,11 @@ class RowReader:
 
 def _ordinary(cell: object) -> str | float | None:
     cell = plain_cell(cell)
-    if cell is None or isinstance(cell, int | float) or (isinstance(cell, str) and len(cell) <= _LONGEST_REMEMBERED):
+    if (
+        cell is None
+        or isinstance(cell, int | float)
+        or (isinstance(cell, str) and len(cell) <= _LONGEST_REMEMBERED)
+    ):
         return cell
     raise _UnusualCell
 
@@ -113,10 +122,13 @@ def _seconds(spec: ColumnSpec, cell: object) -> np.ndarray:
 
 
 def _codes(spec: ColumnSpec, coders: Sequence[Coder], depth: int, cell: object) -> bytes:
-    """The cell's row of `RowReader.codes`. A derived cell is a place among its part's names."""
-    cell = _ordinary(cell)
-    if spec.part:
-        key = "" if cell is None else NAMES[spec.part][int(cell)]
-    else:
-        key = spec.normalizer.key(cell)
+    """The cell's row of `RowReader.codes`."""
+    key = _key(spec, _ordinary(cell))
     return struct.pack(f"{depth}i", *(coder(key) for coder in coders), *[0] * (depth - len(coders)))
+
+
+def _key(spec: ColumnSpec, cell: str | float | None) -> str:
+    """A derived cell is a place among its part's names."""
+    if not spec.part:
+        return spec.normalizer.key(cell)
+    return "" if cell is None else NAMES[spec.part][int(cell)]
