@@ -11,7 +11,7 @@ on two thirds of the groups, and gives held-out evidence to the other third.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Annotated, NamedTuple, Self
 
@@ -21,19 +21,21 @@ from msgspec.structs import replace
 
 from pusu.distributions.log_ratio import BLANK_ROWS
 from pusu.distributions.log_scores import LogScores
-from pusu.evidence.binning import Binning, CategoryLevels, common_values, quantile_bins
+from pusu.evidence.binning import Binning, CategoryLevels, common_values, quantile_bins, row_binnings
 from pusu.evidence.description import Joint, Scope, Term, TreeSum
 from pusu.evidence.held_out import DedupedSample, FullCounts, HeldOutEvidence, HeldOutTask, StackingFeatures
 from pusu.evidence.joint import FittedJoint, strongest_pairs
 from pusu.evidence.params import FeatureParams, LogRatioParams
-from pusu.evidence.protocol import Context, FittedFeature, Proposal, Shortfall
+from pusu.evidence.protocol import Context, FittedFeature, Proposal, RowScorer, Shortfall
 from pusu.evidence.terms import TermFeature
 from pusu.kernels import trees
+from pusu.kernels.rows import add_trees
 from pusu.kernels.trees import COLUMN, HIGH, LOW, MOST_DEPTH, NODE, STOP
 from pusu.runtime.arrays import lengths_to_indptr, splitmix64
 from pusu.runtime.threads import ordered_map
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
+from pusu.schema.row import RowLayout
 from pusu.statistics.base import Statistics
 from pusu.statistics.sparse_counts import SparseCounts, TermMatrix, TermSet
 from pusu.statistics.vocabulary import Vocabulary
@@ -60,12 +62,16 @@ class Axis(Struct, frozen=True, forbid_unknown_fields=True):
     blanks: bool  # a missing cell is a level, since training had enough of them; else the row stops
     others: bool  # likewise a category that has no level of its own
 
-    def levels(self, batch: Batch) -> np.ndarray:
+    def tree_levels(self) -> np.ndarray:
+        """What the trees take each of the binning's levels for."""
         size = len(self.binning)
         table = np.append(
             np.arange(size - 1), [size - 1 if self.blanks else STOP, size if self.others else STOP]
         )
-        levels = table.astype(np.uint8).take(self.binning.transform(batch))
+        return table.astype(np.uint8)
+
+    def levels(self, batch: Batch) -> np.ndarray:
+        levels = self.tree_levels().take(self.binning.transform(batch))
         if (omitted := batch.omitted.get(self.binning.column)) is not None:
             levels[omitted] = STOP
         return levels
@@ -143,7 +149,9 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
         for number in (_PILOT_TREES, n_trees):
             grown += grower.grow(range(len(grown), number))
             feature = cls(tuple(axis.binning.column for axis in axes), axes, tuple(grown))
-            yield Proposal(feature, grower.held_out.evidence(len(shortfall.predicted), _PARTS / number), _with_leaf_bias)
+            yield Proposal(
+                feature, grower.held_out.evidence(len(shortfall.predicted), _PARTS / number), _with_leaf_bias
+            )
 
     def held_out(self, task: HeldOutTask, n_rows: int, full: FullCounts | None) -> HeldOutEvidence:
         """For rows that came after the trees were grown, so that every tree may speak of every row."""
@@ -333,6 +341,12 @@ class FittedForest(FittedJoint):
             add(cells, evidence, scores.finite[low : low + _ROWS_AT_ONCE])
         return levels != STOP
 
+    def row_scorer(self, layout: RowLayout) -> RowScorer:
+        axes, nodes = self.feature.axes, self.nodes
+        cuts = row_binnings([axis.binning for axis in axes], layout)
+        levels = np.array([np.resize(axis.tree_levels(), STOP + 1) for axis in axes])
+        return partial(add_trees.compiled, *cuts, levels, nodes.tests, nodes.roots, self._evidence)
+
     def evidence_by_column(self, batch: Batch) -> np.ndarray:
         """Each step down a tree is credited to the column that it tested (Saabas, 2014)."""
         cells, nodes = self.nodes.cells(_levels(self.feature.axes, batch)), self.nodes
@@ -340,6 +354,15 @@ class FittedForest(FittedJoint):
         credit = trees.credit_columns.for_workload(MOST_DEPTH * cells.size * len(self._classes))
         credit(cells, nodes.parents, nodes.tests, self._evidence, credits)
         return credits
+
+    def margins_by_column(self, batch: Batch, verdicts: np.ndarray, runners_up: np.ndarray) -> np.ndarray:
+        nodes, padding = self.nodes, ((0, -batch.size % trees.ROWS_WALKING), (0, 0))
+        levels = np.pad(_levels(self.feature.axes, batch), padding, constant_values=STOP)
+        classes = np.pad(np.column_stack([verdicts, runners_up]).astype(np.uint32), padding)
+        credits = np.zeros(levels.shape)
+        credit = trees.credit_margins.for_workload(MOST_DEPTH * len(levels) * len(nodes.roots))
+        credit(levels, nodes.tests, nodes.roots, self._evidence, classes, credits)
+        return credits[: batch.size]
 
     def describe(self, scope: Scope) -> list[Term]:
         nodes, formula = self.nodes, None
