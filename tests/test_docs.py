@@ -32,7 +32,7 @@ def script_of(page):
     steps = ["import subprocess"]
     for language, code, _ in blocks_of(page):
         # The tests are already running, and in the environment that `uv run` would make.
-        commands = re.sub(r"(?m)^uv run (pytest.*)?", "", code)
+        commands = re.sub(r"(?m)^uv run (--no-dev )?(pytest.*)?", "", code)
         steps.append(
             code if language == "python" else f"subprocess.run(['bash', '-ec', {commands!r}], check=True)"
         )

@@ -74,6 +74,15 @@ def test_shuffled_labels_admit_neither(frame):
 
 
 @pytest.mark.large
+def test_a_row_that_reaches_no_leaf_gets_no_bias_from_the_trees(entangled):
+    table = pd.DataFrame(entangled(3000)).drop(columns=["length", "width"])
+    table = table[(table["label"] == "c0") | (table.index % 5 == 0)]
+    model = pusu.train(table, "label")
+    assert "trees" in model.inspect()["joint"]
+    shares = table["label"].value_counts(normalize=True).to_dict()
+    assert model.classify({}).probabilities == pytest.approx(shares, abs=0.02)
+
+
 def test_rows_that_are_repeated_unevenly_are_not_memorised(customers):
     train, test = (pd.DataFrame(customers(3000, seed)).drop(columns="note") for seed in (1, 2))
     model = pusu.train(train.loc[train.index.repeat(np.random.default_rng(0).integers(1, 20, 3000))], "label")

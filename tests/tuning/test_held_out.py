@@ -13,6 +13,7 @@ from pusu.distributions.log_scores import LogScores
 from pusu.evidence.held_out import FOLDS, FullCounts, HeldOutTask
 from pusu.evidence.params import LogRatioParams, TextbookParams
 from pusu.evidence.protocol import Context
+from pusu.evidence.score_test import gradients_and_hessians, score_tables
 from pusu.features.binned import BinnedFeature
 from pusu.features.categorical import CategoricalFeature
 from pusu.io.memory import open_data
@@ -22,7 +23,6 @@ from pusu.training.planner import training_rows
 from pusu.training.sampling import BottomKSample, located
 from pusu.tuning import screening
 from pusu.tuning.candidates import Candidates
-from pusu.tuning.discretizer import BinnedColumn
 from pusu.tuning.sample import deduplicate
 
 
@@ -154,13 +154,11 @@ def sample_of_noise(count):
 
 def test_p_values_of_noise_are_uniform():
     random, rows = np.random.default_rng(0), np.arange(2000)
-    column = [BinnedColumn("noise", None, random.integers(0, 6, len(rows)), 6)]
+    levels, alone = random.integers(0, 6, len(rows)), np.array([[0, 0]])
     ungrouped, p_values = sample_of_noise(len(rows)), []
     for labels in random.integers(0, 2, (2000, len(rows))):
-        errors = screening.gradients_and_hessians(
-            np.full((len(rows), 2), 0.5), labels, *np.ones((2, len(rows)))
-        )
-        statistics = screening._statistics(ungrouped, column, screening._each_alone(column), rows, errors)
+        errors = gradients_and_hessians(np.full((len(rows), 2), 0.5), labels, *np.ones((2, len(rows))))
+        statistics = score_tables(ungrouped, [levels], [6], alone, rows, errors)
         p_values.extend(screening.score_test(statistics).p_values)
     # Only the tail is tested, since a table that promises no gain gets a p-value of 1.
     for level in (0.01, 0.05, 0.1):
