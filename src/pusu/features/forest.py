@@ -190,7 +190,7 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
 
 
 def _with_leaf_bias(params: FeatureParams, bias: dict[str, float]) -> FeatureParams:
-    """A mean of logs leans against rare classes, and the more the smaller its cells. So leaves hold the remedy."""
+    """A mean of logs leans against rare classes, most in small cells. So leaves hold the remedy."""
     return replace(params, leaf_bias={key: own / params.weights[0] for key, own in bias.items()})
 
 
