@@ -81,14 +81,16 @@ def text(data):
     """fastText gets its texts split into tokens and written to a file, and that is not timed."""
     import fasttext
 
+    accuracies = []
     for path in sorted(Path(data, "text").glob("*.train.parquet")):
         name = path.name.split(".")[0]
         train, test = pd.read_parquet(path), pd.read_parquet(path.with_name(f"{name}.test.parquet"))
         split = [
             [" ".join(re.findall(TOKENS, own.lower())) for own in part["text"]] for part in (train, test)
         ]
+        codes, classes = train["label"].factorize()
         with tempfile.TemporaryDirectory() as folder:
-            lines = zip(train["label"].factorize()[0], split[0], strict=True)
+            lines = zip(codes, split[0], strict=True)
             file = Path(folder, "train.txt")
             file.write_text("".join(f"__label__{label} {own}\n" for label, own in lines), encoding="utf-8")
             fit = partial(
@@ -108,6 +110,9 @@ def text(data):
             partial(peer.predict, split[1]),
             partial(model.predict_proba, list(test["text"])),
         )
+        predicted = [int(own[0].removeprefix("__label__")) for own in peer.predict(split[1])[0]]
+        accuracies.append(np.mean(classes[predicted] == test["label"].to_numpy()))
+    print(f"fastText's mean accuracy is {np.mean(accuracies):.1%}.\n")
 
 
 def reasons(data):
