@@ -83,6 +83,12 @@ def test_a_row_that_reaches_no_leaf_gets_no_bias_from_the_trees(entangled):
     assert model.classify({}).probabilities == pytest.approx(shares, abs=0.02)
 
 
+def test_a_row_with_no_numbers_gets_no_bias_from_their_covariance(examples):
+    joint, simple = (pusu.train(examples / "penguins.csv", "species", simple=own) for own in (False, True))
+    assert list(joint.inspect()["joint"]) == ["covariance"]
+    assert joint.classify({}).probabilities == pytest.approx(simple.classify({}).probabilities, abs=0.03)
+
+
 def test_rows_that_are_repeated_unevenly_are_not_memorised(customers):
     train, test = (pd.DataFrame(customers(3000, seed)).drop(columns="note") for seed in (1, 2))
     model = pusu.train(train.loc[train.index.repeat(np.random.default_rng(0).integers(1, 20, 3000))], "label")

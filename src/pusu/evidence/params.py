@@ -55,7 +55,7 @@ class LogRatioParams(FeatureParams, frozen=True, tag="log_ratio"):
     weight_scale: Positive
     class_weight_scale: dict[str, Positive]  # by class key; a class that came later takes `weight_scale`
     blank_rows: NonNegative = BLANK_ROWS
-    leaf_bias: dict[str, Finite] = field(default_factory=dict)  # of trees, by class key; before the weight
+    bias: dict[str, Finite] = field(default_factory=dict)  # of joint evidence, by class key
 
     def scales(self, classes: Iterable[str]) -> np.ndarray:
         return np.array([self.class_weight_scale.get(key, self.weight_scale) for key in classes])

@@ -13,6 +13,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from pusu.distributions.log_scores import LogScores
 from pusu.evidence.description import Ellipsoids, EllipsoidSum, Joint, Scope, Term
@@ -94,7 +95,7 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
         slopes = covariance[np.arange(len(limits)), partners] / spreads[partners]
         fields = (lows, highs, means.round(6), partners, slopes.round(6))
         feature = cls(tuple(limits), tuple(map(Range, *(own.tolist() for own in fields))))
-        yield Proposal(feature, feature.held_out(task, len(shortfall.predicted), None))
+        yield Proposal(feature, feature.held_out(task, len(shortfall.predicted), None), _with_bias)
 
     def read(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """As (rows, columns): the places, with guesses for missing cells; and which cells are present."""
@@ -142,7 +143,12 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
         assert isinstance(statistics, SparseCounts)
         if not isinstance(params, LogRatioParams) or len(params.weights) != len(_SHRINKAGES):
             raise ValueError("its weights do not fit its covariance")
-        return FittedCovariance(self, statistics, params) if any(params.weights) else None
+        return FittedCovariance(self, statistics, params, context) if any(params.weights) else None
+
+
+def _with_bias(params: FeatureParams, bias: dict[str, float]) -> FeatureParams:
+    """It joins a density's peaks, and so shrinks with the evidence where numbers are missing."""
+    return replace(params, bias=bias)
 
 
 def _limits(numbers: np.ndarray) -> np.ndarray | None:
@@ -235,7 +241,10 @@ def _log_densities(densities: Ellipsoids, places: np.ndarray) -> np.ndarray:
 
 
 class FittedCovariance(FittedJoint):
-    def __init__(self, feature: CovarianceFeature, counts: SparseCounts, params: LogRatioParams) -> None:
+    def __init__(
+        self, feature: CovarianceFeature, counts: SparseCounts, params: LogRatioParams, context: Context
+    ) -> None:
+        self._bias = np.array([params.bias.get(key, 0.0) for key in context.classes])
         self.feature, self.columns, self._counts, self._params = feature, feature.columns, counts, params
 
     @cached_property
@@ -245,7 +254,8 @@ class FittedCovariance(FittedJoint):
         sums, (rows, columns) = np.empty((len(counts.rows), width, width)), np.triu_indices(width)
         sums[:, rows, columns] = sums[:, columns, rows] = counts.dense(np.arange(len(rows))).T
         estimates = zip(_estimates(sums / self._params.weight_scale), self._params.weights, strict=True)
-        return [own._replace(weight=weight) for own, weight in estimates if weight]
+        first, *rest = (own._replace(weight=weight) for own, weight in estimates if weight)
+        return [first._replace(peaks=first.peaks + self._bias / first.weight), *rest]
 
     def add_evidence(self, batch: Batch, scores: LogScores) -> np.ndarray:
         places, present = self.feature.read(batch)

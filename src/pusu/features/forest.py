@@ -191,7 +191,7 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
 
 def _with_leaf_bias(params: FeatureParams, bias: dict[str, float]) -> FeatureParams:
     """A mean of logs leans against rare classes, most in small cells. So leaves hold the remedy."""
-    return replace(params, leaf_bias={key: own / params.weights[0] for key, own in bias.items()})
+    return replace(params, bias={key: own / params.weights[0] for key, own in bias.items()})
 
 
 def _levels(axes: Sequence[Axis], batch: Batch) -> np.ndarray:
@@ -330,7 +330,7 @@ class FittedForest(FittedJoint):
         shares = self._shares_and_rows[0]
         logs, parents = np.log(trees.floored_lift(shares, shares[0])), self.nodes.parents
         is_leaf = (self.nodes.tests >> 24 == np.arange(len(parents))) & (parents >= 0)
-        logs[is_leaf] += [self._params.leaf_bias.get(key, 0.0) for key in self._classes]
+        logs[is_leaf] += [self._params.bias.get(key, 0.0) for key in self._classes]
         return self._params.weights[0] / len(self.nodes.roots) * logs
 
     def add_evidence(self, batch: Batch, scores: LogScores) -> np.ndarray:

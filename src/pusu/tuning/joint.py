@@ -124,8 +124,10 @@ class JointTuner:
             for proposal, its in zip(stack.proposals, weights, strict=True)
         ]
         bias = dict(zip(sample.targets.classes, (factor * fit.bias).tolist(), strict=True))
-        if (with_bias := stack.proposals[-1].with_bias) and weights[-1].all():
-            added[-1], bias = with_bias(added[-1], bias), {}
+        for at in reversed(range(len(added))):
+            if (with_bias := stack.proposals[at].with_bias) and weights[at].any():
+                added[at], bias = with_bias(added[at], bias), {}
+                break
         params = replace(
             params,
             features=(*params.features, *added),
