@@ -81,6 +81,12 @@ def test_a_row_that_reaches_no_leaf_gets_no_bias_from_the_trees(entangled):
     assert "trees" in model.inspect()["joint"]
     shares = table["label"].value_counts(normalize=True).to_dict()
     assert model.classify({}).probabilities == pytest.approx(shares, abs=0.02)
+    more = pd.DataFrame(entangled(6000, 1))[table.columns]
+    more = more[(more["label"] == "c0") | (more.index % 5 == 0)]
+    tuned_on = model.params.rows
+    model.learn(more, "label")
+    assert model.params.rows > tuned_on
+    assert model.classify({}).probabilities == pytest.approx(shares, abs=0.03)
 
 
 def test_a_row_with_no_numbers_gets_no_bias_from_their_covariance(examples):

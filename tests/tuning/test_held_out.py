@@ -90,9 +90,9 @@ def test_every_candidate_tables_leave_one_out_evidence(customers):
             feature = BinnedFeature.of([(candidate.binning,)], count_missing=True)
         params = LogRatioParams(0.7, (1.0,), 1.0, {})
         unlearned = np.vstack([scores_after_unlearning(feature, params, sample, rows[[row]]) for row in rows])
-        assert candidates.leave_one_out(candidate, sample.targets.weights, rows) == pytest.approx(
-            unlearned, abs=1e-5
-        )
+        held_out = np.zeros((2, len(rows), sample.n_classes), np.float32)
+        candidates.add_held_out([alone[:2], [candidate]], sample.targets.weights, rows, held_out)
+        assert held_out[1] == pytest.approx(unlearned, abs=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["trees", "covariance"])

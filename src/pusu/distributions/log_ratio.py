@@ -63,12 +63,20 @@ def _kernel_smoothed(counts: np.ndarray, bandwidths: tuple[float, ...]) -> np.nd
     return counts
 
 
-def column_evidence(counts: np.ndarray, bandwidth: float, smoothing: float, blank: int | None) -> np.ndarray:
-    """`grid_evidence` of every cell, for a stack of one column's tables, as (tables, levels, classes)."""
-    observed = _gaussian_kernel(counts.shape[1], bandwidth) @ counts if bandwidth else counts
-    logs = np.log(lift(observed, shares(counts.sum(axis=1, keepdims=True)), smoothing))
-    if blank is not None:
-        logs[:, blank] *= blank_support(counts[:, blank], BLANK_ROWS)
+def borrowed(counts: np.ndarray, bandwidth: float) -> np.ndarray:
+    """One column's counts (levels, …), each with a share of its neighbours'."""
+    return _gaussian_kernel(len(counts), bandwidth) @ counts
+
+
+def cell_evidence(
+    counts: np.ndarray, class_counts: np.ndarray, smoothing: float, blank: np.ndarray
+) -> np.ndarray:
+    """`grid_evidence` for cells of single columns, from their `borrowed` counts and their tables' totals.
+
+    Both are (cells, classes), and `blank` (cells,) marks the missing cells.
+    """
+    logs = np.log(lift(counts, shares(class_counts), smoothing))
+    logs[blank] *= blank_support(counts[blank], BLANK_ROWS)
     return logs
 
 

@@ -57,6 +57,10 @@ class LogRatioParams(FeatureParams, frozen=True, tag="log_ratio"):
     blank_rows: NonNegative = BLANK_ROWS
     bias: dict[str, Finite] = field(default_factory=dict)  # of joint evidence, by class key
 
+    def scaled(self, factor: float) -> Self:
+        bias = {key: factor * own for key, own in self.bias.items()}
+        return replace(super().scaled(factor), bias=bias)
+
     def scales(self, classes: Iterable[str]) -> np.ndarray:
         return np.array([self.class_weight_scale.get(key, self.weight_scale) for key in classes])
 

@@ -63,8 +63,6 @@ class Shortfall(NamedTuple):
 class Proposal(NamedTuple):
     feature: Feature
     held_out: HeldOutEvidence  # for the rows of the shortfall
-    # Its parameters with a bias for each class, if it can keep that from rows that lack its columns.
-    with_bias: Callable[[FeatureParams, dict[str, float]], FeatureParams] | None = None
 
 
 class Coverage(Struct):
@@ -98,6 +96,8 @@ class Feature(
     columns: Annotated[tuple[str, ...], Meta(min_length=1)]  # other features may read them too
     reads: ClassVar[tuple[Reads, ...]]  # the types of column that it can take; the first is the usual one
     joint_name: ClassVar[str] = ""  # what users call it, if it is evidence from several columns together
+    # Whether it adds its parameters' `bias`, and keeps that from rows that lack its columns.
+    holds_bias: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod

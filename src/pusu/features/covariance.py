@@ -13,7 +13,6 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from pusu.distributions.log_scores import LogScores
 from pusu.evidence.description import Ellipsoids, EllipsoidSum, Joint, Scope, Term
@@ -63,7 +62,7 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
 
     ranges: tuple[Range, ...]
     reads = ("numbers",)
-    joint_name = "covariance"
+    joint_name, holds_bias = "covariance", True
 
     def __post_init__(self) -> None:
         width = len(self.columns)
@@ -95,7 +94,7 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
         slopes = covariance[np.arange(len(limits)), partners] / spreads[partners]
         fields = (lows, highs, means.round(6), partners, slopes.round(6))
         feature = cls(tuple(limits), tuple(map(Range, *(own.tolist() for own in fields))))
-        yield Proposal(feature, feature.held_out(task, len(shortfall.predicted), None), _with_bias)
+        yield Proposal(feature, feature.held_out(task, len(shortfall.predicted), None))
 
     def read(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """As (rows, columns): the places, with guesses for missing cells; and which cells are present."""
@@ -144,11 +143,6 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
         if not isinstance(params, LogRatioParams) or len(params.weights) != len(_SHRINKAGES):
             raise ValueError("its weights do not fit its covariance")
         return FittedCovariance(self, statistics, params, context) if any(params.weights) else None
-
-
-def _with_bias(params: FeatureParams, bias: dict[str, float]) -> FeatureParams:
-    """It joins a density's peaks, and so shrinks with the evidence where numbers are missing."""
-    return replace(params, bias=bias)
 
 
 def _limits(numbers: np.ndarray) -> np.ndarray | None:
@@ -255,6 +249,7 @@ class FittedCovariance(FittedJoint):
         sums[:, rows, columns] = sums[:, columns, rows] = counts.dense(np.arange(len(rows))).T
         estimates = zip(_estimates(sums / self._params.weight_scale), self._params.weights, strict=True)
         first, *rest = (own._replace(weight=weight) for own, weight in estimates if weight)
+        # The bias joins a density's peaks, and so shrinks with the evidence where numbers are missing.
         return [first._replace(peaks=first.peaks + self._bias / first.weight), *rest]
 
     def add_evidence(self, batch: Batch, scores: LogScores) -> np.ndarray:

@@ -30,7 +30,7 @@ from pusu.evidence.protocol import Context, FittedFeature, Proposal, RowScorer, 
 from pusu.evidence.terms import TermFeature
 from pusu.kernels import trees
 from pusu.kernels.rows import add_trees
-from pusu.kernels.trees import COLUMN, HIGH, LOW, MOST_DEPTH, NODE, STOP
+from pusu.kernels.trees import COLUMN, HIGH, LOW, MOST_DEPTH, NODE, STOP, pack_tests, unpack_tests
 from pusu.runtime.arrays import lengths_to_indptr, splitmix64
 from pusu.runtime.threads import ordered_map
 from pusu.schema.batch import Batch
@@ -50,7 +50,6 @@ _PARTS = 3  # each tree holds out one
 _ROWS_IN_ALL_TREES, _FEWEST_TREES, _MOST_TREES, _PILOT_TREES = 500_000, 36, 120, 18
 _MOST_CELLS, _MOST_NODES = 3_000_000, 600_000  # nodes × classes, and nodes: they bound the file and its SQL
 _EXPLAINED = 0.9  # the share of the probabilities so far that is taken off the labels
-_RESIDUAL_STEPS = 64
 _SMOOTHING = 0.6
 # Few rows cannot tell the weight, and would underrate it, since only a third of the trees speak of each.
 _USUAL_WEIGHT, _RIDGE = 0.7, 50.0
@@ -93,9 +92,10 @@ class _Nodes(NamedTuple):
         column, low, high = (splits[field].astype(np.int64) for field in ("column", "low", "high"))
         if (split >= children).any() or (low > high).any() or np.bincount(split).max(initial=0) > 1:
             raise ValueError("its trees do not fit together")
-        parents, tests = np.full(starts[-1], -1, np.int32), np.arange(starts[-1]) << 24 | STOP
+        # A leaf's test passes every level on to the leaf itself.
+        parents, tests = np.full(starts[-1], -1, np.int32), pack_tests(np.arange(starts[-1]), 0, 0, STOP)
         parents[children] = parents[children + 1] = split
-        tests[split] = children << 24 | column << 16 | low << 8 | high
+        tests[split] = pack_tests(children, column, low, high)
         return cls(starts[:-1], parents, tests)
 
     def cells(self, levels: np.ndarray) -> np.ndarray:
@@ -106,8 +106,8 @@ class _Nodes(NamedTuple):
 
     def by_depth(self) -> Iterator[np.ndarray]:
         """The first child of each split, for one depth after another."""
-        nodes = self.roots
-        while len(children := (self.tests[nodes] >> 24)[self.tests[nodes] >> 24 != nodes]):
+        nodes, first_children = self.roots, unpack_tests(self.tests)[0]
+        while len(children := first_children[nodes][first_children[nodes] != nodes]):
             yield children
             nodes = np.concatenate([children, children + 1])
 
@@ -118,7 +118,7 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
     axes: Annotated[tuple[Axis, ...], Meta(max_length=_MOST_COLUMNS)]
     trees: Annotated[tuple[bytes, ...], Meta(min_length=1)]  # the splits of each
     reads = ("numbers", "values")
-    joint_name = "trees"
+    joint_name, holds_bias = "trees", True
 
     def __post_init__(self) -> None:
         columns = np.frombuffer(b"".join(self.trees), _SPLIT)["column"]
@@ -147,17 +147,15 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
         grower = _Grower(task, axes, shortfall.predicted, n_trees)
         grown: list[bytes] = []
         for number in (_PILOT_TREES, n_trees):
-            grown += grower.grow(range(len(grown), number))
+            grown += grower.grow(range(len(grown) // _PARTS, number // _PARTS))
             feature = cls(tuple(axis.binning.column for axis in axes), axes, tuple(grown))
-            yield Proposal(
-                feature, grower.held_out.evidence(len(shortfall.predicted), _PARTS / number), _with_leaf_bias
-            )
+            yield Proposal(feature, grower.held_out.evidence(len(shortfall.predicted), _PARTS / number))
 
     def held_out(self, task: HeldOutTask, n_rows: int, full: FullCounts | None) -> HeldOutEvidence:
         """For rows that came after the trees were grown, so that every tree may speak of every row."""
         held_out = _HeldOut(task, self.axes)
         for tree in self.trees:
-            held_out.add(*held_out.log_lifts(tree, np.ones(len(task.sample), bool)))
+            held_out.add(held_out.log_lifts([tree], np.zeros(len(task.sample), np.int64)))
         return held_out.evidence(n_rows, 1 / len(self.trees))
 
     def renamed(self, rename: Callable[[str], str]) -> Self:
@@ -187,11 +185,6 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
         if next(islice(self.nodes.by_depth(), MOST_DEPTH, None), None) is not None:
             raise ValueError("its trees are too deep")
         return FittedForest(self, statistics, params, context) if params.weights[0] else None
-
-
-def _with_leaf_bias(params: FeatureParams, bias: dict[str, float]) -> FeatureParams:
-    """A mean of logs leans against rare classes, most in small cells. So leaves hold the remedy."""
-    return replace(params, bias={key: own / params.weights[0] for key, own in bias.items()})
 
 
 def _levels(axes: Sequence[Axis], batch: Batch) -> np.ndarray:
@@ -233,27 +226,26 @@ class _HeldOut:
         self._by_group = np.argsort(self.sample.groups, kind="stable")
         self._sums = np.zeros((len(self.sample), self.sample.n_classes), np.float32)
 
-    def log_lifts(self, tree: bytes, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that the mask `unseen` marks, and their evidence."""
-        nodes, rows = _Nodes.of([tree]), self._by_group[unseen[self._by_group]]
-        (_, labels, weights), lifts = (
-            self.sample.targets,
-            np.empty((len(rows), self.sample.n_classes), np.float32),
-        )
-        trees.add_held_out.for_workload(MOST_DEPTH * lifts.size)(
-            nodes.cells(self.levels)[0],
+    def log_lifts(self, packed: Sequence[bytes], speakers: np.ndarray) -> np.ndarray:
+        """Each row's evidence, as (rows, classes), from the tree that `speakers` (rows,) picks for it."""
+        nodes, (_, labels, weights) = _Nodes.of(packed), self.sample.targets
+        cells, lifts = nodes.cells(self.levels), np.empty_like(self._sums)
+        own_cells = cells[speakers, np.arange(len(speakers))]
+        trees.held_out_lifts.for_workload(MOST_DEPTH * lifts.size)(
+            cells,
             nodes.parents,
             labels,
             weights,
             self.sample.groups,
-            rows,
+            self._by_group,
+            own_cells,
             _SMOOTHING,
             lifts,
         )
-        return rows, np.log(lifts, out=lifts)
+        return np.log(lifts, out=lifts)
 
-    def add(self, rows: np.ndarray, log_lifts: np.ndarray) -> None:
-        self._sums[rows] += log_lifts
+    def add(self, log_lifts: np.ndarray) -> None:
+        self._sums += log_lifts
 
     def evidence(self, n_rows: int, share: float) -> HeldOutEvidence:
         """`share` is one over the number of trees that spoke of each row."""
@@ -268,34 +260,46 @@ class _HeldOut:
 class _Grower:
     def __init__(self, task: HeldOutTask, axes: Sequence[Axis], predicted: np.ndarray, n_trees: int) -> None:
         self.sample, self.held_out = task.sample, _HeldOut(task, axes)
-        self._by_column = np.ascontiguousarray(self.held_out.levels.T)
-        self._unordered = np.array([isinstance(axis.binning, CategoryLevels) for axis in axes])
+        ring = np.arange(len(axes) + trees.LANES) % len(axes)
+        self._levels = np.ascontiguousarray(self.held_out.levels[:, ring])
+        self._unordered = np.array([isinstance(axis.binning, CategoryLevels) for axis in axes])[ring]
         n_rows, n_classes = predicted.shape
         residuals = np.eye(n_classes)[self.sample.targets.codes[:n_rows]] - _EXPLAINED * predicted
         # With two classes, one mirrors the other.
-        self._residuals = np.rint(_RESIDUAL_STEPS * residuals[:, n_classes == 2 :]).astype(np.int32)
+        self._residuals = np.rint(trees.RESIDUAL_STEPS * residuals[:, n_classes == 2 :]).astype(np.int16)
         most_nodes = min(_MOST_CELLS // n_classes, _MOST_NODES) // n_trees
         self._most_splits = min(most_nodes, np.iinfo(_SPLIT["node"]).max) // 2
 
-    def grow(self, numbers: range) -> Iterator[bytes]:
-        for tree, rows, log_lifts in ordered_map(self._grow_one, numbers):
-            self.held_out.add(rows, log_lifts)
-            yield tree
+    def grow(self, turns: range) -> Iterator[bytes]:
+        for grown, log_lifts in ordered_map(self._turn, turns):
+            self.held_out.add(log_lifts)
+            yield from grown
 
-    def _grow_one(self, number: int) -> tuple[bytes, np.ndarray, np.ndarray]:
-        turn, part = divmod(number, _PARTS)
+    def _turn(self, turn: int) -> tuple[list[bytes], np.ndarray]:
+        """Deals the groups into parts, and grows a tree without each. Returns those, and their evidence."""
         hashes = splitmix64(self.sample.groups + turn * len(self.sample))
-        unseen = hashes % _PARTS == part
-        seen = np.flatnonzero(~unseen[: len(self._residuals)]).astype(np.int32)
-        if not len(seen):
-            return b"", *self.held_out.log_lifts(b"", unseen)
-        # Each tree judges its first tests on other rows.
-        rows, labels = np.roll(seen, int(hashes[0] % len(seen)) + number), self.sample.targets.codes
+        parts = (hashes % _PARTS).astype(np.int64)
+        # Each turn judges its first tests on other rows.
+        rows = np.roll(np.arange(len(self._residuals), dtype=np.int32), int(hashes[0] % len(self._residuals)))
+        grown = [self._tree(rows[parts[rows] != part], _PARTS * turn + part + 1) for part in range(_PARTS)]
+        return grown, self.held_out.log_lifts(grown, parts)
+
+    def _tree(self, rows: np.ndarray, seed: int) -> bytes:
+        if not len(rows):
+            return b""
         splits = trees.grow_tree.for_workload(1000 * len(rows))(
-            self._by_column, self._unordered, self._residuals, labels, rows, self._most_splits, number + 1
+            self._levels,
+            self._unordered,
+            self._residuals,
+            self.sample.targets.codes,
+            rows,
+            self._most_splits,
+            seed,
         )
-        tree = np.rec.fromarrays([splits[:, at] for at in (NODE, COLUMN, LOW, HIGH)], _SPLIT).tobytes()
-        return tree, *self.held_out.log_lifts(tree, unseen)
+        packed = np.empty(len(splits), _SPLIT)
+        for field, at in (("node", NODE), ("column", COLUMN), ("low", LOW), ("high", HIGH)):
+            packed[field] = splits[:, at]
+        return packed.tobytes()
 
 
 class FittedForest(FittedJoint):
@@ -329,9 +333,11 @@ class FittedForest(FittedJoint):
         """As (nodes, classes), with the weight. A root has none."""
         shares = self._shares_and_rows[0]
         logs, parents = np.log(trees.floored_lift(shares, shares[0])), self.nodes.parents
-        is_leaf = (self.nodes.tests >> 24 == np.arange(len(parents))) & (parents >= 0)
+        is_leaf = (unpack_tests(self.nodes.tests)[0] == np.arange(len(parents))) & (parents >= 0)
+        logs *= self._params.weights[0]
+        # A mean of logs leans against rare classes, most in small cells. So leaves hold the remedy.
         logs[is_leaf] += [self._params.bias.get(key, 0.0) for key in self._classes]
-        return self._params.weights[0] / len(self.nodes.roots) * logs
+        return logs / len(self.nodes.roots)
 
     def add_evidence(self, batch: Batch, scores: LogScores) -> np.ndarray:
         levels, evidence = _levels(self.feature.axes, batch), self._evidence
@@ -369,17 +375,14 @@ class FittedForest(FittedJoint):
         if scope is Scope.FULL:
             axes = tuple(own.binning.axis(own.blanks) for own in self.feature.axes)
             others = tuple(own.others for own in self.feature.axes)
-            children, column, low, high = (
-                nodes.tests >> 24,
-                *(nodes.tests >> shift & 255 for shift in (16, 8, 0)),
-            )
+            children, column, low, high = unpack_tests(nodes.tests)
             formula = TreeSum(axes, others, nodes.roots, children, column, low, high, self._evidence)
         size, weight = len(nodes.tests), self._params.weights[0]
         return [Joint(self.feature.joint_name, self.columns, size, weight, self._together, formula)]
 
     def _together(self) -> list[tuple[str, str]]:
         """By how much of the evidence comes from a test of one column just below a test of another."""
-        parents, columns, width = self.nodes.parents, self.nodes.tests >> 16 & 255, len(self.columns)
+        parents, columns, width = self.nodes.parents, unpack_tests(self.nodes.tests)[1], len(self.columns)
         below = np.flatnonzero((parents >= 0) & (parents[parents] >= 0))
         shares, rows = self._shares_and_rows
         gains = rows[below] * np.square(shares[below] - shares[parents[below]]).sum(axis=1)

@@ -6,98 +6,121 @@ child and the rest to its second. A row whose level is `STOP` stays at the node.
 
 import heapq
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from pusu.runtime.jit import inlined, kernel
+
+Packed = TypeVar("Packed", int, np.ndarray)
 
 STOP = 255
 MOST_DEPTH = 32
 ROWS_WALKING = 4  # at once
 # The columns of a tree's splits. Split s makes the nodes 2s + 1 and 2s + 2.
 NODE, COLUMN, LOW, HIGH = range(4)
-_TESTS_TRIED, _DRAWS_PER_TEST = 16, 3
-_JUDGING_ROWS = 200  # a larger node's tests are judged on this many of its rows
+LANES = 32  # the tests that a node tries, side by side in vector registers
+# A larger node's tests are judged on this many of its rows, so that counts fit uint8 and sums int16.
+_JUDGING_ROWS = 200
+RESIDUAL_STEPS = 64  # to 1
 _PROBABILITY_FLOOR = 0.003  # as a share of the prior, so that no one tree can rule a class out
 _STATE_BITS = 31
-_NEGLIGIBLE = 1e-7
+_NEGLIGIBLE = 1e-6
 
 
 # In Numba, `int` leaves an unsigned number unsigned.
 _wide: Callable[[object], int] = np.int64  # type: ignore[assignment]
+# Numba checks a signed index for being negative, which stops a loop from being vectorised.
+_at: Callable[[object], int] = np.uint64  # type: ignore[assignment]
 
 
-@kernel
-def _draw(state: np.ndarray, below: int) -> int:
-    """A whole number from a linear congruential generator, which is the same compiled and interpreted."""
-    state[0] = (int(state[0]) * 1103515245 + 12345) & (2**_STATE_BITS - 1)
-    return int(state[0]) * below >> _STATE_BITS
+@inlined
+def _advanced(state: int) -> int:
+    """A linear congruential generator, which is the same compiled and interpreted."""
+    return (state * 1103515245 + 12345) & (2**_STATE_BITS - 1)
 
 
-@kernel
-def _mixed(labels: np.ndarray, rows: np.ndarray, tally: np.ndarray) -> int:
-    """How many of the rows are not of their commonest class."""
-    tally[:] = 0
-    for row in rows:
-        tally[labels[row]] += 1
-    return len(rows) - int(tally.max())
+@inlined
+def _drawn(state: int, lowest_bit: int, bits: int, below: int) -> int:
+    """A whole number under `below`, from some bits of the state."""
+    return (state >> lowest_bit & (1 << bits) - 1) * below >> bits
 
 
-@kernel
-def _best_test(
+@inlined
+def _draw_tests(
     levels: np.ndarray,
     unordered: np.ndarray,
+    rows: np.ndarray,
+    first: int,
+    state: int,
+    lows: np.ndarray,
+    spans: np.ndarray,
+) -> int:
+    """A test of each column from `first` on, which cuts between two random rows. Returns the new state."""
+    for lane in range(LANES):
+        state, column = _advanced(state), _at(first + lane)
+        one = _wide(levels[_at(rows[_at(_drawn(state, 21, 10, len(rows)))]), column])
+        other = _wide(levels[_at(rows[_at(_drawn(state, 11, 10, len(rows)))]), column])
+        one = one if one != STOP else 0
+        other = other if other != STOP else one
+        one_value = unordered[column] & ((one == other) | (_drawn(state, 10, 1, 2) == 1))
+        lows[lane] = one if one_value else 0
+        spans[lane] = 0 if one_value else min(one, other) + _drawn(state, 2, 8, abs(one - other))
+    return state
+
+
+@inlined
+def _judge_tests(
+    levels: np.ndarray,
     residuals: np.ndarray,
     rows: np.ndarray,
-    state: np.ndarray,
+    first: int,
+    lows: np.ndarray,
+    spans: np.ndarray,
+    passes: np.ndarray,
+    counts: np.ndarray,
     sums: np.ndarray,
-) -> tuple[int, int, int]:
-    """Of some random tests, the one that most reduces the residuals' squared error; or column -1.
+    gains: np.ndarray,
+) -> None:
+    """Write to `gains` how far each test reduces the residuals' squared error.
 
-    The residuals are whole numbers, so that no rounding can decide between two tests.
+    `passes` (rows, lanes), `counts` and `sums` (lanes,) are room to work in. The residuals are whole numbers,
+    so that no rounding can decide between two tests.
     """
-    n_rows, width = len(rows), residuals.shape[1]
-    total, inside = sums[0], sums[1]
-    total[:] = 0
+    n_rows, n_lanes = len(rows), len(gains)  # the compiler would unroll a constant, and not vectorise it
+    for lane in range(n_lanes):
+        counts[lane] = gains[lane] = 0
+    for at in range(n_rows):
+        row = _at(rows[at])
+        for lane in range(n_lanes):
+            above_low = _wide(levels[row, _at(first) + _at(lane)]) - _wide(lows[lane]) & 255
+            passes[at, lane] = passed = np.uint8(above_low) <= spans[lane]
+            counts[lane] += passed
+    for place in range(residuals.shape[1]):
+        total = 0
+        for lane in range(n_lanes):
+            sums[lane] = 0
+        for at in range(n_rows):
+            residual = residuals[_at(rows[at]), place]
+            total += _wide(residual)
+            for lane in range(n_lanes):
+                sums[lane] += passes[at, lane] * residual
+        for lane in range(n_lanes):
+            excess = float(np.int32(_wide(sums[lane]) * n_rows - total * _wide(counts[lane])))
+            gains[lane] += excess * excess
+    for lane in range(n_lanes):
+        gains[lane] /= max(1, int(np.int32(_wide(counts[lane]) * (n_rows - _wide(counts[lane])))))
+
+
+@inlined
+def _mixed(labels: np.ndarray, rows: np.ndarray, tally: np.ndarray) -> int:
+    """How many of the rows are not of their commonest class. `tally` (classes,) is zero, and is left so."""
     for row in rows:
-        for place in range(width):
-            total[place] += residuals[row, place]
-    best, best_gain, tried = (-1, 0, 0), 0.0, 0
-    for _ in range(_TESTS_TRIED * _DRAWS_PER_TEST):
-        column = _draw(state, len(levels))
-        own = levels[column]
-        one, other = _wide(own[rows[_draw(state, n_rows)]]), _wide(own[rows[_draw(state, n_rows)]])
-        if one == other:
-            other = _wide(own[rows[_draw(state, n_rows)]])
-        if one == other or max(one, other) == STOP:
-            continue
-        low, high = 0, min(one, other) + _draw(state, abs(one - other))
-        if unordered[column] and _draw(state, 2):
-            low = high = one
-        count = first = 0
-        if width == 1:  # with no branch to guess
-            for row in rows:
-                passes = int((_wide(own[np.uint32(row)]) - low & 255) <= high - low)
-                count += passes
-                first += passes * _wide(residuals[np.uint32(row), 0])
-            inside[0] = first
-        else:
-            inside[:] = 0
-            for row in rows:
-                passes = int((_wide(own[np.uint32(row)]) - low & 255) <= high - low)
-                count += passes
-                for place in range(width):
-                    inside[place] += passes * residuals[np.uint32(row), place]
-        gain = 0.0
-        for place in range(width):
-            gain += float(_wide(inside[place]) * n_rows - _wide(total[place]) * count) ** 2
-        gain /= count * (n_rows - count)
-        if gain > best_gain:
-            best, best_gain = (column, low, high), gain
-        tried += 1
-        if tried == min(_TESTS_TRIED, 2 * n_rows):
-            break
-    return best
+        tally[_at(labels[_at(row)])] += 1
+    most = 0
+    for label in range(len(tally)):
+        most, tally[label] = max(most, tally[label]), 0
+    return len(rows) - most
 
 
 @kernel
@@ -112,44 +135,69 @@ def grow_tree(
 ) -> np.ndarray:
     """The splits, as (splits, 4). The node with the most mixed labels is split first.
 
-    levels: (columns, all rows). unordered: (columns,), true for categories. residuals: (all rows, width).
+    levels: (all rows, columns + LANES), the columns in a ring, so that a node may try any run of them.
+    unordered: (columns + LANES,), true for categories.
+    residuals: (all rows, width), int16, in `RESIDUAL_STEPS`.
     rows: those to grow on, in a random order.
     """
-    state, splits, n_splits = np.array([seed]), np.empty((most_splits, 4), np.int32), 0
-    tally, sums = np.zeros(labels.max() + 1, np.int64), np.zeros((2, residuals.shape[1]), np.int32)
+    state, splits, n_splits = seed, np.empty((most_splits, 4), np.int32), 0
+    n_columns, tally = levels.shape[1] - LANES, np.zeros(labels.max() + 1, np.int64)
+    lows, spans, counts = np.empty(LANES, np.uint8), np.empty(LANES, np.uint8), np.empty(LANES, np.uint8)
+    passes, sums, gains = (
+        np.empty((_JUDGING_ROWS, LANES), np.uint8),
+        np.empty(LANES, np.int16),
+        np.empty(LANES),
+    )
     rows, others = rows.copy(), np.empty_like(rows)
     waiting = [(-len(rows), 0, 0, len(rows), 0)]  # less its mixed rows; the node; its run of rows; its depth
     while waiting and n_splits < most_splits:
         _, node, start, end, depth = heapq.heappop(waiting)
-        judged = rows[start : min(end, start + _JUDGING_ROWS)]
-        column, low, high = _best_test(levels, unordered, residuals, judged, state, sums)
-        if column < 0:
+        judged, state = rows[start : min(end, start + _JUDGING_ROWS)], _advanced(state)
+        first = _drawn(state, 0, _STATE_BITS, n_columns)
+        state = _draw_tests(levels, unordered, judged, first, state, lows, spans)
+        _judge_tests(levels, residuals, judged, first, lows, spans, passes, counts, sums, gains)
+        best, best_gain = 0, 0.0
+        for lane in range(LANES):
+            best, best_gain = (lane, gains[lane]) if gains[lane] > best_gain else (best, best_gain)
+        if not best_gain:
             continue
+        column, low, high = (first + best) % n_columns, _wide(lows[best]), _wide(lows[best] + spans[best])
         # The partition is stable, so that a node's first rows stay a random sample of it.
-        middle, n_others, own = start, 0, levels[column]
+        middle, n_others = start, 0
         for at in range(start, end):
-            row = rows[at]
-            passes = int(low <= own[row] <= high)
-            rows[middle] = others[n_others] = row
-            middle, n_others = middle + passes, n_others + int(own[row] != STOP) - passes
+            row = rows[_at(at)]
+            level = levels[_at(row), _at(column)]
+            passed = int((low <= level) & (level <= high))
+            rows[_at(middle)] = others[_at(n_others)] = row
+            middle, n_others = middle + passed, n_others + int(level != STOP) - passed
         for at in range(n_others):
-            rows[middle + at] = others[at]
+            rows[_at(middle + at)] = others[at]
         splits[n_splits, NODE], splits[n_splits, COLUMN] = node, column
         splits[n_splits, LOW], splits[n_splits, HIGH] = low, high
-        for side, (first, last) in enumerate(((start, middle), (middle, middle + n_others))):
-            mixed = _mixed(labels, rows[first:last], tally)
+        for side, (begin, stop) in enumerate(((start, middle), (middle, middle + n_others))):
+            mixed = _mixed(labels, rows[begin:stop], tally)
             if mixed and depth + 1 < MOST_DEPTH:
-                heapq.heappush(waiting, (-mixed, 2 * n_splits + 1 + side, first, last, depth + 1))
+                heapq.heappush(waiting, (-mixed, 2 * n_splits + 1 + side, begin, stop, depth + 1))
         n_splits += 1
     return splits[:n_splits]
 
 
+def pack_tests(children: np.ndarray, column: Packed, low: Packed, high: Packed) -> np.ndarray:
+    """One int64 for each node, so that a step down a tree is one read. `children` are the first ones."""
+    return children << 24 | column << 16 | low << 8 | high
+
+
+@inlined
+def unpack_tests(tests: Packed) -> tuple[Packed, Packed, Packed, Packed]:
+    return tests >> 24, tests >> 16 & 255, tests >> 8 & 255, tests & 255
+
+
 @inlined
 def _step(tests: np.ndarray, node: int, row: np.ndarray) -> int:
-    """The next node, or at the end the same. A test is first child << 24 | column << 16 | low << 8 | high."""
-    test = int(tests[np.uint32(node)])
-    level = _wide(row[test >> 16 & 255])
-    child = (test >> 24) + int(level < (test >> 8 & 255)) + int(level > (test & 255))
+    """The next node, or at the end the same."""
+    first_child, column, low, high = unpack_tests(int(tests[np.uint32(node)]))
+    level = _wide(row[column])
+    child = first_child + int(level < low) + int(level > high)
     return node if level == STOP else child
 
 
@@ -189,6 +237,12 @@ def find_row_cells(row: np.ndarray, tests: np.ndarray, roots: np.ndarray) -> np.
 def add_cell_scores(cells: np.ndarray, evidence: np.ndarray, scores: np.ndarray) -> None:
     """Add the `evidence` (nodes, classes) of the `cells` (trees, rows) to `scores` (rows, classes)."""
     for tree in range(len(cells)):
+        if scores.shape[1] == 2:  # unrolled
+            for row in range(len(scores)):
+                node = np.uint32(cells[tree, row])
+                scores[row, 0] += evidence[node, 0]
+                scores[row, 1] += evidence[node, 1]
+            continue
         for row in range(len(scores)):
             node = np.uint32(cells[tree, row])
             for label in range(scores.shape[1]):
@@ -205,7 +259,7 @@ def credit_columns(
             node = cells[tree, row]
             while parents[node] >= 0:
                 parent = parents[node]
-                column = tests[parent] >> 16 & 255
+                column = unpack_tests(tests[parent])[1]
                 for label in range(credits.shape[2]):
                     credits[row, column, label] += evidence[node, label] - evidence[parent, label]
                 node = parent
@@ -225,7 +279,7 @@ def _credited_step(
     child = _step(tests, node, levels[at])
     old, new, ours, theirs = np.uint32(node), np.uint32(child), classes[at, 0], classes[at, 1]
     change = evidence[new, ours] - evidence[new, theirs] - (evidence[old, ours] - evidence[old, theirs])
-    credits[at, tests[old] >> 16 & 255] += change
+    credits[at, unpack_tests(tests[old])[1]] += change
     return child
 
 
@@ -266,47 +320,60 @@ def floored_lift(shares: np.ndarray, prior: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def add_held_out(
+def held_out_lifts(
     cells: np.ndarray,
     parents: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     groups: np.ndarray,
     rows: np.ndarray,
+    own_cells: np.ndarray,
     smoothing: float,
     lifts: np.ndarray,
 ) -> None:
-    """Of one tree, write the lifts (`rows`, classes) of some rows, each from counts that lack its group.
+    """Write to `lifts` (rows, classes) the lift of each row's own cell, from counts without its group.
 
-    `cells` are those of all rows, and `rows` are whole groups, one after another.
+    cells: (trees, rows). own_cells: (rows,), one of those for each row; a group's are all in the same tree.
+    rows: all of them, one group after another.
     """
     n_classes = lifts.shape[1]
     counts = np.zeros((len(parents), n_classes + 1))  # and then their total
-    for row in range(len(cells)):
-        counts[cells[row], labels[row]] += weights[row]
-        counts[cells[row], n_classes] += weights[row]
+    for tree in range(len(cells)):
+        for row in range(len(labels)):
+            counts[_at(cells[tree, row]), _at(labels[row])] += weights[row]
+            counts[_at(cells[tree, row]), n_classes] += weights[row]
     for node in range(len(parents) - 1, 0, -1):
-        for place in range(n_classes + 1):
-            counts[parents[node], place] += counts[node, place]
-    prior = shrunk(counts[0, :n_classes], counts[0, n_classes], 1 / n_classes, smoothing)
-    shares, start = np.empty(n_classes), 0
+        if parents[node] >= 0:
+            for place in range(n_classes + 1):
+                counts[_at(parents[node]), place] += counts[node, place]
+    prior = np.empty(n_classes)
+    for label in range(n_classes):
+        prior[label] = shrunk(counts[0, label], counts[0, n_classes], 1 / n_classes, smoothing)
+    shares, start = np.zeros(n_classes), 0
     while start < len(rows):
         end = start + 1
         while end < len(rows) and groups[rows[end]] == groups[rows[start]]:
             end += 1
-        _recount(counts, cells, parents, labels, weights, rows[start:end], -1.0)
+        # A group is taken out of the counts, but a row that is alone is just allowed for on its way up.
+        alone = end == start + 1
+        if not alone:
+            _recount(counts, own_cells, parents, labels, weights, rows[start:end], -1.0)
         for at in range(start, end):
+            row = _at(rows[at])
+            own_weight = weights[row] if alone else 0.0
             # `shrunk`, unrolled from the cell upward: each node has a share of what its children leave.
-            node, left = cells[rows[at]], 1.0
-            shares[:] = 0
-            while node > 0 and left > _NEGLIGIBLE:
-                left /= max(counts[node, n_classes], 0.0) + smoothing
+            node, left, own_share = _at(own_cells[row]), 1.0, 0.0
+            while parents[node] >= 0 and left > _NEGLIGIBLE:
+                left /= max(counts[node, n_classes] - own_weight, 0.0) + smoothing
                 for label in range(n_classes):
                     shares[label] += left * counts[node, label]
-                node, left = parents[node], left * smoothing
+                node, left, own_share = _at(parents[node]), left * smoothing, own_share + left * own_weight
+            shares[labels[row]] -= own_share
             for label in range(n_classes):
-                lifts[at, label] = floored_lift(max(shares[label], 0.0) + left * prior[label], prior[label])
-        _recount(counts, cells, parents, labels, weights, rows[start:end], 1.0)
+                lifts[row, label] = floored_lift(max(shares[label], 0.0) + left * prior[label], prior[label])
+                shares[label] = 0
+        if not alone:
+            _recount(counts, own_cells, parents, labels, weights, rows[start:end], 1.0)
         start = end
 
 
@@ -322,7 +389,7 @@ def _recount(
 ) -> None:
     for row in rows:
         node = cells[row]
-        while node > 0:
+        while parents[node] >= 0:
             counts[node, labels[row]] += sign * weights[row]
             counts[node, -1] += sign * weights[row]
             node = parents[node]

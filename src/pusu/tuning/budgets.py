@@ -12,6 +12,7 @@ TUNED_SAMPLE_ROWS, PLAIN_SAMPLE_ROWS = 50_000, 20_000
 
 # The stacking regression holds (features × rows × classes) float32 numbers: 160 MB at this many.
 EVIDENCE_CELLS = 40_000_000
+THREADED_EVIDENCE_CELLS = 8_000_000  # up to this many, several folds may have theirs at once
 FEWEST_FITTED_ROWS = 200  # whatever that costs, since fewer would make the weights noise
 # A text has about a hundred weights, which settle on this much; finding its n-grams again is the main cost.
 TEXT_ROWS, TEXT_BYTES = 9_000, 8 * 2**20

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from pusu.distributions.log_ratio import column_evidence, grid_evidence
+from pusu.distributions.log_ratio import borrowed, cell_evidence
 from pusu.evidence.binning import Binning
 from pusu.evidence.held_out import INNER_FOLDS, DedupedSample
+from pusu.kernels.stacking import count_cells
+from pusu.kernels.trees import add_cell_scores
+from pusu.runtime.arrays import lengths_to_indptr
+from pusu.runtime.threads import ordered_map
 from pusu.tuning import budgets
 from pusu.tuning.discretizer import BinnedColumn, Discretizer
 
-# Finding which cases occur is worth it while there could be at most this many for each row.
-_CASES_PER_ROW = 16
+_CELLS_AT_ONCE = 2**19  # tables × rows × classes
 
 
 class Candidates:
@@ -41,60 +44,89 @@ class Candidates:
         }
         # Rows of one class and weight, a stratum, get the same evidence from a cell.
         weights, weight_codes = np.unique(sample.targets.weights, return_inverse=True)
-        strata, self._strata = np.unique(
+        strata, places = np.unique(
             sample.targets.codes * np.int64(len(weights)) + weight_codes, return_inverse=True
         )
+        self._strata = places.astype(np.int32)
         self._stratum_classes, self._stratum_weights = strata // len(weights), weights[strata % len(weights)]
 
     def spare_binnings(self) -> list[Binning]:
         return [binning for own in self._discretizers.values() for binning in own.spare_binnings(self.wide)]
 
-    def counts(self, cells: np.ndarray, n_cells: int, weights: np.ndarray | None) -> np.ndarray:
-        """As (cells, classes), without the rows whose cell is `n_cells`, which means none."""
-        n_classes = self.sample.n_classes
-        flat = cells * np.int64(n_classes) + self.sample.targets.codes
-        return np.bincount(flat, weights, (n_cells + 1) * n_classes).reshape(-1, n_classes)[:n_cells]
+    def counts(
+        self, cells: np.ndarray, n_cells: int, weights: np.ndarray, by_fold: bool = False
+    ) -> np.ndarray:
+        """From each row's `cells` (tables, rows), as (cells, classes) or (cells, inner folds × classes)."""
+        sample = self.sample
+        places = sample.targets.codes + sample.n_classes * sample.inner_folds * by_fold
+        counts = np.zeros((n_cells, sample.n_classes * (INNER_FOLDS if by_fold else 1)))
+        count_cells.for_workload(cells.size)(cells, places, weights, counts)
+        return counts
 
-    def leave_one_out(self, binned: BinnedColumn, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The evidence for some rows, as (rows, classes), each from counts that lack it and its group.
+    def add_held_out(
+        self,
+        groups: Sequence[Sequence[BinnedColumn]],
+        counted: np.ndarray,
+        rows: np.ndarray,
+        evidence: np.ndarray,
+        by_fold: bool = False,
+    ) -> None:
+        """Add each group of tables to `evidence` (groups, rows, classes), from counts that lack the row.
 
-        `counted` is every row's weight in the counts.
+        `counted` is every row's weight in the counts. With `by_fold`, or where rows are in groups, the counts
+        lack the row's whole inner fold. Leaving out one row ranks it below its equals of other classes, which
+        does no harm to the weights but would to an estimate.
         """
-        grouped = self.sample.n_groups < (1 - budgets.UNHEEDED_GROUPING) * len(self.sample)
-        return (self.out_of_fold if grouped else self._without_row)(binned, counted, rows)
+        by_fold |= self.sample.n_groups < (1 - budgets.UNHEEDED_GROUPING) * len(self.sample)
+        places = (place for place, group in enumerate(groups) for _ in group)
+        for cases, by_case in ordered_map(
+            lambda tables: self._cases(tables, counted, rows, by_fold),
+            self._in_runs([binned for group in groups for binned in group]),
+        ):
+            add = add_cell_scores.for_workload(cases.size * self.sample.n_classes)
+            for table in range(len(cases)):
+                add(cases[table : table + 1], by_case, evidence[next(places)])
 
-    def out_of_fold(self, binned: BinnedColumn, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Without a whole inner fold. Leaving out one row would rank it below its equals of other classes."""
-        cells, n_cells, folds = binned.levels, binned.n_levels, self.sample.inner_folds
-        n_cases = INNER_FOLDS * (n_cells + 1)  # a case is a fold and a cell, or none
-        cases = folds * (n_cells + 1) + cells
-        by_fold = self.counts(cases, n_cases, counted).reshape(INNER_FOLDS, n_cells + 1, -1)[:, :-1]
-        without = (by_fold.sum(axis=0) - by_fold).astype(np.float32)
-        evidence = np.zeros((INNER_FOLDS, n_cells + 1, self.sample.n_classes), np.float32)
-        evidence[:, :-1] = column_evidence(without, binned.bandwidth, self.smoothing, binned.blank)
-        return evidence.reshape(n_cases, -1).take(cases.take(rows), axis=0)
+    def _in_runs(self, tables: list[BinnedColumn]) -> Iterator[list[BinnedColumn]]:
+        """As many at a time as repay NumPy's calls, and stay in the cache."""
+        step = max(1, _CELLS_AT_ONCE // (len(self.sample) * self.sample.n_classes))
+        return (tables[low : low + step] for low in range(0, len(tables), step))
 
-    def _without_row(self, binned: BinnedColumn, counted: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """It is worked out once for each case: a cell and a stratum."""
-        cells, n_cells, n_strata = binned.levels, binned.n_levels, len(self._stratum_classes)
-        counts = self.counts(cells, n_cells, counted).astype(np.float32)
-        cases, case_of_row = (
-            cells.take(rows) * np.int64(n_strata) + self._strata.take(rows),
-            np.arange(len(rows)),
+    def _cases(
+        self, tables: list[BinnedColumn], counted: np.ndarray, rows: np.ndarray, by_fold: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's case in each table, as (tables, rows), and each case's evidence, as (cases, classes).
+
+        A case is a cell and what is left out of it: a fold, or a row of one stratum.
+        """
+        sample, starts = self.sample, lengths_to_indptr(np.array([own.n_levels for own in tables]))
+        cells = np.array([own.levels for own in tables], np.int32) + starts[:-1, None].astype(np.int32)
+        counts = self.counts(cells, starts[-1], counted, by_fold).astype(np.float32)
+        totals, blank = counts[: starts[1]].sum(axis=0), np.zeros(len(counts), bool)
+        for own, start, end in zip(tables, starts[:-1], starts[1:], strict=True):
+            if own.bandwidth:
+                counts[start:end] = borrowed(counts[start:end], own.bandwidth)
+            if own.blank is not None:
+                blank[start + own.blank] = True
+
+        parts, n_parts = (
+            (sample.inner_folds, INNER_FOLDS) if by_fold else (self._strata, len(self._stratum_classes))
         )
-        if n_cells * n_strata < _CASES_PER_ROW * len(rows):
-            occurs = np.bincount(cases) > 0
-            cases, case_of_row = np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(cases)
-        cell, stratum = np.divmod(cases, n_strata)
-        left_out = np.zeros((len(cases), self.sample.n_classes), np.float32)
-        left_out[np.arange(len(cases)), self._stratum_classes[stratum]] = self._stratum_weights[stratum]
-        evidence = grid_evidence(
-            counts,
-            (binned.bandwidth,),
-            self.smoothing,
-            np.minimum(cell, n_cells - 1),
-            left_out,
-            [binned.blank],
-        )
-        evidence[cell == n_cells] = 0
-        return evidence.take(case_of_row, axis=0)
+        cells, parts = cells.take(rows, axis=1), parts.take(rows).astype(np.int32)
+        if len(counts) * n_parts < cells.size:
+            cases = cells * n_parts + parts
+            cell, part = np.arange(len(counts)).repeat(n_parts), np.tile(np.arange(n_parts), len(counts))
+        else:  # few rows would share a case
+            cases = np.arange(cells.size, dtype=np.int32).reshape(cells.shape)
+            cell, part = cells.reshape(-1).astype(np.intp), np.tile(parts, len(tables))
+
+        if by_fold:
+            counts, totals = (own.reshape(-1, INNER_FOLDS, sample.n_classes) for own in (counts, totals))
+            counts = (np.ones((1, INNER_FOLDS), np.float32) @ counts - counts).reshape(-1, sample.n_classes)
+            counts, totals = counts.take(cell * n_parts + part, axis=0), totals.sum(axis=1) - totals[0]
+            totals = totals.take(part, axis=0)
+        else:
+            left_out = np.zeros((len(cell), sample.n_classes), np.float32)
+            left_out[np.arange(len(cell)), self._stratum_classes[part]] = self._stratum_weights[part]
+            counts, totals = counts.take(cell, axis=0) - left_out, totals - left_out
+        return cases, cell_evidence(counts, totals, self.smoothing, blank.take(cell))

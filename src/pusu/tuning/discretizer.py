@@ -47,7 +47,7 @@ _FEWEST_SMOOTHED_BINS = 5
 class BinnedColumn(NamedTuple):
     column: str
     binning: Binning | None  # None for a category with all its values, which needs no table in the plan
-    levels: np.ndarray  # of each row; `n_levels` means none
+    levels: np.ndarray  # of each row
     n_levels: int
     blank: int | None = None  # the level of missing cells, if some row is in it
 

@@ -125,8 +125,8 @@ class JointTuner:
         ]
         bias = dict(zip(sample.targets.classes, (factor * fit.bias).tolist(), strict=True))
         for at in reversed(range(len(added))):
-            if (with_bias := stack.proposals[at].with_bias) and weights[at].any():
-                added[at], bias = with_bias(added[at], bias), {}
+            if stack.proposals[at].feature.holds_bias and weights[at].any():
+                added[at], bias = replace(added[at], bias=bias), {}
                 break
         params = replace(
             params,

@@ -71,16 +71,17 @@ class _Finder:
             return np.zeros_like(asked)
         if not (asked := asked & self._answered_in_sample(binned)).any():
             return asked
-        scores = self.candidates.leave_one_out(binned, sample.targets.weights, self.rows)
-        verdicts = (scores + np.log(self.prior)).argmax(axis=1)
+        scores = np.zeros((1, len(self.rows), sample.n_classes), np.float32)
+        self.candidates.add_held_out([[binned]], sample.targets.weights, self.rows, scores)
+        verdicts = (scores[0] + np.log(self.prior)).argmax(axis=1)
         wrong = verdicts != self.labels
         # A mistake misses one class, and falsely claims another.
         by_class = np.bincount(np.append(self.labels[wrong], verdicts[wrong]), minlength=sample.n_classes)
         return asked & (np.append(wrong.sum(), by_class) <= _SHARE_OF_MISTAKES * self.mistakes_of_guessing)
 
     def _answered_in_sample(self, binned: BinnedColumn) -> np.ndarray:
-        counts = self.candidates.counts(binned.levels, binned.n_levels, None)
         n_rows = len(self.candidates.sample)
+        counts = self.candidates.counts(binned.levels[None], binned.n_levels, np.ones(n_rows))
         by_class = np.minimum(counts, counts.sum(axis=1, keepdims=True) - counts).sum(axis=0)
         mistakes = np.append(n_rows - counts.max(axis=1).sum(), by_class)
         return mistakes <= _IN_SAMPLE_ERROR * np.append(n_rows, counts.sum(axis=0))

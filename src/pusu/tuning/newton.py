@@ -25,6 +25,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.distributions.posterior import probabilities
+from pusu.kernels.stacking import add_weighted, contest_differences, draw_contests
 
 # The penalty on a class's bias, which holds it at zero about as firmly as a few rows would.
 _BIAS_RIDGE = 2.0
@@ -79,11 +80,20 @@ class Fit(NamedTuple):
     def scores(self, evidence: np.ndarray) -> np.ndarray:
         """From (sources, rows, classes) evidence, (rows, classes) scores with the bias but not the prior."""
         flat = evidence.reshape(len(evidence), evidence.shape[1] * evidence.shape[2])
-        return (self.weights.astype(np.float32) @ flat).reshape(evidence.shape[1:]) + self.bias
+        total = np.zeros(flat.shape[1], np.float32)
+        add_weighted.for_workload(flat.size)(
+            np.ascontiguousarray(flat), self.weights.astype(np.float32), total
+        )
+        return total.reshape(evidence.shape[1:]) + _tiled(self.bias, evidence.shape[1])
 
     def predict(self, evidence: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
         """From (sources, rows, classes) evidence, (rows, classes) probabilities."""
-        return probabilities(self.scores(evidence) + log_prior, log_prior)
+        return probabilities(self._replace(bias=self.bias + log_prior).scores(evidence), log_prior)
+
+
+def _tiled(by_class: np.ndarray, rows: int) -> np.ndarray:
+    """As (rows, classes). Broadcasting is several times slower where the last axis is short."""
+    return by_class[None].repeat(rows, axis=0)
 
 
 def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
@@ -102,24 +112,34 @@ def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
         point[: len(start.weights)] = start.weights
         point[sources:] = start.bias[:biases]
 
+    truths = np.arange(rows) * classes + problem.labels  # places in a flat (rows, classes)
+    cell_weights = problem.weights.repeat(classes).reshape(rows, classes)
+
     def unpack(point: np.ndarray) -> Fit:
         return Fit(point[:sources], point[sources:] if biases else np.zeros(classes))
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         """The penalised loss, and the (rows, classes) probabilities behind it."""
         predicted = unpack(point).predict(problem.evidence, problem.log_prior)
-        log_loss = -problem.weights @ np.log(predicted[np.arange(rows), problem.labels] + _UNDERFLOW_GUARD)
+        log_loss = -problem.weights @ np.log(predicted.take(truths) + _UNDERFLOW_GUARD)
         return log_loss + ridge @ (point - centre) ** 2 / 2, predicted
 
     loss, predicted = objective(point)
     for _ in range(_MOST_NEWTON_STEPS):
-        gradient = _gradient(problem, predicted, biases) + ridge * (point - centre)
-        hessian = _sampled_hessian(problem, predicted, biases)
-        hessian[np.diag_indices_from(hessian)] += (
-            ridge + _RELATIVE_DAMPING * hessian.diagonal() + _ABSOLUTE_DAMPING
+        residuals = predicted * cell_weights
+        residuals.reshape(-1)[truths] -= problem.weights
+        gradient = _gradient(problem.evidence, residuals, biases) + ridge * (point - centre)
+        # Most weights rest on their bound, and this step leaves out those that are pressed against it.
+        moving = np.flatnonzero(~bounded | (point > 0) | (gradient < -_LEAST_SLOPE))
+        hessian = _sampled_hessian(problem, predicted, moving[moving < sources], biases)
+        hessian.flat[:: len(moving) + 1] += (
+            ridge[moving] + _RELATIVE_DAMPING * hessian.diagonal() + _ABSOLUTE_DAMPING
         )
         # Both ends of the step are within the bounds, and so is every point between them.
-        step = _bounded_minimum(hessian, gradient - hessian @ point, bounded, point) - point
+        here, step = point[moving], np.zeros(len(point))
+        step[moving] = (
+            _bounded_minimum(hessian, gradient[moving] - hessian @ here, bounded[moving], here) - here
+        )
         for length in _STEP_LENGTHS:
             trial = point + length * step
             trial_loss, trial_predicted = objective(trial)
@@ -134,17 +154,15 @@ def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
     return unpack(point)._replace(loss=loss)
 
 
-def _gradient(problem: Problem, predicted: np.ndarray, biases: int) -> np.ndarray:
-    """The (sources + biases,) gradient of the unpenalised loss, given the (rows, classes) probabilities."""
-    sources, rows, classes = problem.evidence.shape
-    residual = predicted * problem.weights[:, None]
-    residual[np.arange(rows), problem.labels] -= problem.weights
-    by_source = problem.evidence.reshape(sources, rows * classes) @ residual.reshape(-1).astype(np.float32)
-    return np.concatenate([by_source, residual.sum(axis=0)[:biases]])
+def _gradient(evidence: np.ndarray, residuals: np.ndarray, biases: int) -> np.ndarray:
+    """The (sources + biases,) gradient of the unpenalised loss, from the weighted (rows, classes) p - y."""
+    sources, rows, classes = evidence.shape
+    by_source = evidence.reshape(sources, rows * classes) @ residuals.reshape(-1).astype(np.float32)
+    return np.concatenate([by_source, (np.ones(rows) @ residuals)[:biases]])
 
 
-def _sampled_hessian(problem: Problem, predicted: np.ndarray, biases: int) -> np.ndarray:
-    """A positive semi-definite estimate of the unpenalised loss's Hessian, of side sources + biases.
+def _sampled_hessian(problem: Problem, predicted: np.ndarray, sources: np.ndarray, biases: int) -> np.ndarray:
+    """A positive semi-definite estimate of the unpenalised loss's Hessian, for these sources and the biases.
 
     A row's exact Hessian is its weight times the covariance of x[c] under its probabilities p, where x[c] is
     the gradient of class c's score. In its place stands a sum over contests between the row's likeliest
@@ -155,32 +173,16 @@ def _sampled_hessian(problem: Problem, predicted: np.ndarray, biases: int) -> np
     That is exact for two classes, and close for more where the leader has one serious rival. The contests of
     all rows are then sampled in proportion to their coefficients, so confident rows cost next to nothing.
     """
-    sources, rows, classes = problem.evidence.shape
-    leaders = predicted.argmax(axis=1)
-    if classes > 2:
-        curvature = predicted * (1 - predicted) * problem.weights[:, None]
-    else:  # 1 - p[rival] is p[leader]
-        curvature = predicted * (predicted.max(axis=1) * problem.weights)[:, None]
-    curvature[np.arange(rows), leaders] = 0
-
-    # Systematic sampling: the midpoints of equal slices of the total curvature. Each draw stands for a slice.
-    cumulative = np.cumsum(curvature)
-    total = cumulative[-1]
-    draws = min(cumulative.size, max(_LEAST_DRAWS, _DRAWS_PER_SOURCE * sources + _DRAWS_PER_BIAS * biases))
-    drawn = np.searchsorted(cumulative, (np.arange(draws) + 0.5) * total / draws)
-    contests, repeats = np.unique(drawn, return_counts=True)  # each is row × classes + rival
-    row, rival = np.divmod(contests, classes)
-    leader = leaders[row]
-
-    flat = problem.evidence.reshape(sources, rows * classes)
-    differences = np.zeros((sources + biases, len(contests)), np.float32)  # a column is one contest's d
-    np.subtract(
-        flat.take(contests, axis=1), flat.take(row * classes + leader, axis=1), out=differences[:sources]
-    )
+    n_sources, classes = len(sources), predicted.shape[1]
+    draws = max(_LEAST_DRAWS, _DRAWS_PER_SOURCE * n_sources + _DRAWS_PER_BIAS * biases)
+    contests, scales = draw_contests.for_workload(3 * predicted.size)(predicted, problem.weights, draws)
+    flat = np.ascontiguousarray(problem.evidence).reshape(-1, predicted.size)
+    differences = np.zeros((n_sources + biases, len(contests)), np.float32)  # a column is one contest's d
+    contest_differences.for_workload(differences.size)(flat, sources, contests, scales, differences)
     if biases:
-        differences[sources + rival, np.arange(len(contests))] = 1
-        differences[sources + leader, np.arange(len(contests))] = -1
-    differences *= np.sqrt(repeats * total / draws).astype(np.float32)
+        rivals, leaders = (contests % classes).T
+        differences[n_sources + rivals, np.arange(len(contests))] = scales
+        differences[n_sources + leaders, np.arange(len(contests))] = -scales
     return (differences @ differences.T).astype(np.float64)
 
 
@@ -196,21 +198,23 @@ def _bounded_minimum(
     def value(x: np.ndarray) -> float:
         return x @ (hessian @ x / 2 + linear)
 
-    point = start.copy()
+    point, solved = start.copy(), None  # and the unknowns that were free to find it
     for _ in range(_MOST_ACTIVE_SETS):
         slope = hessian @ point + linear
         free = ~bounded | (point > 0) | (slope < -_LEAST_SLOPE)
+        if (free == solved).all():
+            break
         # Solve for the free unknowns, and fix at zero those that come out negative, until none does.
         while True:
             candidate = np.zeros(len(point))
-            candidate[free] = np.linalg.solve(hessian[np.ix_(free, free)], -linear[free])
+            candidate[free] = np.linalg.solve(hessian[free][:, free], -linear[free])
             negative = bounded & (candidate < 0)
             if not negative.any():
                 break
             free &= ~negative
         if value(candidate) >= value(point):
             break
-        point = candidate
+        point, solved = candidate, free
     if np.array_equal(point, start):
         # Fixing several at once overshot. A sweep of coordinate descent gains wherever a gain is possible.
         for index in range(len(point)):

@@ -7,14 +7,16 @@ weights, and drops what got none.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from pusu.distributions.posterior import probabilities
 from pusu.evidence.held_out import StackingFeatures
 from pusu.evidence.score_test import design_effect, gradients_and_hessians
-from pusu.runtime.threads import ordered_map
 from pusu.tuning import budgets
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.discretizer import BinnedColumn
@@ -24,7 +26,24 @@ from pusu.tuning.screening import screen_main_effects
 _RIDGE = 1.5  # the L2 penalty on a table's weight
 # In log likelihood: twice what Akaike's criterion asks of one more parameter.
 _LEAST_GAIN = 2.0
-_FEWEST_THREADED_CELLS = 30_000  # of one table's evidence
+
+
+class Stage(NamedTuple):
+    """One fit of a search. Another fold's search starts its own from it, which saves most of the steps."""
+
+    weight_groups: list[list[BinnedColumn]]
+    fit: Fit
+
+    def fit_for(self, weight_groups: list[list[BinnedColumn]]) -> Fit:
+        """With the weights of these groups. One that it lacks gets none."""
+        n_offered = len(self.fit.weights) - len(self.weight_groups)
+        known = dict(zip(map(_key, self.weight_groups), self.fit.weights[n_offered:].tolist(), strict=True))
+        weights = [known.get(_key(group), 0.0) for group in weight_groups]
+        return Fit(np.append(self.fit.weights[:n_offered], weights), self.fit.bias)
+
+
+def _key(group: list[BinnedColumn]) -> tuple[int, ...]:
+    return tuple(map(id, group))
 
 
 @dataclass
@@ -37,6 +56,7 @@ class StackedModel:
     fit: Fit
     weight_groups: list[list[BinnedColumn]] = field(default_factory=list)
     scores: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of the rows of the last fit
+    stages: list[Stage] = field(default_factory=list)
 
     def evidence(
         self, counted: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None, by_fold: bool = False
@@ -51,28 +71,24 @@ class StackedModel:
         fresh = self.weight_groups[len(known) - len(self.offered.ridge) :]
         if not fresh:
             return known
-        evidence = np.empty((len(known) + len(fresh), *known.shape[1:]), np.float32)
+        evidence = np.zeros((len(known) + len(fresh), *known.shape[1:]), np.float32)
         evidence[: len(known)] = known
-
-        def fill(place: int) -> None:
-            held_out = self.candidates.out_of_fold if by_fold else self.candidates.leave_one_out
-            tables = (held_out(candidate, counted, rows) for candidate in fresh[place])
-            evidence[len(known) + place] = sum(tables)
-
-        threaded = known.shape[1] * known.shape[2] > _FEWEST_THREADED_CELLS
-        list((ordered_map if threaded else map)(fill, range(len(fresh))))
+        self.candidates.add_held_out(fresh, counted, rows, evidence[len(known) :], by_fold)
         return evidence
 
-    def refit(self, evidence: np.ndarray, counted: np.ndarray, rows: np.ndarray) -> None:
-        """Rows that are not counted have no part in it."""
+    def refit(
+        self, evidence: np.ndarray, counted: np.ndarray, rows: np.ndarray, like: Stage | None = None
+    ) -> None:
+        """Rows that are not counted have no part in it. It starts from the last fit, or one `like` it."""
         sample, n_groups = self.candidates.sample, len(self.weight_groups)
         ridge = np.append(self.offered.ridge, np.full(n_groups, _RIDGE))
         signed = np.append(self.offered.signed, np.zeros(n_groups, bool))
         centre = np.append(self.offered.centre, np.zeros(n_groups))
         labels, weights = sample.targets.codes[rows], sample.scoring_weights(rows) * (counted[rows] > 0)
         problem = Problem(evidence, labels, weights, self.log_prior, ridge, signed, centre)
-        self.fit = fit_weights(problem, self.fit)
+        self.fit = fit_weights(problem, self.fit if like is None else like.fit_for(self.weight_groups))
         self.scores = self.fit.scores(evidence)
+        self.stages.append(Stage(self.weight_groups, self.fit))
 
     def drop_unused(self) -> np.ndarray:
         """Forget the groups that have no weight, and say which weights stay."""
@@ -91,11 +107,15 @@ def forward_select(
     log_prior: np.ndarray,
     counted: np.ndarray,
     rows: np.ndarray,
+    guide: Iterable[Stage] = (),
 ) -> StackedModel:
-    """Select and fit on `rows`, with counts from the rows that `counted` weighs."""
+    """Select and fit on `rows`, with counts from the rows that `counted` weighs.
+
+    The `guide` only gives each fit a place to start: the problem is convex, so it ends at the same one.
+    """
     model = StackedModel(candidates, offered, log_prior, Fit(offered.centre, np.zeros(len(log_prior))))
     model.scores = np.zeros((len(rows), len(log_prior)))
-    search = _Search(model, counted, rows)
+    search = _Search(model, counted, rows, guide)
     if candidates.main_effects:
         search.first_round()
         for _ in range(budgets.LATER_ROUNDS):
@@ -105,15 +125,18 @@ def forward_select(
 
 
 class _Search:
-    def __init__(self, model: StackedModel, counted: np.ndarray, rows: np.ndarray) -> None:
+    def __init__(
+        self, model: StackedModel, counted: np.ndarray, rows: np.ndarray, guide: Iterable[Stage]
+    ) -> None:
+        self.guide = iter(guide)
         self.model, self.candidates, self.counted, self.rows = model, model.candidates, counted, rows
         self.admitted: set[str] = set()  # columns that have been offered a weight
         self.evidence = model.evidence(counted, rows)
         if len(self.evidence):
-            model.refit(self.evidence, counted, rows)
+            model.refit(self.evidence, counted, rows, next(self.guide, None))
 
     def first_round(self) -> None:
-        self._offer(self._weight_groups(budgets.OWN_WEIGHTS_AT_FIRST))
+        self._offer(self._weight_groups(budgets.OWN_WEIGHTS_AT_FIRST), next(self.guide, None))
         if len(self.candidates.main_effects) > 2:
             self._try_all_together()
         self._drop_unused()
@@ -126,7 +149,7 @@ class _Search:
         return bool(groups)
 
     def _errors(self) -> np.ndarray:
-        predicted = self.model.fit.predict(self.evidence, self.model.log_prior)
+        predicted = probabilities(self.model.scores + self.model.log_prior, self.model.log_prior)
         sample = self.candidates.sample
         _, labels, weights = sample.targets.take(self.rows)
         return gradients_and_hessians(predicted, labels, weights, sample.shared_weights[self.rows])
@@ -144,10 +167,10 @@ class _Search:
         shared = [alone[low : low + step] for low in range(n_own, len(alone), step)]
         return [[binned] for binned in alone[:n_own]] + shared
 
-    def _offer(self, groups: list[list[BinnedColumn]]) -> None:
+    def _offer(self, groups: list[list[BinnedColumn]], like: Stage | None = None) -> None:
         self.model.weight_groups = self.model.weight_groups + groups
         self.evidence = self.model.evidence(self.counted, self.rows, self.evidence)
-        self.model.refit(self.evidence, self.counted, self.rows)
+        self.model.refit(self.evidence, self.counted, self.rows, like)
 
     def _try_all_together(self) -> None:
         """Offer every column under one weight: many that are too weak alone may tell together."""

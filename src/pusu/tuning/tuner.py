@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -26,11 +26,12 @@ from pusu.evidence.score_test import gradients_and_hessians
 from pusu.features.catalog import features_for, registered_place
 from pusu.model.params import Hyperparameters
 from pusu.model.plan import Plan
+from pusu.runtime.threads import ordered_map
 from pusu.tuning import budgets, tying
 from pusu.tuning.calibration import OutOfFold, Tuned, fit_inverse_temperature
 from pusu.tuning.candidates import Candidates
 from pusu.tuning.screening import Screened, screen_main_effects
-from pusu.tuning.selection import StackedModel, forward_select
+from pusu.tuning.selection import StackedModel, Stage, forward_select
 from pusu.tuning.tables import CountedTables
 
 _TABLE_SMOOTHING = 0.7
@@ -68,16 +69,15 @@ class Tuner:
         # The caller counts these in the whole input, before `tune`.
         self.precounted = [feature for feature in plan.features if feature.needs_full_counts]
         self.groups = tying.tied_groups(self.plan.features)
+        self.n_weights = sum(
+            tying.n_weights([self.plan.features[at] for at in group], self.task) for group in self.groups
+        ) + budgets.expected_table_features(sum(map(len, self.candidates.main_effects.values())))
         self.rows = np.arange(self._n_fitted_rows())
 
     def _n_fitted_rows(self) -> int:
-        n_features = sum(
-            tying.n_weights([self.plan.features[at] for at in group], self.task) for group in self.groups
-        )
-        n_features += budgets.expected_table_features(sum(map(len, self.candidates.main_effects.values())))
         texts = () if self.thorough else (name for feature in self.precounted for name in feature.columns)
         text_bytes = sum(map(self.sample.batch.nbytes, texts))
-        return budgets.fitted_rows(len(self.sample), n_features, self.sample.n_classes, text_bytes)
+        return budgets.fitted_rows(len(self.sample), self.n_weights, self.sample.n_classes, text_bytes)
 
     def tune(self, full_counts: Sequence[FullCounts]) -> Tuned:
         """`full_counts` are those of the `precounted` features."""
@@ -127,20 +127,25 @@ class Tuner:
         n_folds = budgets.outer_folds(len(rows), n_columns, sample.n_classes)
         if self.thorough or sample.n_groups < min(budgets.FEW_GROUPS, len(sample)):
             n_folds = FOLDS
-        held_rows, scores = [], []
-        for fold in range(n_folds):
-            held = sample.folds[rows] == fold
-            fitted = (
-                rows[~held] if n_columns else rows
-            )  # copying the offered evidence would cost more than it saves
-            model = forward_select(
-                self.candidates, offered, self.log_prior, weights * (sample.folds != fold), fitted
-            )
-            held_rows.append(rows[held])
-            scores.append(model.fit.scores(model.evidence(weights, rows[held], by_fold=True)))
-        if n_folds > 1 and n_columns:
-            model = forward_select(self.candidates, offered, self.log_prior, weights, rows)
-        else:  # nothing to select, or so many rows that a fifth more would hardly change it
+
+        def select(fold: int | None, guide: Sequence[Stage]) -> StackedModel:
+            kept = sample.folds != fold if fold is not None else np.ones(len(sample), bool)
+            # Without tables, copying the offered evidence would cost more than it saves.
+            fitted = rows[kept[rows]] if n_columns else rows
+            return forward_select(self.candidates, offered, self.log_prior, weights * kept, fitted, guide)
+
+        def hold_out(fold: int, model: StackedModel) -> tuple[np.ndarray, np.ndarray]:
+            held = rows[sample.folds[rows] == fold]
+            return held, model.fit.scores(model.evidence(weights, held, by_fold=True))
+
+        first = select(0, ())
+        selects_again = n_folds > 1 and n_columns > 0
+        later: list[int | None] = [*range(1, n_folds), *([None] if selects_again else [])]
+        small = len(rows) * sample.n_classes * self.n_weights <= budgets.THREADED_EVIDENCE_CELLS
+        models = [first, *(ordered_map if small else map)(partial(select, guide=first.stages), later)]
+        held_rows, scores = zip(*map(hold_out, range(n_folds), models), strict=True)
+        model = models[-1]
+        if not selects_again:  # nothing to select, or so many rows that a fifth more would hardly change it
             model.refit(model.evidence(weights, rows), weights, rows)
             model.drop_unused()
         return model, OutOfFold(np.concatenate(held_rows), LogScores(np.concatenate(scores)))
