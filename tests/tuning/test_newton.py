@@ -121,3 +121,12 @@ def test_too_many_classes_get_no_biases(monkeypatch):
     fit = fit_weights(problem)
     assert_optimal(fit, problem, biased=False)
     assert not fit.bias.any()
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_one_step_goes_most_of_the_way_to_the_fit_without_some_rows(classes):
+    problem = make_problem(classes, rows=1500, strengths=(1.0, 0.5, *[0.02] * 20))
+    fit, folds = fit_weights(problem), np.arange(1500) % 5 == np.arange(5)[:, None]
+    for fold, near in zip(folds, newton.fits_without(problem, fit, folds), strict=True):
+        exact = oracle(problem._replace(weights=problem.weights * ~fold)).weights
+        assert np.linalg.norm(near.weights - exact) < np.linalg.norm(fit.weights - exact) / 2

@@ -106,25 +106,22 @@ class WeightedNgrams(Likelihood):
             self._params.weight_scale,
         )
         group_starts = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
-        slots = np.where(wanted, np.cumsum(wanted) - 1, -1)
+        n_weights = len(self._term_weights) + n_blocks
+        out, places = into or (np.empty((n_weights, n_rows, n_classes), np.float32), np.arange(n_rows))
+        slots = np.full(len(wanted), -1)
+        slots[wanted] = places
         occurs = np.zeros(len(self._counts.groups), bool)
         occurs[rows.indices] = True
         renumbered = (np.cumsum(occurs, dtype=np.int32) - 1).take(rows.indices)
-        by_row = np.zeros((n_rows, len(self._term_weights) + n_blocks, n_classes), np.float32)
-        known = np.zeros((n_rows, n_blocks))
         ngrams.leave_one_out.for_workload(20 * len(renumbered))(
             ngrams.HeldOutRows(rows.indptr, renumbered, labels, own_weights / scale, group_starts, slots),
             self._corpus(np.flatnonzero(occurs)),
             self._edges,
             self._params.smoothing,
             least_total / scale,
-            by_row,
-            known,
+            self.length_norm_power,
+            out,
         )
-        by_row[:, -n_blocks:] = known[:, :, None] * self._class_length_offset
-        scales = (np.maximum(known.sum(axis=1), 1) ** -self.length_norm_power).astype(np.float32)
-        out, places = into or (np.empty((by_row.shape[1], n_rows, n_classes), np.float32), np.arange(n_rows))
-        ngrams.lay_out.for_workload(by_row.size)(by_row, scales, places, out)
         return out
 
     def _corpus(self, terms: np.ndarray) -> ngrams.Corpus:
@@ -136,7 +133,9 @@ class WeightedNgrams(Likelihood):
         sums["total"], sums["squares"] = measures.totals, measures.squares
         by_entry = np.column_stack([measures.scaled, measures.log_lifts])
         block_totals = self._counts.totals / self._params.weight_scale + _EMPTY_BLOCK
-        return ngrams.Corpus(sums, entries.classes, by_entry, self._shares, block_totals)
+        return ngrams.Corpus(
+            sums, entries.classes, by_entry, self._shares, block_totals, self._class_length_offset
+        )
 
 
 def as_stacking_features(

@@ -14,7 +14,7 @@ from pusu.cells.parsing import Complaint, parse_numbers
 from pusu.cells.table import ColumnTable, Table
 from pusu.errors import PusuError, plural
 from pusu.io.source import Source
-from pusu.runtime.threads import prefetch
+from pusu.runtime.threads import read_ahead
 
 # Labels or weights: the name of their column in the source, or their own cells.
 Extra = str | Cells | None
@@ -38,7 +38,7 @@ class Rows:
         wanted = [*self.names.values(), *(name for name in extras.values() if isinstance(name, str))]
         batches = self.source.batches(None if self.whole or not wanted else list(dict.fromkeys(wanted)))
         start = 0
-        for batch in prefetch(batches) if self.source.slow else batches:
+        for batch in read_ahead(batches) if self.source.slow else batches:
             # If too few were given, the rest is only counted, for the error below.
             if all(len(cells) >= start + batch.size for cells in given.values()):
                 yield self._matched(batch, start)

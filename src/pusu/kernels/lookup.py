@@ -5,7 +5,7 @@ Every hash is cut to 56 bits, so Python's unbounded integers and Numba's wrappin
 
 import numpy as np
 
-from pusu.runtime.jit import inlined, kernel
+from pusu.runtime.jit import inlined, kernel, prefetch
 from pusu.runtime.strings import PADDING
 
 _MIX = 0x2545F4914F6CDD1D
@@ -14,7 +14,7 @@ _TERM = 2**31 - 1
 _AHEAD = 256
 
 
-@inlined
+@kernel
 def _words(data: np.ndarray) -> np.ndarray:
     """The eight bytes from each position, as one integer."""
     return np.lib.stride_tricks.as_strided(data[:8].view(np.int64), (len(data) - 7,), (1,))
@@ -65,30 +65,37 @@ def find_spans(
     A slot is a key, then tag << 31 | term. `text`, `offsets` and `groups` hold the `size` terms.
     """
     words, stored = _words(data), _words(text)
-    pending = np.empty(_AHEAD + 1, np.int32)
+    keys, homes, pending = (
+        np.empty(_AHEAD, np.int64),
+        np.empty(_AHEAD, np.int64),
+        np.empty(_AHEAD + 1, np.int64),
+    )
     for first in range(0, len(spans), _AHEAD):
-        # Most spans are short, known, and in their home slot. With no branch to guess, the processor looks up
-        # many of those at once. The rest wait for the loop below.
-        waiting = 0
-        for index in range(first, min(first + _AHEAD, len(spans))):
-            at = np.uint64(index)
-            length = min(int(spans[at, 1]), 8)
-            key, tag = (
-                _short_key(int(words[np.uint32(spans[at, 0])]), length),
-                _tag(length, int(spans[at, 2])),
-            )
-            slot = _home(key, tag, bits)
-            entry = int(slots[np.uint64(2 * slot + 1)])
-            differs = (int(slots[np.uint64(2 * slot)]) ^ key) | (entry >> 31 ^ tag) | length >> 3
-            terms[at] = entry & _TERM | -int(differs != 0)
-        for index in range(first, min(first + _AHEAD, len(spans))):
-            pending[np.uint64(waiting)] = index
-            waiting += int(terms[np.uint64(index)] < 0)
-        for place in range(waiting):
-            index = int(pending[place])
+        # The table is larger than the cache, so each loop asks for the memory that the next will read.
+        n_spans, waiting = min(_AHEAD, len(spans) - first), 0
+        for place in range(n_spans):
+            at = np.uint64(first + place)
+            keys[place] = _key(words, int(spans[at, 0]), int(spans[at, 1]))
+            homes[place] = _home(int(keys[place]), _tag(int(spans[at, 1]), int(spans[at, 2])), bits)
+            prefetch(slots, 2 * homes[place])
+        # Most spans are short and in their home slot, or have an empty one. Those need no branch.
+        for place in range(n_spans):
+            at, home = np.uint64(first + place), np.uint64(2 * homes[place])
+            entry, length = int(slots[home + np.uint64(1)]), int(spans[at, 1])
+            differs = (int(slots[home]) ^ int(keys[place])) | (entry >> 31 ^ _tag(length, int(spans[at, 2])))
+            settled = (differs | length >> 3) == 0
+            terms[at] = entry & _TERM if settled else -1
+            pending[np.uint64(waiting)] = place
+            waiting += int((not settled) & (grow | (entry != 0)))
+        for turn in range(waiting):
+            prefetch(offsets, slots[np.uint64(2 * homes[pending[turn]] + 1)] & _TERM)
+            prefetch(slots, 2 * homes[pending[turn]] + 4)
+        for turn in range(waiting):
+            prefetch(text, offsets[np.uint64(slots[np.uint64(2 * homes[pending[turn]] + 1)] & _TERM)])
+        for place in pending[:waiting]:
+            index = first + int(place)
             start, length, group = int(spans[index, 0]), int(spans[index, 1]), int(spans[index, 2])
-            key, tag = _key(words, start, length), _tag(length, group)
-            slot = _home(key, tag, bits)
+            key, tag, slot = int(keys[place]), _tag(length, group), int(homes[place])
             while True:
                 entry = int(slots[np.uint64(2 * slot + 1)])
                 if slots[np.uint64(2 * slot)] == key and entry >> 31 == tag:
@@ -126,15 +133,22 @@ def find_spans(
 def fill_slots(
     text: np.ndarray, offsets: np.ndarray, groups: np.ndarray, slots: np.ndarray, bits: int
 ) -> None:
-    words = _words(text)
-    for term in range(len(groups)):
-        length = int(offsets[term + 1] - offsets[term])
-        key, tag = _key(words, int(offsets[term]), length), _tag(length, int(groups[term]))
-        slot = _home(key, tag, bits)
-        while slots[2 * slot + 1]:
-            slot = (slot + 1) & ((1 << bits) - 1)
-        slots[2 * slot] = key
-        slots[2 * slot + 1] = tag << 31 | term
+    words, keys = _words(text), np.empty(_AHEAD, np.int64)
+    for first in range(0, len(groups), _AHEAD):
+        for term in range(first, min(first + _AHEAD, len(groups))):
+            length = int(offsets[term + 1] - offsets[term])
+            keys[term - first] = _key(words, int(offsets[term]), length)
+            prefetch(slots, 2 * _home(int(keys[term - first]), _tag(length, int(groups[term])), bits))
+        for term in range(first, min(first + _AHEAD, len(groups))):
+            key, tag = (
+                int(keys[term - first]),
+                _tag(int(offsets[term + 1] - offsets[term]), int(groups[term])),
+            )
+            slot = _home(key, tag, bits)
+            while slots[2 * slot + 1]:
+                slot = (slot + 1) & ((1 << bits) - 1)
+            slots[2 * slot] = key
+            slots[2 * slot + 1] = tag << 31 | term
 
 
 @kernel

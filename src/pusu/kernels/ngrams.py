@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.runtime.jit import inlined, kernel, vectorised_kernel
+from pusu.runtime.jit import inlined, kernel, prefetch, vectorised_kernel
 
 MEASURES = 3
 LOG_LIFT, SMOOTHED_RATIO, PURITY = range(MEASURES)
@@ -12,7 +12,7 @@ _PURITY_POLE = 1.3
 _RATIO_PSEUDO_COUNT = 2.0
 _LEAST_SHARE_LEFT = 1e-3  # of a class's text, once a row is taken out
 _ROUNDING = 1e-9
-_ROWS_PER_TILE = 32  # that stay in the cache while they are transposed
+_AHEAD = 24  # terms
 
 # One record for each term, so that a look-up touches one line of the cache.
 TERM_SUMS = np.dtype(
@@ -37,6 +37,16 @@ class Corpus(NamedTuple):
     entry_measures: np.ndarray  # (entries, 2): x, and its log lift
     shares: np.ndarray  # (blocks, classes): each class's share of a block's counts
     block_totals: np.ndarray  # (blocks, classes)
+    offsets: np.ndarray  # (blocks, classes): of each known term
+
+
+@inlined
+def _edges_below(edges: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """`np.searchsorted`, for a few edges, with no branch to guess."""
+    below = 0 * (value > 0)
+    for edge in edges:
+        below += edge < value
+    return below
 
 
 @inlined
@@ -48,8 +58,8 @@ def weight_index(
     concentration_edges: np.ndarray,
 ) -> np.ndarray:
     """Where a term's weights start in the flat vector. It takes one term, or arrays of them."""
-    frequency = np.searchsorted(frequency_edges, total - _ROUNDING)  # weighted sums may land on an edge
-    concentration = np.searchsorted(concentration_edges, squares / (total * total))
+    frequency = _edges_below(frequency_edges, total - _ROUNDING)  # weighted sums may land on an edge
+    concentration = _edges_below(concentration_edges, squares / (total * total))
     bucket = (block * (len(frequency_edges) + 1) + frequency) * (len(concentration_edges) + 1) + concentration
     return bucket * MEASURES
 
@@ -71,24 +81,29 @@ def leave_one_out(
     edges: tuple[np.ndarray, np.ndarray],
     smoothing: float,
     least_total: float,
+    length_norm_power: float,
     out: np.ndarray,
-    known: np.ndarray,
 ) -> None:
-    """Add each term's measures to `out` (rows, weights, classes), and count it in `known` (rows, blocks).
+    """Write to `out` (weights, rows, classes) the sums of each row's measures, and then of its offsets.
 
     A term that only the row's group has is unknown, and so is one that is left with under `least_total`.
     """
     indptr, all_terms, labels, own_weights, group_starts, slots = rows
-    sums, entry_classes, entry_measures, shares, block_totals = corpus
+    sums, entry_classes, entry_measures, shares, block_totals, offsets = corpus
     frequency_edges, concentration_edges = edges
     group_counts = np.zeros(len(entry_classes))  # of each entry; filled only for a group of several rows
     group_totals = np.zeros(shares.shape)  # of each block and class
     shares_left = np.zeros(shares.shape)  # wherever the group has a total
+    measures, known = np.zeros((len(out), out.shape[2]), np.float32), np.zeros(len(shares))  # of one row
     for group in range(len(group_starts) - 1):
         low, high = group_starts[group], group_starts[group + 1]
         alone = high - low == 1
         for row in range(low, high):
-            for term in all_terms[indptr[row] : indptr[row + 1]]:
+            for at in range(indptr[row], indptr[row + 1]):
+                term = all_terms[at]
+                prefetch(sums, all_terms[min(at + _AHEAD, len(all_terms) - 1)])
+                prefetch(entry_classes, sums[term]["first_entry"])
+                prefetch(entry_measures, sums[term]["first_entry"])
                 group_totals[sums[term]["block"], labels[row]] += own_weights[row]
                 if not alone:
                     for entry in range(sums[term]["first_entry"], sums[term]["end_entry"]):
@@ -113,7 +128,7 @@ def leave_one_out(
                         squares += max(0.0, before - taken) ** 2 / shares_left[block, label] - before * scaled
                 if total <= _ROUNDING * sums[term]["total"] or total < least_total:
                     continue
-                known[slot, block] += 1
+                known[block] += 1
                 index = weight_index(block, total, squares, frequency_edges, concentration_edges)
                 for entry in range(first, end):
                     label, scaled, log_lift = (
@@ -126,27 +141,34 @@ def leave_one_out(
                         count = max(0.0, count - (own if alone else group_counts[entry]))
                         scaled = count / shares_left[block, label]
                         log_lift = np.log1p(scaled / smoothing)
-                    out[slot, index + LOG_LIFT, label] += log_lift
-                    out[slot, index + SMOOTHED_RATIO, label] += smoothed_ratio(scaled, total)
-                    out[slot, index + PURITY, label] += purity(count, total)
+                    measures[index + LOG_LIFT, label] += log_lift
+                    measures[index + SMOOTHED_RATIO, label] += smoothed_ratio(scaled, total)
+                    measures[index + PURITY, label] += purity(count, total)
+            n_known = 0.0
+            for block in range(len(known)):
+                for label in range(out.shape[2]):
+                    measures[len(out) - len(known) + block, label] = known[block] * offsets[block, label]
+                n_known, known[block] = n_known + known[block], 0
+            _lay_out(measures, max(n_known, 1.0) ** -length_norm_power, slot, out)
 
         for label in labels[low:high]:
-            group_totals[:, label] = 0
+            for block in range(len(shares)):
+                group_totals[block, label] = 0
         if not alone:
             for term in all_terms[indptr[low] : indptr[high]]:
-                group_counts[sums[term]["first_entry"] : sums[term]["end_entry"]] = 0
+                for entry in range(sums[term]["first_entry"], sums[term]["end_entry"]):
+                    group_counts[entry] = 0
 
 
 @vectorised_kernel
-def lay_out(by_row: np.ndarray, scales: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
-    """Centre and scale (rows, weights, classes), into those `places` of `out` (weights, rows, classes)."""
-    n_classes = by_row.shape[2]
-    for low in range(0, len(by_row), _ROWS_PER_TILE):
-        for weight in range(by_row.shape[1]):
-            for row in range(low, min(low + _ROWS_PER_TILE, len(by_row))):
-                mean, place = np.float32(0), np.uint64(places[row])
-                for label in range(n_classes):
-                    mean += by_row[row, weight, label]
-                mean /= np.float32(n_classes)
-                for label in range(n_classes):
-                    out[weight, place, label] = (by_row[row, weight, label] - mean) * scales[row]
+def _lay_out(own: np.ndarray, scale: float, place: int, out: np.ndarray) -> None:
+    """Move one row's (weights, classes), centred and scaled, to its place in `out` (weights, rows, classes)."""
+    n_classes, factor = own.shape[1], np.float32(scale)
+    for weight in range(len(own)):
+        mean = np.float32(0)
+        for label in range(n_classes):
+            mean += own[weight, label]
+        mean /= np.float32(n_classes)
+        for label in range(n_classes):
+            out[weight, np.uint64(place), label] = (own[weight, label] - mean) * factor
+            own[weight, label] = 0

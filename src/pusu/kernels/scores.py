@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from pusu.runtime.jit import kernel
+from pusu.runtime.jit import kernel, prefetch
+
+_AHEAD = 16  # terms
+_CACHED_TERMS = 2**14  # a table of more is worth prefetching from
 
 
 @kernel
@@ -29,12 +32,19 @@ def add_term_scores(
     width = scores.shape[1]
     total = np.zeros(width)
     mass = np.zeros(len(defaults))
+    large, last = len(runs) > _CACHED_TERMS, indptr[-1] - 1
     for row in range(len(indptr) - 1):
         low = indptr[row]
         own = terms[low : indptr[row + 1]]
         count = 0
         first = second = total[0]  # two classes are summed in registers
         for at in range(len(own)):
+            if large:
+                prefetch(runs, terms[np.uint64(min(low + at + 2 * _AHEAD, last))])
+                coming = runs[np.uint64(max(terms[np.uint64(min(low + at + _AHEAD, last))], 0)), 0]
+                prefetch(evidence, coming)
+                prefetch(evidence, coming + width - 1)
+                prefetch(classes, coming * (width > 4))
             term = own[at]
             if term < 0:
                 continue

@@ -41,7 +41,7 @@ def _mark(mark: int, out: np.ndarray, used: int, starts: np.ndarray, count: int)
     return used + 2, count + 1
 
 
-@inlined
+@kernel
 def _buffers(size: int, tokens: int, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     out = np.empty(size + 4 * rows + _SPARE_BYTES, np.uint8)
     return out, np.empty(tokens + 2 * rows + 2, np.int32), np.zeros(rows + 1, np.int64)
@@ -168,7 +168,7 @@ def _put(spans: np.ndarray, count: int, start: int, end: int, group: int, first:
     return count + 1
 
 
-@kernel
+@inlined
 def _cut_phrases(
     out: np.ndarray, edges: np.ndarray, block: int, group: int, spans: np.ndarray, count: int
 ) -> int:
@@ -188,7 +188,7 @@ def _cut_phrases(
     return count
 
 
-@kernel
+@inlined
 def _cut_letters(out: np.ndarray, edges: np.ndarray, group: int, spans: np.ndarray, count: int) -> int:
     for token in range(1, min(len(edges) - 3, _CLOSELY_READ_TOKENS) + 1):
         start, end = int(edges[token]) - 1, int(edges[token + 1])

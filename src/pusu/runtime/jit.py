@@ -9,12 +9,17 @@ The environment variable PUSU_KERNELS, read on import, says which is used:
 - `compiled` runs every kernel as machine code, however small the work.
 """
 
+from __future__ import annotations
+
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pusu.errors import PusuError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 MODE_VARIABLE = "PUSU_KERNELS"
 MODES = AUTOMATIC, INTERPRETED, COMPILED = "automatic", "interpreted", "compiled"
@@ -92,8 +97,39 @@ def vectorised_kernel(function: Callable[..., Any]) -> Kernel:
 
 
 def inlined(function: Callable[..., Any]) -> Kernel:
-    """A step that several kernels share."""
-    return Kernel(function, inline="always")
+    """A step of a kernel, which neither makes nor returns an array.
+
+    Numba then counts no references in it. Each count is an atomic operation, which costs more than most steps
+    do, and stops the processor from fetching ahead.
+    """
+    return Kernel(function, _nrt=False, forceinline=True)
+
+
+def prefetch(array: np.ndarray, index: int) -> None:
+    """In a kernel, start to bring `array[index]` into the cache. An index out of range does no harm.
+
+    A read from a large table waits some twenty times as long by itself as among many that were announced.
+    """
+
+
+def _teach_prefetch() -> None:
+    from llvmlite import ir
+    from numba import extending, types
+    from numba.core import cgutils
+
+    extending.type_callable(prefetch)(lambda _: lambda array, index: types.void)
+
+    @extending.lower_builtin(prefetch, types.Array, types.Integer)
+    def emit(context, builder, signature, arguments):  # type: ignore[no-untyped-def]
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        offset = builder.mul(index, builder.extract_value(array.strides, 0))
+        address = builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [offset])
+        for_reading, keep_longest, is_data = map(cgutils.int32_t, (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        instruction = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(instruction, [address, for_reading, keep_longest, is_data])
+        return context.get_dummy_value()
 
 
 _first_use = threading.RLock()
@@ -113,5 +149,6 @@ def _load_numba() -> Any:
 
     if not Kernel._loaded:
         event.register("numba:compile", Announcer())
+        _teach_prefetch()
         Kernel._loaded = True
     return numba

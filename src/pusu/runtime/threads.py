@@ -57,7 +57,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
             future.cancel()
 
 
-def prefetch(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """The items, each but the first fetched on another thread while the one before it is in use."""
     if thread_count() == 1:
         yield from items

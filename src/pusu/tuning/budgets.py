@@ -23,6 +23,8 @@ MOST_UNTIED = 4
 UNHEEDED_GROUPING = 0.02
 # With fewer groups than this, every fold is held out in turn.
 FEW_GROUPS = 500
+# With this many independent rows and no tables to select, a fold's weights are one Newton step from all rows'.
+ROWS_FOR_ONE_STEP = 1000
 # Accuracy measured on this many rows has a standard error under a point.
 HELD_OUT_ROWS = 3000
 # Selection is repeated for each fold, within this many steps in all. One step is a column's evidence for one

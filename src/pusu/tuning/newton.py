@@ -20,12 +20,14 @@ every row, so an inexact Hessian slows convergence but does not move the optimum
 The unknowns are packed in one vector, `point`: the sources' weights, and then the biases.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pusu.distributions.posterior import probabilities
 from pusu.kernels.stacking import add_weighted, contest_differences, draw_contests
+from pusu.runtime.threads import ordered_map
 
 # The penalty on a class's bias, which holds it at zero about as firmly as a few rows would.
 _BIAS_RIDGE = 2.0
@@ -102,47 +104,15 @@ def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
     `start` must be within the bounds. It may have fewer sources than the problem: the rest start at their
     centres.
     """
-    sources, rows, classes = problem.evidence.shape
-    biases = classes if classes <= _MOST_BIASED_CLASSES else 0
-    ridge = np.concatenate([problem.ridge, np.full(biases, _BIAS_RIDGE)])
-    bounded = np.concatenate([~problem.signed, np.zeros(biases, bool)])
-    centre = np.append(np.broadcast_to(problem.centre, sources), np.zeros(biases))
-    point = centre.copy()
-    if start is not None:
-        point[: len(start.weights)] = start.weights
-        point[sources:] = start.bias[:biases]
-
-    truths = np.arange(rows) * classes + problem.labels  # places in a flat (rows, classes)
-    cell_weights = problem.weights.repeat(classes).reshape(rows, classes)
-
-    def unpack(point: np.ndarray) -> Fit:
-        return Fit(point[:sources], point[sources:] if biases else np.zeros(classes))
-
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        """The penalised loss, and the (rows, classes) probabilities behind it."""
-        predicted = unpack(point).predict(problem.evidence, problem.log_prior)
-        log_loss = -problem.weights @ np.log(predicted.take(truths) + _UNDERFLOW_GUARD)
-        return log_loss + ridge @ (point - centre) ** 2 / 2, predicted
-
-    loss, predicted = objective(point)
+    objective = _Objective(problem)
+    point = objective.pack(start)
+    loss, predicted = objective.at(point)
     for _ in range(_MOST_NEWTON_STEPS):
-        residuals = predicted * cell_weights
-        residuals.reshape(-1)[truths] -= problem.weights
-        gradient = _gradient(problem.evidence, residuals, biases) + ridge * (point - centre)
-        # Most weights rest on their bound, and this step leaves out those that are pressed against it.
-        moving = np.flatnonzero(~bounded | (point > 0) | (gradient < -_LEAST_SLOPE))
-        hessian = _sampled_hessian(problem, predicted, moving[moving < sources], biases)
-        hessian.flat[:: len(moving) + 1] += (
-            ridge[moving] + _RELATIVE_DAMPING * hessian.diagonal() + _ABSOLUTE_DAMPING
-        )
-        # Both ends of the step are within the bounds, and so is every point between them.
-        here, step = point[moving], np.zeros(len(point))
-        step[moving] = (
-            _bounded_minimum(hessian, gradient[moving] - hessian @ here, bounded[moving], here) - here
-        )
+        [gradient] = objective.gradients(predicted, problem.weights[None])
+        step = objective.newton_step(point, predicted, gradient, problem.weights)
         for length in _STEP_LENGTHS:
             trial = point + length * step
-            trial_loss, trial_predicted = objective(trial)
+            trial_loss, trial_predicted = objective.at(trial)
             if trial_loss < loss:
                 break
         else:  # no length helps
@@ -151,17 +121,80 @@ def fit_weights(problem: Problem, start: Fit | None = None) -> Fit:
         point, loss, predicted = trial, trial_loss, trial_predicted
         if gain < _TOLERANCE * problem.weights.sum() * length:
             break
-    return unpack(point)._replace(loss=loss)
+    return objective.unpack(point)._replace(loss=loss)
 
 
-def _gradient(evidence: np.ndarray, residuals: np.ndarray, biases: int) -> np.ndarray:
-    """The (sources + biases,) gradient of the unpenalised loss, from the weighted (rows, classes) p - y."""
-    sources, rows, classes = evidence.shape
-    by_source = evidence.reshape(sources, rows * classes) @ residuals.reshape(-1).astype(np.float32)
-    return np.concatenate([by_source, (np.ones(rows) @ residuals)[:biases]])
+def fits_without(problem: Problem, fit: Fit, left_out: np.ndarray) -> list[Fit]:
+    """Nearly the fit without each set of rows that `left_out` (sets, rows) marks, given that to all rows.
+
+    This is approximate cross-validation: with many rows, one Newton step goes nearly all the way.
+    """
+    objective, kept = _Objective(problem), problem.weights * ~left_out
+    point = objective.pack(fit)
+    predicted = fit.predict(problem.evidence, problem.log_prior)
+    step = partial(objective.newton_step, point, predicted)
+    steps = ordered_map(
+        lambda pair: step(*pair), zip(objective.gradients(predicted, kept), kept, strict=True)
+    )
+    return [objective.unpack(point + own) for own in steps]
 
 
-def _sampled_hessian(problem: Problem, predicted: np.ndarray, sources: np.ndarray, biases: int) -> np.ndarray:
+class _Objective:
+    """The function in the module's docstring."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, (self.sources, rows, self.classes) = problem, problem.evidence.shape
+        self.biases = self.classes if self.classes <= _MOST_BIASED_CLASSES else 0
+        self.ridge = np.concatenate([problem.ridge, np.full(self.biases, _BIAS_RIDGE)])
+        self.bounded = np.concatenate([~problem.signed, np.zeros(self.biases, bool)])
+        self.centre = np.zeros(len(self.ridge))
+        self.centre[: self.sources] = problem.centre
+        self._truths = np.arange(rows) * self.classes + problem.labels  # places in a flat (rows, classes)
+
+    def pack(self, fit: Fit | None) -> np.ndarray:
+        point = self.centre.copy()
+        if fit is not None:
+            point[: len(fit.weights)], point[self.sources :] = fit.weights, fit.bias[: self.biases]
+        return point
+
+    def unpack(self, point: np.ndarray) -> Fit:
+        return Fit(point[: self.sources], point[self.sources :] if self.biases else np.zeros(self.classes))
+
+    def at(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The penalised loss, and the (rows, classes) probabilities behind it."""
+        predicted = self.unpack(point).predict(self.problem.evidence, self.problem.log_prior)
+        log_loss = -self.problem.weights @ np.log(predicted.take(self._truths) + _UNDERFLOW_GUARD)
+        return log_loss + self.ridge @ (point - self.centre) ** 2 / 2, predicted
+
+    def gradients(self, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Of the loss without its penalties, as (sets, unknowns), for each set of row `weights` (sets, rows)."""
+        residuals = predicted.astype(np.float32)
+        residuals.reshape(-1)[self._truths] -= 1
+        weights = weights.astype(np.float32)
+        weighted = weights.repeat(self.classes, axis=1) * residuals.reshape(-1)
+        by_source = self.problem.evidence.reshape(self.sources, residuals.size) @ weighted.T
+        return np.hstack([by_source.T, (weights @ residuals)[:, : self.biases]])
+
+    def newton_step(
+        self, point: np.ndarray, predicted: np.ndarray, gradient: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """To the minimum of the quadratic model. Its end is within the bounds, and so is the whole way."""
+        gradient = gradient + self.ridge * (point - self.centre)
+        # Most weights rest on their bound, and those that are pressed against it are left out.
+        moving = np.flatnonzero(~self.bounded | (point > 0) | (gradient < -_LEAST_SLOPE))
+        sources = moving[moving < self.sources]
+        hessian = _sampled_hessian(self.problem.evidence, predicted, weights, sources, self.biases)
+        damping = _RELATIVE_DAMPING * hessian.diagonal() + _ABSOLUTE_DAMPING
+        hessian.flat[:: len(moving) + 1] += self.ridge[moving] + damping
+        here, step = point[moving], np.zeros(len(point))
+        linear = gradient[moving] - hessian @ here
+        step[moving] = _bounded_minimum(hessian, linear, self.bounded[moving], here) - here
+        return step
+
+
+def _sampled_hessian(
+    evidence: np.ndarray, predicted: np.ndarray, weights: np.ndarray, sources: np.ndarray, biases: int
+) -> np.ndarray:
     """A positive semi-definite estimate of the unpenalised loss's Hessian, for these sources and the biases.
 
     A row's exact Hessian is its weight times the covariance of x[c] under its probabilities p, where x[c] is
@@ -175,8 +208,8 @@ def _sampled_hessian(problem: Problem, predicted: np.ndarray, sources: np.ndarra
     """
     n_sources, classes = len(sources), predicted.shape[1]
     draws = max(_LEAST_DRAWS, _DRAWS_PER_SOURCE * n_sources + _DRAWS_PER_BIAS * biases)
-    contests, scales = draw_contests.for_workload(3 * predicted.size)(predicted, problem.weights, draws)
-    flat = np.ascontiguousarray(problem.evidence).reshape(-1, predicted.size)
+    contests, scales = draw_contests.for_workload(3 * predicted.size)(predicted, weights, draws)
+    flat = np.ascontiguousarray(evidence).reshape(-1, predicted.size)
     differences = np.zeros((n_sources + biases, len(contests)), np.float32)  # a column is one contest's d
     contest_differences.for_workload(differences.size)(flat, sources, contests, scales, differences)
     if biases:

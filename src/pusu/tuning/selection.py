@@ -80,15 +80,18 @@ class StackedModel:
         self, evidence: np.ndarray, counted: np.ndarray, rows: np.ndarray, like: Stage | None = None
     ) -> None:
         """Rows that are not counted have no part in it. It starts from the last fit, or one `like` it."""
+        problem = self.problem(evidence, counted, rows)
+        self.fit = fit_weights(problem, self.fit if like is None else like.fit_for(self.weight_groups))
+        self.scores = self.fit.scores(evidence)
+        self.stages.append(Stage(self.weight_groups, self.fit))
+
+    def problem(self, evidence: np.ndarray, counted: np.ndarray, rows: np.ndarray) -> Problem:
         sample, n_groups = self.candidates.sample, len(self.weight_groups)
         ridge = np.append(self.offered.ridge, np.full(n_groups, _RIDGE))
         signed = np.append(self.offered.signed, np.zeros(n_groups, bool))
         centre = np.append(self.offered.centre, np.zeros(n_groups))
         labels, weights = sample.targets.codes[rows], sample.scoring_weights(rows) * (counted[rows] > 0)
-        problem = Problem(evidence, labels, weights, self.log_prior, ridge, signed, centre)
-        self.fit = fit_weights(problem, self.fit if like is None else like.fit_for(self.weight_groups))
-        self.scores = self.fit.scores(evidence)
-        self.stages.append(Stage(self.weight_groups, self.fit))
+        return Problem(evidence, labels, weights, self.log_prior, ridge, signed, centre)
 
     def drop_unused(self) -> np.ndarray:
         """Forget the groups that have no weight, and say which weights stay."""

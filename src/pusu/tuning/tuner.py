@@ -30,6 +30,7 @@ from pusu.runtime.threads import ordered_map
 from pusu.tuning import budgets, tying
 from pusu.tuning.calibration import OutOfFold, Tuned, fit_inverse_temperature
 from pusu.tuning.candidates import Candidates
+from pusu.tuning.newton import fits_without
 from pusu.tuning.screening import Screened, screen_main_effects
 from pusu.tuning.selection import StackedModel, Stage, forward_select
 from pusu.tuning.tables import CountedTables
@@ -127,6 +128,8 @@ class Tuner:
         n_folds = budgets.outer_folds(len(rows), n_columns, sample.n_classes)
         if self.thorough or sample.n_groups < min(budgets.FEW_GROUPS, len(sample)):
             n_folds = FOLDS
+        if not n_columns and sample.n_groups >= budgets.ROWS_FOR_ONE_STEP:
+            return self._approximate_cross_validation(offered, n_folds)
 
         def select(fold: int | None, guide: Sequence[Stage]) -> StackedModel:
             kept = sample.folds != fold if fold is not None else np.ones(len(sample), bool)
@@ -149,6 +152,19 @@ class Tuner:
             model.refit(model.evidence(weights, rows), weights, rows)
             model.drop_unused()
         return model, OutOfFold(np.concatenate(held_rows), LogScores(np.concatenate(scores)))
+
+    def _approximate_cross_validation(
+        self, offered: StackingFeatures, n_folds: int
+    ) -> tuple[StackedModel, OutOfFold]:
+        """The same where there are no tables to select, so that a fold changes only the weights."""
+        rows, weights, evidence = self.rows, self.sample.targets.weights, offered.log_likelihood_ratios
+        model = forward_select(self.candidates, offered, self.log_prior, weights, rows)
+        held = self.sample.folds[rows] == np.arange(n_folds)[:, None]
+        fits = fits_without(model.problem(evidence, weights, rows), model.fit, held)
+        # One product reads the evidence once for all the folds.
+        sums = np.tensordot(np.array([fit.weights for fit in fits], np.float32), evidence, 1)
+        scores = [own[mask] + fit.bias for own, mask, fit in zip(sums, held, fits, strict=True)]
+        return model, OutOfFold(np.nonzero(held)[1], LogScores(np.concatenate(scores)))
 
     def _selected_tables(
         self, model: StackedModel, weights: np.ndarray
