@@ -205,7 +205,7 @@ def small(data):
         1,
         5,
     )
-    compare("`--help`, against importing Typer", script("import typer"), pusu("--help"), None, 10)
+    compare("`--help`, against importing Click", script("import click"), pusu("--help"), None, 10)
     news = data / "text/20news.train.parquet"
     run(
         script(

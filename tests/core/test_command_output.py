@@ -183,8 +183,8 @@ pusu.api.load = lambda path: pool.submit(int)
 
 def test_arguments_are_not_expanded_on_windows(start):
     as_on_windows = """
-import os, types, typer.core
-typer.core.os = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+import os, types, click.core
+click.core.os = types.SimpleNamespace(**vars(os) | {"name": "nt"})
 """
     for text in ("*", "$TMPDIR"):
         process = start("predict", "model", "--text", text, prelude=as_on_windows, stdout=subprocess.PIPE)
@@ -202,7 +202,7 @@ def test_pusu_expands_paths_itself(command, model, tmp_path):
 def test_a_closed_pipe_on_windows_is_a_quiet_stop(start):
     """There it is the error EINVAL, which on Linux comes from writing to an epoll descriptor."""
     as_on_windows = """
-import sys, typer
+import sys, click
 sys.platform = "win32"
 import pusu.cli
 sys.platform = "linux"

@@ -76,5 +76,5 @@ def test_control_characters_do_not_reach_a_terminal(tmp_path, monkeypatch, capsy
     small("x\x1b[2J").save(tmp_path / "m.pusu")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     with pytest.raises(pusu.PusuError, match="control characters"):
-        export(str(tmp_path / "m.pusu"), "sqlite", "cases")
+        export.callback(str(tmp_path / "m.pusu"), "sqlite", "cases", "")
     assert capsys.readouterr().out == ""

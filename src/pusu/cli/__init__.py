@@ -1,10 +1,11 @@
 """The `pusu` command: one file for each verb. Each imports what is heavy only when it runs."""
 
 import gc
+import os
 import sys
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
 from pusu import PusuError, __version__
 from pusu.cli import evaluate, explain, export, filter, inspect, learn, merge, predict, report, serve, train
@@ -15,39 +16,32 @@ from pusu.runtime.blas import bar_blas
 
 _FAILED, _MISTAKE = 1, 2  # exit statuses
 
-# Rich's help would take longer to import than all the rest.
-app = typer.Typer(
-    rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False, no_args_is_help=True
+
+class _Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use, and not of the alphabet."""
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Verbs,
+    commands=[
+        train.train,
+        predict.predict,
+        explain.explain,
+        evaluate.evaluate,
+        inspect.inspect,
+        learn.learn,
+        learn.unlearn,
+        filter.filter,
+        merge.merge,
+        report.report,
+        serve.serve,
+        export.export,
+    ],
 )
-for verb in (
-    train.train,
-    predict.predict,
-    explain.explain,
-    evaluate.evaluate,
-    inspect.inspect,
-    learn.learn,
-    learn.unlearn,
-    filter.filter,
-    merge.merge,
-    report.report,
-    serve.serve,
-    export.export,
-):
-    app.command()(verb)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"pusu {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _verbs(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.version_option(__version__, message="pusu %(version)s", help="Show the version.")
+def app() -> None:
     """Fast, calibrated Naive Bayes for tables and text in any language."""
     from pusu.runtime.jit import Kernel
 
@@ -69,7 +63,7 @@ def _run_verb() -> None:
     """Run the command, and turn each failure that is not a bug into a message and a status."""
     try:
         try:
-            # On Windows, Typer would expand wildcards and variables in every argument, even in --text.
+            # On Windows, Click would expand wildcards and variables in every argument, even in --text.
             app(prog_name="pusu", windows_expand_args=False)
         finally:
             sys.stdout.flush()
@@ -91,6 +85,8 @@ def _fail(message: str, status: int) -> NoReturn:
 def _speed_up_short_runs() -> None:
     # Imports make many objects and little garbage; collecting less often saves a tenth of a short run.
     gc.set_threshold(100_000)
+    # Work is shared out by pusu's own threads. Those of BLAS would take time to start, and then only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The server and Dask may need SciPy, and run for long enough not to mind.
     if not any(word.startswith(("serve", "--cluster")) for word in sys.argv[1:]):
         bar_blas()

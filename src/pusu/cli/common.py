@@ -8,9 +8,10 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Annotated
+from os.path import expanduser
+from typing import TYPE_CHECKING
 
-from typer import Argument, Option
+from click import argument, option
 
 from pusu.cli.streams import OutputError
 from pusu.errors import Drift, PusuError, SkippedRows, listing, printable, suggest
@@ -27,52 +28,42 @@ if TYPE_CHECKING:
 Reading = tuple[str | None, str | None, str | None, bool | None]  # encoding, separator, sheet and header
 
 
-def from_home(path: str | None) -> str | None:
-    """A path with any leading ~ expanded, which the shells of Windows leave to the program."""
-    return path and os.path.expanduser(path)
-
-
-ModelFile = Annotated[str, Argument(metavar="MODEL", callback=from_home, help="A model file.")]
-Data = Annotated[
-    list[str], Argument(metavar="DATA...", help="Files, patterns or folders; - is standard input.")
-]
-SomeData = Annotated[
-    list[str] | None, Argument(metavar="[DATA]...", help="Files, patterns or folders; - is standard input.")
-]
-Target = Annotated[
-    str | None, Option(metavar="COL", help="The labels' column, if not the one used in training.")
-]
-Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
-OneText = Annotated[str | None, Option("--text", help="One text, in place of DATA.")]
-Cells = Annotated[
-    list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of a row, in place of DATA.")
-]
-Positive = Annotated[
-    str | None,
-    Option(metavar="CLASS", help="The class that matters, if not training's, or else the rarer of two."),
-]
-Threshold = Annotated[
-    float | None, Option(metavar="P", help="Predict the positive class from this probability up.")
-]
-Cost = Annotated[
-    str | None,
-    Option(metavar="COSTS", help="Set the threshold by what mistakes cost: missed=9,false_alarm=1."),
-]
-MinConfidence = Annotated[
-    float | None, Option(metavar="P", help="Leave rows undecided below this probability.")
-]
-By = Annotated[
-    str | None, Option(metavar="COL", help="Add figures for each value, month or range of this column.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's encoding, if the guess is wrong.")]
-Separator = Annotated[
-    str | None, Option(metavar="CHAR", help="The separator between cells, if the guess is wrong.")
-]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-]
+# Paths have any leading ~ expanded, which the shells of Windows leave to the program.
+MODEL_FILE = argument("model_file", metavar="MODEL", help="A model file.", type=expanduser)
+DATA = argument(
+    "data",
+    nargs=-1,
+    required=True,
+    metavar="DATA...",
+    help="Files, patterns or folders; - is standard input.",
+)
+SOME_DATA = argument(
+    "data", nargs=-1, metavar="[DATA]...", help="Files, patterns or folders; - is standard input."
+)
+TARGET = option("--target", metavar="COL", help="The labels' column, if not the one used in training.")
+WEIGHT = option("--weight", metavar="COL", help="A column of row weights.")
+ONE_TEXT = option("--text", metavar="TEXT", help="One text, in place of DATA.")
+CELLS = option(
+    "--set", "cells", multiple=True, metavar="COL=VALUE", help="One cell of a row, in place of DATA."
+)
+POSITIVE = option(
+    "--positive", metavar="CLASS", help="The class that matters, if not training's, or else the rarer of two."
+)
+THRESHOLD = option(
+    "--threshold", type=float, metavar="P", help="Predict the positive class from this probability up."
+)
+COST = option(
+    "--cost", metavar="COSTS", help="Set the threshold by what mistakes cost: missed=9,false_alarm=1."
+)
+MIN_CONFIDENCE = option(
+    "--min-confidence", type=float, metavar="P", help="Leave rows undecided below this probability."
+)
+BY = option("--by", metavar="COL", help="Add figures for each value, month or range of this column.")
+AS_JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
+ENCODING = option("--encoding", metavar="NAME", help="The file's encoding, if the guess is wrong.")
+SEPARATOR = option("--separator", metavar="CHAR", help="The separator between cells, if the guess is wrong.")
+SHEET = option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+HEADER = option("--header/--no-header", default=None, help="Whether the first row names the columns.")
 
 
 def say(*notes: str) -> None:
@@ -117,13 +108,13 @@ def require_one_input(data: Sequence[str] | None, text: str | None, cells: Seque
         raise PusuError('Give either DATA, or one row with --text "…" or --set COL=VALUE.')
 
 
-def split_pair(pair: str, option: str, names: Iterable[str] = ()) -> tuple[str, str]:
+def split_pair(pair: str, flag: str, names: Iterable[str] = ()) -> tuple[str, str]:
     """A name and a value. A name may hold an equals sign if it is one of `names`."""
     name = next(
         (name for name in names if "=" in name and pair.startswith(f"{name}=")), pair.partition("=")[0]
     )
     if "=" not in pair:
-        raise PusuError(f"{option} takes a name, an equals sign and a value, not {pair!r}.")
+        raise PusuError(f"{flag} takes a name, an equals sign and a value, not {pair!r}.")
     return name, pair[len(name) + 1 :]
 
 

@@ -1,21 +1,40 @@
+from collections.abc import Sequence
+
+from click import command
+
 from pusu.cli import common
 
 
+@command()
+@common.MODEL_FILE
+@common.DATA
+@common.TARGET
+@common.WEIGHT
+@common.POSITIVE
+@common.THRESHOLD
+@common.COST
+@common.MIN_CONFIDENCE
+@common.BY
+@common.ENCODING
+@common.SEPARATOR
+@common.SHEET
+@common.HEADER
+@common.AS_JSON
 def evaluate(
-    model_file: common.ModelFile,
-    data: common.Data,
-    target: common.Target = None,
-    weight: common.Weight = None,
-    positive: common.Positive = None,
-    threshold: common.Threshold = None,
-    cost: common.Cost = None,
-    min_confidence: common.MinConfidence = None,
-    by: common.By = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    sheet: common.Sheet = None,
-    header: common.Header = None,
-    as_json: common.AsJson = False,
+    model_file: str,
+    data: Sequence[str],
+    target: str | None,
+    weight: str | None,
+    positive: str | None,
+    threshold: float | None,
+    cost: str | None,
+    min_confidence: float | None,
+    by: str | None,
+    encoding: str | None,
+    separator: str | None,
+    sheet: str | None,
+    header: bool | None,
+    as_json: bool,
 ) -> None:
     """Measure a model on labelled rows that it has not learned."""
     from pusu.api import load

@@ -1,8 +1,9 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from typer import Option
+from click import IntRange, command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError, plural
@@ -12,21 +13,32 @@ if TYPE_CHECKING:
     from pusu.io.rows import Rows
 
 
+@command()
+@common.MODEL_FILE
+@common.SOME_DATA
+@option("--row", type=int, metavar="N", help="The row of DATA, counted from 1.")
+@common.ONE_TEXT
+@common.CELLS
+@option("--exact", is_flag=True, help="Show a plain model's working in fractions.")
+@option("--top", type=IntRange(0), metavar="N", help="How many terms to list; the rest are summed.")
+@common.ENCODING
+@common.SEPARATOR
+@common.SHEET
+@common.HEADER
+@common.AS_JSON
 def explain(
-    model_file: common.ModelFile,
-    data: common.SomeData = None,
-    row: Annotated[int | None, Option(metavar="N", help="The row of DATA, counted from 1.")] = None,
-    text: common.OneText = None,
-    cells: common.Cells = None,
-    exact: Annotated[bool, Option("--exact", help="Show a plain model's working in fractions.")] = False,
-    top: Annotated[
-        int | None, Option(metavar="N", min=0, help="How many terms to list; the rest are summed.")
-    ] = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    sheet: common.Sheet = None,
-    header: common.Header = None,
-    as_json: common.AsJson = False,
+    model_file: str,
+    data: Sequence[str],
+    row: int | None,
+    text: str | None,
+    cells: Sequence[str],
+    exact: bool,
+    top: int | None,
+    encoding: str | None,
+    separator: str | None,
+    sheet: str | None,
+    header: bool | None,
+    as_json: bool,
 ) -> None:
     """Show why one row gets its verdict."""
     from pusu.analysis.explanation import explanation

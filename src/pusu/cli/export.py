@@ -1,18 +1,17 @@
 import sys
-from typing import Annotated
 
-from typer import Option
+from click import command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError, listing, printable
 
 
-def export(
-    model_file: common.ModelFile,
-    sql: Annotated[str, Option(metavar="DIALECT", help="sqlite, duckdb or postgres.")],
-    table: Annotated[str, Option(metavar="NAME", help="The table or view to score; may be SCHEMA.NAME.")],
-    prefix: Annotated[str, Option(metavar="TEXT", help="Put this before each added column's name.")] = "",
-) -> None:
+@command()
+@common.MODEL_FILE
+@option("--sql", required=True, metavar="DIALECT", help="sqlite, duckdb or postgres.")
+@option("--table", required=True, metavar="NAME", help="The table or view to score; may be SCHEMA.NAME.")
+@option("--prefix", default="", metavar="TEXT", help="Put this before each added column's name.")
+def export(model_file: str, sql: str, table: str, prefix: str) -> None:
     """Print a SQL query that scores a table inside its database."""
     from pusu.api import load
     from pusu.export.sql import added_columns

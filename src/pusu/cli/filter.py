@@ -2,11 +2,15 @@
 
 import sys
 
+from click import command
+
 from pusu.cli import common
 from pusu.errors import PusuError
 
 
-def filter(model_file: common.ModelFile) -> None:
+@command()
+@common.MODEL_FILE
+def filter(model_file: str) -> None:
     """Copy a message from standard input to standard output, adding an X-Pusu header."""
     message = sys.stdin.buffer.read()
     try:

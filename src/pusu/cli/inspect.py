@@ -1,7 +1,12 @@
+from click import command
+
 from pusu.cli import common
 
 
-def inspect(model_file: common.ModelFile, as_json: common.AsJson = False) -> None:
+@command()
+@common.MODEL_FILE
+@common.AS_JSON
+def inspect(model_file: str, as_json: bool) -> None:
     """Show a model's priors, tables and most telling words."""
     from pusu.api import load
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from typer import Option
+from click import command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError, listing, plural, suggest
@@ -14,32 +15,41 @@ if TYPE_CHECKING:
     from pusu.api import Model
     from pusu.io.source import Source
 
-Label = Annotated[
-    str | None, Option(metavar="CLASS", help="The class of every row given, in place of a column of labels.")
-]
+_LABEL = option(
+    "--label", metavar="CLASS", help="The class of every row given, in place of a column of labels."
+)
 
 
+@command()
+@common.MODEL_FILE
+@common.SOME_DATA
+@common.ONE_TEXT
+@common.CELLS
+@_LABEL
+@option("--new-class", is_flag=True, help="Allow --label to be a class that the model lacks.")
+@option("--create", is_flag=True, help="Start a text or mail model from nothing, if there is none yet.")
+@option("--keep-tuning", is_flag=True, help="Do not tune again, however many rows there are.")
+@common.TARGET
+@common.WEIGHT
+@common.ENCODING
+@common.SEPARATOR
+@common.SHEET
+@common.HEADER
 def learn(
-    model_file: common.ModelFile,
-    data: common.SomeData = None,
-    text: common.OneText = None,
-    cells: common.Cells = None,
-    label: Label = None,
-    new_class: Annotated[
-        bool, Option("--new-class", help="Allow --label to be a class that the model lacks.")
-    ] = False,
-    create: Annotated[
-        bool, Option("--create", help="Start a text or mail model from nothing, if there is none yet.")
-    ] = False,
-    keep_tuning: Annotated[
-        bool, Option("--keep-tuning", help="Do not tune again, however many rows there are.")
-    ] = False,
-    target: common.Target = None,
-    weight: common.Weight = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    sheet: common.Sheet = None,
-    header: common.Header = None,
+    model_file: str,
+    data: Sequence[str],
+    text: str | None,
+    cells: Sequence[str],
+    label: str | None,
+    new_class: bool,
+    create: bool,
+    keep_tuning: bool,
+    target: str | None,
+    weight: str | None,
+    encoding: str | None,
+    separator: str | None,
+    sheet: str | None,
+    header: bool | None,
 ) -> None:
     """Add labelled rows to a model, in place."""
     from pusu.analysis.summary import is_stale
@@ -78,18 +88,30 @@ def learn(
         )
 
 
+@command()
+@common.MODEL_FILE
+@common.SOME_DATA
+@common.ONE_TEXT
+@common.CELLS
+@_LABEL
+@common.TARGET
+@common.WEIGHT
+@common.ENCODING
+@common.SEPARATOR
+@common.SHEET
+@common.HEADER
 def unlearn(
-    model_file: common.ModelFile,
-    data: common.SomeData = None,
-    text: common.OneText = None,
-    cells: common.Cells = None,
-    label: Label = None,
-    target: common.Target = None,
-    weight: common.Weight = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    sheet: common.Sheet = None,
-    header: common.Header = None,
+    model_file: str,
+    data: Sequence[str],
+    text: str | None,
+    cells: Sequence[str],
+    label: str | None,
+    target: str | None,
+    weight: str | None,
+    encoding: str | None,
+    separator: str | None,
+    sheet: str | None,
+    header: bool | None,
 ) -> None:
     """Take rows that were learned out of a model, in place."""
     with common.locked(_existing(model_file)), common.progress_bar() as progress:
@@ -116,9 +138,9 @@ def _existing(model_file: str) -> str:
 
 def _open(
     model_file: str,
-    data: list[str] | None,
+    data: Sequence[str],
     text: str | None,
-    cells: list[str] | None,
+    cells: Sequence[str],
     label: str | None,
     target: str | None,
     reading: common.Reading,

@@ -1,22 +1,20 @@
 import os
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import reduce
 from operator import add
-from typing import Annotated
+from os.path import expanduser
 
-from typer import Argument, Option
+from click import argument, command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError, plural
 
 
-def merge(
-    model_files: Annotated[list[str], Argument(metavar="MODEL...", help="Models with the same plan.")],
-    output: Annotated[
-        str,
-        Option("--output", "-o", metavar="MODEL", callback=common.from_home, help="Where to save their sum."),
-    ],
-) -> None:
+@command()
+@argument("model_files", nargs=-1, required=True, metavar="MODEL...", help="Models with the same plan.")
+@option("--output", "-o", required=True, metavar="MODEL", help="Where to save their sum.", type=expanduser)
+def merge(model_files: Sequence[str], output: str) -> None:
     """Add models together. The result keeps the first one's tuning."""
     from pusu.api import load
     from pusu.io.files.paths import expand

@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from os.path import expanduser
+from typing import TYPE_CHECKING, Literal
 
-from typer import Option
+from click import Choice, IntRange, command, option
 
 from pusu import limits
 from pusu.cli import common
@@ -20,45 +21,53 @@ if TYPE_CHECKING:
 _ROWS_ON_SCREEN = 30
 
 
+@command()
+@common.MODEL_FILE
+@common.SOME_DATA
+@common.ONE_TEXT
+@common.CELLS
+@option(
+    "--output", "-o", metavar="OUT", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.", type=expanduser
+)
+@option(
+    "--format",
+    "format_name",
+    type=Choice(["csv", "jsonl"]),
+    help="For standard output, or an OUT whose ending names no format.",
+)
+@common.POSITIVE
+@option("--top", type=IntRange(1), metavar="N", help="Only the N likeliest to be positive, in order.")
+@common.THRESHOLD
+@common.COST
+@common.MIN_CONFIDENCE
+@option(
+    "--reasons",
+    type=IntRange(0, limits.REASONS),
+    default=0,
+    metavar="N",
+    help="Add each row's strongest reasons: for a named class or a list's, or else for the verdict.",
+)
+@common.ENCODING
+@common.SEPARATOR
+@common.SHEET
+@common.HEADER
 def predict(
-    model_file: common.ModelFile,
-    data: common.SomeData = None,
-    text: common.OneText = None,
-    cells: common.Cells = None,
-    output: Annotated[
-        str | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            callback=common.from_home,
-            help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.",
-        ),
-    ] = None,
-    format_name: Annotated[
-        Literal["csv", "jsonl"] | None,
-        Option("--format", help="For standard output, or an OUT whose ending names no format."),
-    ] = None,
-    positive: common.Positive = None,
-    top: Annotated[
-        int | None, Option(metavar="N", min=1, help="Only the N likeliest to be positive, in order.")
-    ] = None,
-    threshold: common.Threshold = None,
-    cost: common.Cost = None,
-    min_confidence: common.MinConfidence = None,
-    reasons: Annotated[
-        int,
-        Option(
-            metavar="N",
-            min=0,
-            max=limits.REASONS,
-            help="Add each row's strongest reasons: for a named class or a list's, or else for the verdict.",
-        ),
-    ] = 0,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    sheet: common.Sheet = None,
-    header: common.Header = None,
+    model_file: str,
+    data: Sequence[str],
+    text: str | None,
+    cells: Sequence[str],
+    output: str | None,
+    format_name: Literal["csv", "jsonl"] | None,
+    positive: str | None,
+    top: int | None,
+    threshold: float | None,
+    cost: str | None,
+    min_confidence: float | None,
+    reasons: int,
+    encoding: str | None,
+    separator: str | None,
+    sheet: str | None,
+    header: bool | None,
 ) -> None:
     """Add a verdict and each class's probability to rows."""
     from dataclasses import replace

@@ -1,35 +1,50 @@
 import os
-from typing import Annotated
+from collections.abc import Sequence
+from os.path import expanduser
 
-from typer import Option
+from click import command, option
 
 from pusu.cli import common
 
 
+@command()
+@common.MODEL_FILE
+@common.DATA
+@option(
+    "--output",
+    "-o",
+    default="report.html",
+    show_default=True,
+    metavar="OUT",
+    help="The HTML file; - is standard output.",
+    type=expanduser,
+)
+@common.TARGET
+@common.WEIGHT
+@common.POSITIVE
+@common.THRESHOLD
+@common.COST
+@common.MIN_CONFIDENCE
+@common.BY
+@common.ENCODING
+@common.SEPARATOR
+@common.SHEET
+@common.HEADER
 def report(
-    model_file: common.ModelFile,
-    data: common.Data,
-    output: Annotated[
-        str,
-        Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            callback=common.from_home,
-            help="The HTML file; - is standard output.",
-        ),
-    ] = "report.html",
-    target: common.Target = None,
-    weight: common.Weight = None,
-    positive: common.Positive = None,
-    threshold: common.Threshold = None,
-    cost: common.Cost = None,
-    min_confidence: common.MinConfidence = None,
-    by: common.By = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    sheet: common.Sheet = None,
-    header: common.Header = None,
+    model_file: str,
+    data: Sequence[str],
+    output: str,
+    target: str | None,
+    weight: str | None,
+    positive: str | None,
+    threshold: float | None,
+    cost: str | None,
+    min_confidence: float | None,
+    by: str | None,
+    encoding: str | None,
+    separator: str | None,
+    sheet: str | None,
+    header: bool | None,
 ) -> None:
     """Write a model's results on labelled rows as one HTML file."""
     from pusu.analysis.effects import sample_of

@@ -1,20 +1,32 @@
-from typing import Annotated
+from collections.abc import Sequence
 
-from typer import Option
+from click import IntRange, command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError
 
 
-def serve(
-    model_file: common.ModelFile,
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
-    host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A host name to answer to, besides localhost.")
-    ] = None,
-    max_bytes: Annotated[int, Option(metavar="N", min=1, help="The largest request.")] = 2**20,
-) -> None:
+@command()
+@common.MODEL_FILE
+@option(
+    "--port",
+    type=IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    metavar="N",
+    help="0 picks a free one.",
+)
+@option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="The address to listen on.")
+@option("--allow-host", multiple=True, metavar="NAME", help="A host name to answer to, besides localhost.")
+@option(
+    "--max-bytes",
+    type=IntRange(1),
+    default=2**20,
+    show_default=True,
+    metavar="N",
+    help="The largest request.",
+)
+def serve(model_file: str, port: int, host: str, allow_host: Sequence[str], max_bytes: int) -> None:
     """Answer predictions over HTTP, with a page for trying rows."""
     import gc
     import ipaddress

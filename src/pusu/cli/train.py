@@ -1,10 +1,11 @@
 import itertools
 import os
 import re
+from collections.abc import Sequence
+from os.path import expanduser
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+from click import command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError
@@ -12,66 +13,61 @@ from pusu.features import ASKABLE_KINDS
 from pusu.wording import worded
 
 
+@command()
+@common.DATA
+@option("--target", metavar="COL", help="The labels' column: a name, a position, or last.")
+@option("--output", "-o", metavar="MODEL", help="Where to save the model.", type=expanduser)
+@option("--plain", is_flag=True, help="Textbook Naive Bayes, with no tuning.")
+@option("--simple", is_flag=True, help="Tune, but keep to single columns: no pairs, trees or covariance.")
+@option("--column", multiple=True, metavar="COL=KIND", help=f"One of {', '.join(ASKABLE_KINDS)}.")
+@option("--smoothing", type=float, metavar="λ", help="Added to every count; 1 in plain mode.")
+@option(
+    "--prior", metavar="P", help="smoothed, frequency, tokens, uniform, or numbers such as ham=0.9,spam=0.1."
+)
+@option("--variance", metavar="V", help="population divides by n, and is the default; sample by n - 1.")
+@common.WEIGHT
+@option("--group", metavar="COL", help="Hold out the rows of one value together, such as a customer's.")
+@option("--time", metavar="COL", help="The dates, to estimate accuracy on later rows.")
+@option("--min-count", type=float, metavar="N", help="Drop words seen fewer times.")
+@option("--max-words", type=int, metavar="N", help="Keep only the commonest words.")
+@option("--positive", metavar="CLASS", help="The class that matters, for curves, reasons and lists.")
+@option(
+    "--max-false-positive-rate",
+    type=float,
+    metavar="RATE",
+    help="Limit that class's false alarms, such as to 0.001.",
+)
+@option("--like", metavar="MODEL", help="Reuse this model's plan and tuning.", type=expanduser)
+@option("--cluster", metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
+@common.ENCODING
+@common.SEPARATOR
+@common.SHEET
+@common.HEADER
+@common.AS_JSON
 def train(
-    data: common.Data,
-    target: Annotated[
-        str | None, Option(metavar="COL", help="The labels' column: a name, a position, or last.")
-    ] = None,
-    output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="MODEL", callback=common.from_home, help="Where to save the model."),
-    ] = None,
-    plain: Annotated[bool, Option("--plain", help="Textbook Naive Bayes, with no tuning.")] = False,
-    simple: Annotated[
-        bool, Option("--simple", help="Tune, but keep to single columns: no pairs, trees or covariance.")
-    ] = False,
-    column: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COL=KIND",
-            help=f"One of {', '.join(ASKABLE_KINDS)}.",
-        ),
-    ] = None,
-    smoothing: Annotated[
-        float | None, Option(metavar="λ", help="Added to every count; 1 in plain mode.")
-    ] = None,
-    prior: Annotated[
-        str | None,
-        Option(
-            metavar="P", help="smoothed, frequency, tokens, uniform, or numbers such as ham=0.9,spam=0.1."
-        ),
-    ] = None,
-    variance: Annotated[
-        str | None, Option(metavar="V", help="population divides by n, and is the default; sample by n - 1.")
-    ] = None,
-    weight: common.Weight = None,
-    group: Annotated[
-        str | None,
-        Option(metavar="COL", help="Hold out the rows of one value together, such as a customer's."),
-    ] = None,
-    time: Annotated[
-        str | None, Option(metavar="COL", help="The dates, to estimate accuracy on later rows.")
-    ] = None,
-    min_count: Annotated[float | None, Option(metavar="N", help="Drop words seen fewer times.")] = None,
-    max_words: Annotated[int | None, Option(metavar="N", help="Keep only the commonest words.")] = None,
-    positive: Annotated[
-        str | None, Option(metavar="CLASS", help="The class that matters, for curves, reasons and lists.")
-    ] = None,
-    max_false_positive_rate: Annotated[
-        float | None, Option(metavar="RATE", help="Limit that class's false alarms, such as to 0.001.")
-    ] = None,
-    like: Annotated[
-        str | None,
-        Option(metavar="MODEL", callback=common.from_home, help="Reuse this model's plan and tuning."),
-    ] = None,
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
-    ] = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    sheet: common.Sheet = None,
-    header: common.Header = None,
-    as_json: common.AsJson = False,
+    data: Sequence[str],
+    target: str | None,
+    output: str | None,
+    plain: bool,
+    simple: bool,
+    column: Sequence[str],
+    smoothing: float | None,
+    prior: str | None,
+    variance: str | None,
+    weight: str | None,
+    group: str | None,
+    time: str | None,
+    min_count: float | None,
+    max_words: int | None,
+    positive: str | None,
+    max_false_positive_rate: float | None,
+    like: str | None,
+    cluster: str | None,
+    encoding: str | None,
+    separator: str | None,
+    sheet: str | None,
+    header: bool | None,
+    as_json: bool,
 ) -> None:
     """Turn labelled rows into a classifier."""
     from pusu import api

@@ -162,7 +162,7 @@ def leave_one_out(
 
 @vectorised_kernel
 def _lay_out(own: np.ndarray, scale: float, place: int, out: np.ndarray) -> None:
-    """Move one row's (weights, classes), centred and scaled, to its place in `out` (weights, rows, classes)."""
+    """Move one row's (weights, classes), centred and scaled, into `out` (weights, rows, classes)."""
     n_classes, factor = own.shape[1], np.float32(scale)
     for weight in range(len(own)):
         mean = np.float32(0)

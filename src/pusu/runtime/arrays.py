@@ -1,10 +1,13 @@
 """Small operations on NumPy arrays that NumPy lacks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 # Two weighted sums of the same numbers, taken in different orders, agree to about this share.
 _SUM_ROUNDING = 1e-13
+_RANGES_PER_SLICE = 32  # a slice in Python costs as much as indexing this many short ranges
 
 
 def lengths_to_indptr(lengths: np.ndarray) -> np.ndarray:
@@ -20,6 +23,17 @@ def concat_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     positions = np.repeat(starts - indptr[:-1], lengths)
     positions += np.arange(len(positions))
     return positions
+
+
+def take_ranges(arrays: Sequence[np.ndarray], starts: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+    """Of each array, its ranges end to end. Where they mostly follow on, whole stretches are copied."""
+    jumps = np.flatnonzero(starts[1:] != (starts + lengths)[:-1]) + 1
+    if len(starts) <= _RANGES_PER_SLICE * (len(jumps) + 1):
+        places = concat_ranges(starts, lengths)
+        return [array.take(places) for array in arrays]
+    firsts, lasts = np.append(0, jumps), np.append(jumps, len(starts)) - 1
+    stretches = list(map(slice, starts[firsts].tolist(), (starts[lasts] + lengths[lasts]).tolist()))
+    return [np.concatenate([array[stretch] for stretch in stretches]) for array in arrays]
 
 
 def grown(array: np.ndarray, length: int) -> np.ndarray:

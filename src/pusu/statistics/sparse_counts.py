@@ -9,7 +9,7 @@ import numpy as np
 
 from pusu.errors import PusuError
 from pusu.kernels.counts import add_entries, count_terms
-from pusu.runtime.arrays import concat_ranges, grown, lengths_to_indptr, narrowed
+from pusu.runtime.arrays import concat_ranges, grown, lengths_to_indptr, narrowed, take_ranges
 from pusu.runtime.strings import Strings
 from pusu.statistics.base import Statistics, Tensors, require
 from pusu.statistics.vocabulary import Vocabulary
@@ -92,7 +92,8 @@ class SparseCounts(Statistics):
         self.rows = rows  # each class's weight among the rows where the feature is not missing
         cells = entries.classes
         if layout.n_groups > 1:
-            cells = self.groups[entries.terms] * np.int64(len(rows)) + entries.classes
+            cells = np.multiply(self.groups.take(entries.terms), len(rows), dtype=np.intp)
+            cells += entries.classes
         totals = np.bincount(cells, entries.counts, layout.n_groups * len(rows)).astype(np.float64)
         self.totals = totals.reshape(layout.n_groups, len(rows))
         self._unarranged: CooCounts | None = entries
@@ -134,10 +135,11 @@ class SparseCounts(Statistics):
         if terms is None and self._unarranged is not None:
             return self._unarranged
         self.arrange()
-        runs = self._runs[: len(self.groups)] if terms is None else self._runs[terms]
-        places = concat_ranges(runs[:, _START], runs[:, _LENGTH])
+        runs = self._runs[: len(self.groups)] if terms is None else self._runs.take(terms, axis=0)
         numbers = np.repeat(np.arange(len(runs), dtype=np.int32), runs[:, _LENGTH])
-        return CooCounts(numbers, self._classes[places], self._counts[places])
+        return CooCounts(
+            numbers, *take_ranges([self._classes, self._counts], runs[:, _START], runs[:, _LENGTH])
+        )
 
     def dense(self, terms: np.ndarray) -> np.ndarray:
         """The counts of some terms, as (terms, classes)."""
@@ -155,13 +157,17 @@ class SparseCounts(Statistics):
             return
         if np.all(entries.terms[1:] >= entries.terms[:-1]):
             lengths = np.bincount(entries.terms, minlength=len(self._runs))
-            self._runs[:, _START] = lengths_to_indptr(lengths)[:-1]
-            self._runs[:, _LENGTH] = self._runs[:, _ROOM] = lengths
-            self._classes, self._counts = entries.classes.copy(), entries.counts.copy()
-            self._used = len(self._counts)
+            self._adopt(lengths, entries.classes.copy(), entries.counts.copy())
         else:
             self._insert(*entries)
         self._unarranged = None
+
+    def _adopt(self, lengths: np.ndarray, classes: np.ndarray, counts: np.ndarray) -> None:
+        """Keep these as the entries. They are in the order of their terms, which have so many each."""
+        self._runs = np.empty((len(lengths), 3), np.int32)
+        self._runs[:, _LENGTH] = self._runs[:, _ROOM] = lengths
+        self._runs[:, _START] = np.cumsum(lengths, dtype=np.int32) - lengths
+        self._classes, self._counts, self._used, self._unarranged = classes, counts, len(counts), None
 
     def _insert(self, terms: np.ndarray, classes: np.ndarray, counts: np.ndarray) -> None:
         add = add_entries.for_workload(5 * len(terms))
@@ -249,9 +255,11 @@ class SparseCounts(Statistics):
             terms = Vocabulary(Strings(text, lengths_to_indptr(sizes)), groups, len(groups))
         else:
             terms = layout.fixed
-        lengths, rows = checked("entries", np.int64, n_classes + 1), checked("rows", np.float64)
+        lengths, rows = checked("entries", np.int32, n_classes + 1), checked("rows", np.float64)
         classes, counts = checked("classes", np.int32, n_classes), checked("counts", np.float64)
         require(len(lengths) == terms.size and len(rows) == n_classes)
-        require(lengths.sum() == len(classes) == len(counts))
+        require(lengths.sum(dtype=np.int64) == len(classes) == len(counts))
         entries = CooCounts(np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), classes, counts)
-        return cls(layout, terms, rows.copy(), entries)
+        loaded = cls(layout, terms, rows.copy(), entries)
+        loaded._adopt(lengths, *(np.require(own, requirements="W") for own in (classes, counts)))
+        return loaded

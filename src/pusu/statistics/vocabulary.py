@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 
 import numpy as np
 
 from pusu.kernels.lookup import fill_slots, find_spans
-from pusu.runtime.arrays import concat_ranges, grown, lengths_to_indptr
+from pusu.runtime.arrays import grown, lengths_to_indptr, take_ranges
 from pusu.runtime.strings import PADDING, Strings
 
 _LEAST_BITS = 8  # of a hash table's index
@@ -120,7 +120,15 @@ class Vocabulary:
         return self.find(other.text, spans_in(other.strings, other.groups[: other.size]), grow)
 
     def _place(self, key: tuple[int, bytes]) -> int:
-        return bisect_left(range(self.n_sorted), key, key=self.__getitem__)
+        """Where it stands, or would, among the sorted terms. Views are quicker to index than arrays."""
+        (group, spelt), text, offsets, groups = key, self.text.data, self.offsets.data, self.groups.data
+        low, high = (
+            bisect_left(groups, group, 0, self.n_sorted),
+            bisect_right(groups, group, 0, self.n_sorted),
+        )
+        return bisect_left(
+            range(high), spelt, low, key=lambda term: text[offsets[term] : offsets[term + 1]].tobytes()
+        )
 
     def order(self) -> np.ndarray:
         """The terms by group, then by their bytes."""
@@ -139,10 +147,11 @@ class Vocabulary:
 
     def select(self, terms: np.ndarray, n_sorted: int | None = None) -> Vocabulary:
         """Only these terms, numbered afresh. Without `n_sorted`, their numbers must be rising."""
-        lengths = self.offsets[terms + 1] - self.offsets[terms]
+        starts = self.offsets.take(terms)
+        lengths = self.offsets[1:].take(terms) - starts
         step = _SELECTED_AT_ONCE
         parts = [
-            self.text[concat_ranges(self.offsets[terms[low : low + step]], lengths[low : low + step])]
+            take_ranges([self.text], starts[low : low + step], lengths[low : low + step])[0]
             for low in range(0, len(terms) + 1, step)
         ]
         sorted_terms = int(np.searchsorted(terms, self.n_sorted)) if n_sorted is None else n_sorted

@@ -23,7 +23,7 @@ MOST_UNTIED = 4
 UNHEEDED_GROUPING = 0.02
 # With fewer groups than this, every fold is held out in turn.
 FEW_GROUPS = 500
-# With this many independent rows and no tables to select, a fold's weights are one Newton step from all rows'.
+# With this many independent rows and no tables to select, a fold's weights take just one Newton step.
 ROWS_FOR_ONE_STEP = 1000
 # Accuracy measured on this many rows has a standard error under a point.
 HELD_OUT_ROWS = 3000

@@ -167,7 +167,7 @@ class _Objective:
         return log_loss + self.ridge @ (point - self.centre) ** 2 / 2, predicted
 
     def gradients(self, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Of the loss without its penalties, as (sets, unknowns), for each set of row `weights` (sets, rows)."""
+        """Of the unpenalised loss, as (sets, unknowns), for each set of row `weights` (sets, rows)."""
         residuals = predicted.astype(np.float32)
         residuals.reshape(-1)[self._truths] -= 1
         weights = weights.astype(np.float32)
