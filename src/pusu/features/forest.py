@@ -47,9 +47,10 @@ _ORDERING_ROWS = 5.0  # of the prior, added to each value's when values are put 
 _PARTS = 3  # each tree holds out one
 # Small tables need many trees, and can afford them. The number is this many rows over the sample's, within
 # limits.
-_ROWS_IN_ALL_TREES, _FEWEST_TREES, _MOST_TREES, _PILOT_TREES = 500_000, 36, 120, 18
+_ROWS_IN_ALL_TREES, _FEWEST_TREES, _MOST_TREES, _PILOT_TREES = 300_000, 36, 120, 18
 _MOST_CELLS, _MOST_NODES = 3_000_000, 600_000  # nodes × classes, and nodes: they bound the file and its SQL
 _EXPLAINED = 0.9  # the share of the probabilities so far that is taken off the labels
+_MOST_RESIDUALS = 6  # with more classes, tests are judged on this many random contrasts between them
 _SMOOTHING = 0.6
 # Few rows cannot tell the weight, and would underrate it, since only a third of the trees speak of each.
 _USUAL_WEIGHT, _RIDGE = 0.7, 50.0
@@ -266,7 +267,7 @@ class _Grower:
         n_rows, n_classes = predicted.shape
         residuals = np.eye(n_classes)[self.sample.targets.codes[:n_rows]] - _EXPLAINED * predicted
         # With two classes, one mirrors the other.
-        self._residuals = np.rint(trees.RESIDUAL_STEPS * residuals[:, n_classes == 2 :]).astype(np.int16)
+        self._residuals = np.rint(trees.RESIDUAL_STEPS * residuals[:, n_classes == 2 :])
         most_nodes = min(_MOST_CELLS // n_classes, _MOST_NODES) // n_trees
         self._most_splits = min(most_nodes, np.iinfo(_SPLIT["node"]).max) // 2
 
@@ -281,16 +282,29 @@ class _Grower:
         parts = (hashes % _PARTS).astype(np.int64)
         # Each turn judges its first tests on other rows.
         rows = np.roll(np.arange(len(self._residuals), dtype=np.int32), int(hashes[0] % len(self._residuals)))
-        grown = [self._tree(rows[parts[rows] != part], _PARTS * turn + part + 1) for part in range(_PARTS)]
+        residuals = self._residuals_for(turn)
+        grown = [
+            self._tree(rows[parts[rows] != part], residuals, _PARTS * turn + part + 1)
+            for part in range(_PARTS)
+        ]
         return grown, self.held_out.log_lifts(grown, parts)
 
-    def _tree(self, rows: np.ndarray, seed: int) -> bytes:
+    def _residuals_for(self, turn: int) -> np.ndarray:
+        """As int16. Random projections of the output (Joly et al., 2014) stand in for many classes."""
+        width = self._residuals.shape[1]
+        if width <= _MOST_RESIDUALS:
+            return self._residuals.astype(np.int16)
+        size = width * _MOST_RESIDUALS
+        signs = np.where(splitmix64(np.arange(size) + turn * size) % 2, 1.0, -1.0)
+        return (self._residuals @ signs.reshape(width, -1)).astype(np.int16)
+
+    def _tree(self, rows: np.ndarray, residuals: np.ndarray, seed: int) -> bytes:
         if not len(rows):
             return b""
         splits = trees.grow_tree.for_workload(1000 * len(rows))(
             self._levels,
             self._unordered,
-            self._residuals,
+            residuals,
             self.sample.targets.codes,
             rows,
             self._most_splits,

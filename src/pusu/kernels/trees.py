@@ -137,7 +137,7 @@ def grow_tree(
 
     levels: (all rows, columns + LANES), the columns in a ring, so that a node may try any run of them.
     unordered: (columns + LANES,), true for categories.
-    residuals: (all rows, width), int16, in `RESIDUAL_STEPS`.
+    residuals: (all rows, width), int16, between -2 and 2 in `RESIDUAL_STEPS`.
     rows: those to grow on, in a random order.
     """
     state, splits, n_splits = seed, np.empty((most_splits, 4), np.int32), 0

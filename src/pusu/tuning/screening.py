@@ -7,6 +7,7 @@ Benjamini–Hochberg procedure then bounds the share of false discoveries among 
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -29,13 +30,19 @@ class ScoreTest(NamedTuple):
     p_values: np.ndarray
 
 
-def screen_main_effects(candidates: Candidates, rows: np.ndarray, errors: np.ndarray) -> Screened:
-    """A column passes if any of its binnings does."""
-    binnings = [binned for own in candidates.main_effects.values() for binned in own]
+def screen_main_effects(
+    candidates: Candidates, rows: np.ndarray, errors: np.ndarray, known: Collection[str] = ()
+) -> Screened:
+    """A column passes if any of its binnings does. Those `known` to the model count as tests that failed."""
+    every = [binned for own in candidates.main_effects.values() for binned in own]
+    binnings = [binned for binned in every if binned.column not in known]
     levels, sizes = [own.levels for own in binnings], [own.n_levels for own in binnings]
     alone = np.repeat(np.arange(len(binnings)), 2).reshape(-1, 2)
     gains, p_values = score_test(score_tables(candidates.sample, levels, sizes, alone, rows, errors))
-    ranked = np.argsort(-gains, kind="stable")
+    ranked, p_values = (
+        np.argsort(-gains, kind="stable"),
+        np.append(p_values, np.ones(len(every) - len(binnings))),
+    )
     passed = ranked[benjamini_hochberg(p_values, _FALSE_DISCOVERY_RATE)[ranked]]
     return Screened(*(list(dict.fromkeys(binnings[at].column for at in some)) for some in (ranked, passed)))
 

@@ -140,7 +140,8 @@ class _Search:
 
     def first_round(self) -> None:
         self._offer(self._weight_groups(budgets.OWN_WEIGHTS_AT_FIRST), next(self.guide, None))
-        if len(self.candidates.main_effects) > 2:
+        n_columns = len(self.candidates.main_effects)
+        if n_columns > 2 and (len(self.admitted) < n_columns or self.candidates.wide):
             self._try_all_together()
         self._drop_unused()
 
@@ -161,8 +162,7 @@ class _Search:
         """Admits the columns that now pass. Only the weaker tables of wide data share weights."""
         if len(self.admitted) == len(self.candidates.main_effects):
             return []
-        passed = screen_main_effects(self.candidates, self.rows, self._errors()).passed
-        fresh = [name for name in passed if name not in self.admitted]
+        fresh = screen_main_effects(self.candidates, self.rows, self._errors(), self.admitted).passed
         self.admitted.update(fresh)
         alone = [binned for name in fresh for binned in self.candidates.main_effects[name]]
         n_own = most_own if self.candidates.wide else len(alone)
