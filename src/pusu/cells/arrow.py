@@ -38,6 +38,13 @@ class ArrowCells(Cells):
             return ArrowCells(self._array[rows])
         return ArrowCells(one_array(self._array).take(from_numpy(rows)))
 
+    @classmethod
+    def rows_of(cls, columns: Sequence[Self], rows: slice | np.ndarray) -> list[Cells]:
+        if isinstance(rows, slice):
+            return super().rows_of(columns, rows)
+        together = pa.RecordBatch.from_arrays([one_array(own._array) for own in columns], [""] * len(columns))
+        return list(map(ArrowCells, together.take(from_numpy(rows)).columns))
+
     def to_list(self) -> list[object]:
         return self._array.to_pylist()
 

@@ -80,6 +80,11 @@ class Cells(ABC):
         return type(self)
 
     @classmethod
+    def rows_of(cls, columns: Sequence[Self], rows: slice | np.ndarray) -> list[Cells]:
+        """The same rows of several columns, which are all of this class."""
+        return [cells[rows] for cells in columns]
+
+    @classmethod
     def joined(cls, parts: Sequence[Self]) -> Cells:
         """See `concatenate`. The parts are all of this class."""
         return ListCells([cell for part in parts for cell in part.to_list()])

@@ -85,9 +85,9 @@ class ColumnTable(Table):
     def rows(self, rows: slice | np.ndarray) -> Table:
         size = len(range(self.size)[rows] if isinstance(rows, slice) else rows)
         files = None if self._files is None else self._files[rows]
-        return ColumnTable(
-            {name: cells[rows] for name, cells in self._columns.items()}, size, self._styles, files
-        )
+        columns = list(self._columns.values())
+        taken = (columns[0] if len(set(map(type, columns))) == 1 else Cells).rows_of(columns, rows)
+        return ColumnTable(dict(zip(self._columns, taken, strict=True)), size, self._styles, files)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Table:

@@ -4,8 +4,7 @@ import numpy as np
 
 from pusu.runtime.jit import kernel, prefetch
 
-_AHEAD = 16  # terms
-_CACHED_TERMS = 2**14  # a table of more is worth prefetching from
+_CACHED_ENTRIES = 2**18  # a table of more is worth prefetching from
 
 
 @kernel
@@ -32,19 +31,19 @@ def add_term_scores(
     width = scores.shape[1]
     total = np.zeros(width)
     mass = np.zeros(len(defaults))
-    large, last = len(runs) > _CACHED_TERMS, indptr[-1] - 1
+    # With two classes there is no branch to guess, and the processor reads ahead by itself.
+    fetches_ahead = width > 2 and len(evidence) > _CACHED_ENTRIES
     for row in range(len(indptr) - 1):
         low = indptr[row]
         own = terms[low : indptr[row + 1]]
+        for term in own[: len(own) * fetches_ahead]:
+            coming = runs[np.uint64(max(term, 0)), 0]
+            prefetch(evidence, coming)
+            prefetch(evidence, coming + width - 1)
+            prefetch(classes, coming)
         count = 0
         first = second = total[0]  # two classes are summed in registers
         for at in range(len(own)):
-            if large:
-                prefetch(runs, terms[np.uint64(min(low + at + 2 * _AHEAD, last))])
-                coming = runs[np.uint64(max(terms[np.uint64(min(low + at + _AHEAD, last))], 0)), 0]
-                prefetch(evidence, coming)
-                prefetch(evidence, coming + width - 1)
-                prefetch(classes, coming * (width > 4))
             term = own[at]
             if term < 0:
                 continue

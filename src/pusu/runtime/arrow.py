@@ -18,6 +18,7 @@ from pusu.runtime.strings import Strings
 
 TOKENS = pa.list_(pa.string())
 _TYPES = {bool: pa.bool_(), float: pa.float64(), date: pa.date32(), datetime: pa.timestamp("us")}
+_PLAIN_TYPES = {pa.string().id, pa.float64().id, pa.int64().id}
 _NUMPY_TYPES = {
     pa.bool_(): "bool",
     pa.int64(): "int64",
@@ -126,6 +127,8 @@ def one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """One piece, of a type that Arrow's functions accept."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if column.type.id in _PLAIN_TYPES:  # a wide table asks for each column of each block
+        return column
     if pa.types.is_dictionary(column.type):
         column = one_array(column.dictionary).take(column.indices)
     # Polars holds text as views, also within lists, and few functions take those.

@@ -58,10 +58,14 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
 
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The items, each but the first fetched on another thread while the one before it is in use."""
+    """The items, each fetched on another thread while the one before it is in use.
+
+    That starts once the second is asked for, since some callers want only the first.
+    """
     if thread_count() == 1:
         yield from items
         return
+    yield from islice(items, 1)
     with ThreadPoolExecutor(1, "pusu-reader") as reader:
         item = next(items, None)
         while item is not None:

@@ -187,7 +187,7 @@ class Delimited(FileSource):
 
     def _named(self, table: pa.Table, names: Sequence[str]) -> pa.Table:
         layout = self._layout
-        columns = {name: table[str(layout.columns[name])] for name in names}
+        columns = dict(zip(names, table.columns, strict=False))  # the nameless ones come last
         stray = [at for at in self._nameless if pc.max(pc.binary_length(table[str(at)])).as_py()]
         for at in stray:
             if at not in layout.spill:
