@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from pusu.api import Model, ReadOptions, empty, load, train
 
 __all__ = ["Model", "PusuError", "ReadOptions", "empty", "load", "train"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

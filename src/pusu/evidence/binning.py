@@ -145,7 +145,7 @@ def quantile_edges(values: np.ndarray, counts: np.ndarray, bins: int) -> tuple[f
     if len(values) <= bins:
         return _midpoints(values, np.arange(len(values) - 1))
     cap = counts.sum() / bins
-    for _ in range(_CAPPING_ROUNDS):
+    for _ in range(_CAPPING_ROUNDS if counts.max() > cap else 0):
         cap = np.minimum(counts, cap).sum() / bins
     running = np.cumsum(np.minimum(counts, cap))
     last = np.unique(np.searchsorted(running, np.arange(1, bins) * running[-1] / bins - _ROUNDING))

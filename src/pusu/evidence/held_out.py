@@ -170,8 +170,11 @@ class StackingFeatures(NamedTuple):
     @classmethod
     def of_log_likelihoods(cls, scores: Sequence[np.ndarray]) -> StackingFeatures:
         """From arrays of (rows, classes)."""
-        finite = np.nan_to_num(np.array(scores, np.float64), neginf=-np.finfo(np.float64).max / 2)
-        ratios = np.maximum(finite - finite.max(axis=2, keepdims=True), -_LARGEST_GAP)
+        finite = np.array(scores, np.float64)
+        if not np.isfinite(finite).all():
+            finite = np.nan_to_num(finite, neginf=-np.finfo(np.float64).max / 2)
+        best = np.ascontiguousarray(finite.swapaxes(1, 2)).max(axis=1)  # a short last axis is slow to reduce
+        ratios = np.maximum(finite - best[..., None], -_LARGEST_GAP)
         zeros = np.zeros(len(scores))
         return cls(ratios.astype(np.float32), zeros + _UNIT_RIDGE, zeros.astype(bool), zeros)
 

@@ -20,7 +20,8 @@ from pusu.evidence.held_out import FOLDS, FullCounts, HeldOutEvidence, HeldOutTa
 from pusu.evidence.joint import FittedJoint, strongest_pairs
 from pusu.evidence.params import FeatureParams, Finite, LogRatioParams
 from pusu.evidence.protocol import Context, Feature, FittedFeature, Proposal, RowScorer, Shortfall
-from pusu.kernels.rows import NORMAL_TAILS, add_ellipsoids
+from pusu.kernels.ellipsoids import NORMAL_TAILS, fall, place_numbers
+from pusu.kernels.rows import add_ellipsoids
 from pusu.schema.batch import Batch
 from pusu.schema.columns import Schema
 from pusu.schema.labels import Targets
@@ -86,7 +87,7 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
         if len(limits) < 2 or sample.n_classes > _MOST_CLASSES:
             return
         lows, highs = np.array(list(limits.values())).T
-        places = _places(sample.batch.number_table(tuple(limits)), lows, highs)
+        places = (sample.batch.number_table(tuple(limits)).clip(lows, highs) - lows) / (highs - lows)
         means = np.nanmean(places, axis=0)
         covariance = (centred := np.nan_to_num(places - means)).T @ centred
         spreads = covariance.diagonal()
@@ -98,12 +99,9 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
 
     def read(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """As (rows, columns): the places, with guesses for missing cells; and which cells are present."""
-        lows, highs, means, partners, slopes = self.fields
-        places = _places(batch.number_table(self.columns), lows, highs)
-        if (present := ~np.isnan(places)).all():
-            return places, present
-        guesses = means + slopes * np.nan_to_num(places - means)[:, partners]
-        return np.where(present, places, guesses.clip(0, 1)), present
+        numbers = np.array(batch.number_table(self.columns), order="C")
+        places = place_numbers.for_workload(2 * numbers.size)(numbers, np.array(self.fields, np.float64))
+        return places, ~np.isnan(numbers)
 
     @cached_property
     def fields(self) -> list[np.ndarray]:
@@ -161,10 +159,6 @@ def _limits(numbers: np.ndarray) -> np.ndarray | None:
     return np.array([np.floor(low / step), np.ceil(high / step)]) * step
 
 
-def _places(numbers: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    return (numbers.clip(lows, highs) - lows) / (highs - lows)
-
-
 def _cross_products(places: np.ndarray, weights: np.ndarray, cases: np.ndarray, n_cases: int) -> np.ndarray:
     """As (cases, 1 + columns, 1 + columns)."""
     order = np.argsort(cases.astype(np.min_scalar_type(n_cases)), kind="stable")
@@ -216,10 +210,7 @@ def _whitened(densities: Ellipsoids, places: np.ndarray) -> np.ndarray:
 
 
 def _falls(densities: Ellipsoids, distances: np.ndarray) -> np.ndarray:
-    """How far the log density is below its peak, at these squared distances."""
-    if (freedom := densities.degrees_of_freedom) is None:
-        return distances / 2
-    return (freedom + densities.centres.shape[1]) / 2 * np.log1p(distances / freedom)
+    return fall(distances, densities.degrees_of_freedom or NORMAL_TAILS, densities.centres.shape[1])
 
 
 def _log_densities(densities: Ellipsoids, places: np.ndarray) -> np.ndarray:

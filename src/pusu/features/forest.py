@@ -306,6 +306,7 @@ class _Grower:
             self._unordered,
             residuals,
             self.sample.targets.codes,
+            self.sample.n_classes,
             rows,
             self._most_splits,
             seed,

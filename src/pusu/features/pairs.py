@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -51,27 +50,29 @@ class PairFeature(BinnedFeature, frozen=True, tag="pairs"):
             for name in shortfall.columns[: min(affordable, _MOST_COLUMNS)]
             for own in _binnings(sample.batch, name)
         ]
-        places = [
-            (one, two)
-            for one, two in combinations(range(len(binnings)), 2)
-            if binnings[one].column != binnings[two].column
-        ]
-        if not places:
+        owners = np.unique([binning.column for binning in binnings], return_inverse=True)[1]
+        pairs = np.argwhere(np.triu(owners[:, None] != owners))
+        if not len(pairs):
             return
-        pairs, alone = np.array(places), np.repeat(np.arange(len(binnings)), 2).reshape(-1, 2)
+        alone = np.repeat(np.arange(len(binnings)), 2).reshape(-1, 2)
         levels = [binning.transform(sample.batch) for binning in binnings]
         statistics = score_tables(
-            sample, levels, list(map(len, binnings)), np.vstack([pairs, alone]), np.arange(n_rows), errors
+            sample,
+            levels,
+            list(map(len, binnings)),
+            np.ascontiguousarray(np.vstack([pairs, alone])),
+            np.arange(n_rows),
+            errors,
         )
         excess = statistics[:, STATISTIC] - statistics[:, NULL_MEAN]
         # Errors that one column explains alone would make its pair with any noise look telling.
         gains = excess[: len(pairs)] - excess[len(pairs) :].clip(0)[pairs].max(axis=1)
         deviations = np.sqrt(statistics[: len(pairs), NULL_VARIANCE])
         best: dict[tuple[str, str], Interaction] = {}  # way of binning each pair of columns
-        for at in np.argsort(deviations - gains, kind="stable"):
-            one, two = (binnings[place] for place in pairs[at])
-            if gains[at] > _STANDING_OUT * deviations[at]:
-                best.setdefault((one.column, two.column), (one, two))
+        ranked = np.argsort(deviations - gains, kind="stable")
+        for places in pairs[ranked[(gains > _STANDING_OUT * deviations)[ranked]]].tolist():
+            one, two = (binnings[place] for place in places)
+            best.setdefault((one.column, two.column), (one, two))
         if chosen := list(best.values())[: min(_MOST_PAIRS, int(_EVIDENCE_CELLS / n_rows / n_classes))]:
             feature = cls.of(chosen, count_missing=True)
             yield Proposal(feature, feature.held_out(task, n_rows, None))

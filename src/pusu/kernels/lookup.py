@@ -5,7 +5,7 @@ Every hash is cut to 56 bits, so Python's unbounded integers and Numba's wrappin
 
 import numpy as np
 
-from pusu.runtime.jit import inlined, kernel, prefetch
+from pusu.runtime.jit import inlined, kernel, prefetch, step
 from pusu.runtime.strings import PADDING
 
 _MIX = 0x2545F4914F6CDD1D
@@ -14,7 +14,7 @@ _TERM = 2**31 - 1
 _AHEAD = 256
 
 
-@kernel
+@step
 def _words(data: np.ndarray) -> np.ndarray:
     """The eight bytes from each position, as one integer."""
     return np.lib.stride_tricks.as_strided(data[:8].view(np.int64), (len(data) - 7,), (1,))
@@ -105,8 +105,8 @@ def find_spans(
                     low = int(offsets[np.uint64(term)])
                     if offsets[np.uint64(term + 1)] - low == length:
                         same = stored[np.uint64(low + length - 8)] == words[np.uint64(start + length - 8)]
-                        for step in range(0, length - 8, 8):
-                            same &= stored[np.uint64(low + step)] == words[np.uint64(start + step)]
+                        for past in range(0, length - 8, 8):
+                            same &= stored[np.uint64(low + past)] == words[np.uint64(start + past)]
                         if same:
                             break
                 elif entry == 0:
@@ -115,8 +115,8 @@ def find_spans(
                         low = int(offsets[size])
                         if size == len(groups) or 2 * size >= 1 << bits or low + length + PADDING > len(text):
                             return index, size
-                        for step in range(0, length, 8):
-                            stored[low + step] = words[start + step]
+                        for past in range(0, length, 8):
+                            stored[low + past] = words[start + past]
                         term = size
                         size += 1
                         offsets[size] = low + length

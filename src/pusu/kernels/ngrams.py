@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pusu.runtime.jit import inlined, kernel, prefetch, vectorised_kernel
+from pusu.runtime.jit import inlined, kernel, prefetch
 
 MEASURES = 3
 LOG_LIFT, SMOOTHED_RATIO, PURITY = range(MEASURES)
@@ -160,7 +160,7 @@ def leave_one_out(
                     group_counts[entry] = 0
 
 
-@vectorised_kernel
+@inlined
 def _lay_out(own: np.ndarray, scale: float, place: int, out: np.ndarray) -> None:
     """Move one row's (weights, classes), centred and scaled, into `out` (weights, rows, classes)."""
     n_classes, factor = own.shape[1], np.float32(scale)

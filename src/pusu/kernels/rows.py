@@ -10,12 +10,12 @@ import math
 import numpy as np
 
 from pusu.kernels.bins import bin_numbers, cell_terms
+from pusu.kernels.ellipsoids import fall, place_numbers
 from pusu.kernels.scores import add_term_scores
 from pusu.kernels.trees import add_cell_scores, find_row_cells
-from pusu.runtime.jit import kernel, vectorised_kernel
+from pusu.runtime.jit import kernel, step, vectorised_kernel
 
 NUMBER = -1
-NORMAL_TAILS = 0.0  # in place of degrees of freedom
 
 
 @kernel
@@ -29,7 +29,7 @@ def start_row(largest: float, log_prior: np.ndarray, numbers: np.ndarray, scores
     return not too_large
 
 
-@kernel
+@step
 def _levels(
     slots: np.ndarray, edges: np.ndarray, edge_starts: np.ndarray, numbers: np.ndarray, codes: np.ndarray
 ) -> np.ndarray:
@@ -45,7 +45,7 @@ def _levels(
     return levels
 
 
-@kernel
+@step
 def _add_terms(
     terms: np.ndarray,
     runs: np.ndarray,
@@ -117,25 +117,6 @@ def add_trees(
     add_cell_scores(find_row_cells(row, tests, roots), evidence, scores)
 
 
-@kernel
-def _places(slots: np.ndarray, ranges: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, int]:
-    """`CovarianceFeature.read` for one row, whose `fields` are `ranges`; and how many cells are present."""
-    lows, highs, means, partners, slopes = ranges[0], ranges[1], ranges[2], ranges[3], ranges[4]
-    given, present = np.full(len(slots), np.nan), 0
-    for at in range(len(slots)):
-        number = numbers[slots[at, 0]]
-        if not math.isnan(number):
-            given[at] = (min(max(number, lows[at]), highs[at]) - lows[at]) / (highs[at] - lows[at])
-            present += 1
-    places = given.copy()
-    for at in range(len(slots)):
-        if math.isnan(given[at]):
-            partner = int(partners[at])
-            lead = 0.0 if math.isnan(given[partner]) else given[partner] - means[partner]
-            places[at] = min(max(means[at] + slopes[at] * lead, 0.0), 1.0)
-    return places, present
-
-
 @vectorised_kernel
 def add_ellipsoids(
     slots: np.ndarray,
@@ -150,17 +131,21 @@ def add_ellipsoids(
     scores: np.ndarray,
 ) -> None:
     """From `weights` to `freedoms` are the fields of some `Ellipsoids`, stacked."""
-    places, present = _places(slots, ranges, numbers)
-    width, offsets = len(places), np.empty(len(places))
+    width, present = len(slots), 0
+    given, offsets = np.empty((1, width)), np.empty(width)
+    for column in range(width):
+        given[0, column] = numbers[slots[column, 0]]
+        present += not math.isnan(given[0, column])
+    places = place_numbers(given, ranges)[0]
     for density in range(len(weights)):
         for label in range(scores.shape[1]):
             for column in range(width):
                 offsets[column] = places[column] - centres[density, label, column]
-            distance, freedom = 0.0, freedoms[density]
+            distance = 0.0
             for axis in range(width):
                 whitened = 0.0
                 for column in range(width):
                     whitened += whitening[density, label, axis, column] * offsets[column]
                 distance += whitened * whitened
-            fall = distance if freedom == NORMAL_TAILS else (freedom + width) * math.log1p(distance / freedom)
-            scores[0, label] += weights[density] * (peaks[density, label] - fall / 2) * present / width
+            log_density = peaks[density, label] - fall(distance, freedoms[density], width)
+            scores[0, label] += weights[density] * log_density * present / width

@@ -41,9 +41,10 @@ def softmax(scores: np.ndarray, start: int, stop: int, fallback: np.ndarray) -> 
             for label in range(classes):
                 best = block[row, label] if block[row, label] > best else best
             if not abs(best) < np.inf:
-                best = fallback.max()
+                best = -np.inf
                 for label in range(classes):
                     block[row, label] = fallback[label]
+                    best = max(best, fallback[label])
             for label in range(classes):
                 block[row, label] -= best
         # Find n and exp(r), by Horner's rule. This loop has no look-up, so that it is vectorised.

@@ -6,7 +6,7 @@ Any run of neighbouring tokens, or of letters, is then simply a span of that buf
 
 import numpy as np
 
-from pusu.runtime.jit import inlined, kernel
+from pusu.runtime.jit import inlined, kernel, step
 
 # An entry of the folding table is: folded UTF-8 bytes << 16 | their number << 8 | role. Zero is "not yet
 # known".
@@ -41,7 +41,7 @@ def _mark(mark: int, out: np.ndarray, used: int, starts: np.ndarray, count: int)
     return used + 2, count + 1
 
 
-@kernel
+@step
 def _buffers(size: int, tokens: int, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     out = np.empty(size + 4 * rows + _SPARE_BYTES, np.uint8)
     return out, np.empty(tokens + 2 * rows + 2, np.int32), np.zeros(rows + 1, np.int64)
@@ -204,7 +204,7 @@ def _cut_letters(out: np.ndarray, edges: np.ndarray, group: int, spans: np.ndarr
     return count
 
 
-@kernel
+@step
 def _cut_pairs(
     out: np.ndarray, used: int, edges: np.ndarray, group: int, spans: np.ndarray, count: int
 ) -> tuple[int, int]:

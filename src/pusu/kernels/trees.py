@@ -129,6 +129,7 @@ def grow_tree(
     unordered: np.ndarray,
     residuals: np.ndarray,
     labels: np.ndarray,
+    n_classes: int,
     rows: np.ndarray,
     most_splits: int,
     seed: int,
@@ -141,7 +142,7 @@ def grow_tree(
     rows: those to grow on, in a random order.
     """
     state, splits, n_splits = seed, np.empty((most_splits, 4), np.int32), 0
-    n_columns, tally = levels.shape[1] - LANES, np.zeros(labels.max() + 1, np.int64)
+    n_columns, tally = levels.shape[1] - LANES, np.zeros(n_classes, np.int64)
     lows, spans, counts = np.empty(LANES, np.uint8), np.empty(LANES, np.uint8), np.empty(LANES, np.uint8)
     passes, sums, gains = (
         np.empty((_JUDGING_ROWS, LANES), np.uint8),
@@ -377,7 +378,7 @@ def held_out_lifts(
         start = end
 
 
-@kernel
+@inlined
 def _recount(
     counts: np.ndarray,
     cells: np.ndarray,

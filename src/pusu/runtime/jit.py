@@ -14,6 +14,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pusu.errors import PusuError
@@ -50,7 +51,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         self.plain = function
-        self._options = options
+        self._options = {"error_model": "numpy", **options}
         self._dispatcher: Any = None
         self._steps = 0
 
@@ -75,7 +76,7 @@ class Kernel:
         with _first_use:
             if self._dispatcher is None:
                 numba = _load_numba()
-                options = {"nogil": True, "error_model": "numpy", **self._options}
+                options = {"nogil": True, "no_cfunc_wrapper": True, **self._options}
                 try:
                     self._dispatcher = numba.njit(cache=True, **options)(self.plain)
                 except RuntimeError:  # no folder is writable, so there can be no cache
@@ -87,6 +88,22 @@ class Kernel:
         return self.compiled._numba_type_
 
 
+class _Step(Kernel):
+    """A function that only kernels call compiled.
+
+    As a kernel it would be compiled with a wrapper for Python, and again for each constant that it is given.
+    """
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        with _first_use:
+            _load_numba().extending.register_jitable(**self._options)(self.plain)
+            from numba.core.registry import cpu_target
+
+            cpu_target.typing_context.refresh()
+            return cpu_target.typing_context.resolve_value_type(self.plain)
+
+
 def kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function)
 
@@ -96,13 +113,18 @@ def vectorised_kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function, fastmath={"reassoc", "contract"})
 
 
+def step(function: Callable[..., Any]) -> Kernel:
+    """A step of a kernel that makes or returns an array."""
+    return _Step(function)
+
+
 def inlined(function: Callable[..., Any]) -> Kernel:
     """A step of a kernel, which neither makes nor returns an array.
 
     Numba then counts no references in it. Each count is an atomic operation, which costs more than most steps
     do, and stops the processor from fetching ahead.
     """
-    return Kernel(function, _nrt=False, forceinline=True)
+    return _Step(function, _nrt=False, forceinline=True)
 
 
 def prefetch(array: np.ndarray, index: int) -> None:
