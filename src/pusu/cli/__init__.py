@@ -14,13 +14,19 @@ from pusu.cli.signals import unwinding_on_signals
 from pusu.cli.streams import prepare_streams
 from pusu.runtime.blas import bar_blas
 
-_FAILED, _MISTAKE = 1, 2  # exit statuses
+_FAILED, _MISTAKE, _INTERRUPTED = 1, 2, 130  # exit statuses
 
 
 class _Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         """In the order of use, and not of the alphabet."""
         return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would print a word, and give the status of a failure
+            ctx.exit(_INTERRUPTED)
 
 
 @click.group(
