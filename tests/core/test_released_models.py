@@ -22,6 +22,8 @@ import pytest
 import scipy.sparse
 
 import pusu
+from pusu.features.catalog import FEATURE_CLASSES
+from pusu.model.format import FORMAT
 
 RELEASED = Path(__file__).parent / "released"
 RECORDS = {path.stem: json.loads(path.read_text("utf-8")) for path in sorted(RELEASED.glob("*.json"))}
@@ -126,3 +128,14 @@ def test_it_learns_and_unlearns_as_it_did(model, record, verb):
     else:
         change()
         assert_answers(model, record, step)
+
+
+def test_an_empty_model_can_still_be_taught():
+    model = pusu.load(RELEASED / "format-2-empty.pusu")
+    assert model.classes == RECORDS["format-2-empty"]["classes"]
+    assert model.learn(["win a prize", "see you"], ["spam", "ham"]).classify("prize").label == "spam"
+
+
+def test_the_models_of_the_present_format_hold_every_kind_of_feature():
+    models = map(pusu.load, RELEASED.glob(f"format-{FORMAT}-*.pusu"))
+    assert {type(feature) for model in models for feature in model.plan.features} == set(FEATURE_CLASSES)
