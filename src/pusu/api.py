@@ -33,6 +33,7 @@ from pusu.runtime.threads import ordered_map
 from pusu.schema.columns import ColumnSpec, Label
 from pusu.schema.match import labelled_rows, one_row, read_options, require_no_bare_text, unlabelled_rows
 from pusu.training.opening import open_for_new_model, open_runner
+from pusu.training.outgrowing import outgrows_tuning
 from pusu.training.runners import Progress, Runner, Threads, count, silent
 from pusu.wording import Worded, option
 
@@ -266,9 +267,6 @@ class Model:
             keep_tuning: only add the counts, however many rows there are.
             progress: called with what is being done, and the share of it that is finished.
         """
-        from pusu.training.fitting import Trained
-        from pusu.training.retuning import outgrows_tuning, retune
-
         with self._lock:
             if not self.counts.classes:
                 require_no_bare_text(self.plan, data)
@@ -276,9 +274,15 @@ class Model:
         with self._labelled(data, target, weight, progress) as (runner, rows):
             counts, privacy, notes = self._count(runner, rows), Privacy.of(runner.source.origins), []
             with self._lock:
-                before = Trained(self.plan, self.counts, self.params)
-                if not keep_tuning and outgrows_tuning(before, counts):
-                    retuned = retune(before, counts, runner, rows)
+                if (
+                    self.plan.tuned
+                    and not keep_tuning
+                    and outgrows_tuning(self.counts, self.params.rows, counts)
+                ):
+                    from pusu.training.fitting import Trained
+                    from pusu.training.retuning import retune
+
+                    retuned = retune(Trained(self.plan, self.counts, self.params), counts, runner, rows)
                     self.params, notes = retuned.params, retuned.notes
                 notes += self._add(counts, privacy)
         self.notes += [*_warned(counts.unlabelled), *notes]

@@ -7,6 +7,8 @@ from pusu.wording import Worded
 
 _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+_MOST_CHOICES = 20  # enough for all the kinds of column
+
 
 class PusuError(ValueError):
     """A problem with the input or the request. The message names the cause and the remedy."""
@@ -35,7 +37,7 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     if nearest := get_close_matches(name.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"The choices are {listing(by_folded.values())}."
+    return f"The choices are {listing(by_folded.values(), _MOST_CHOICES)}."
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

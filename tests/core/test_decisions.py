@@ -283,3 +283,27 @@ def test_the_command_lists_in_every_format(command, leaving, past, tmp_path):
             read(tmp_path / f"calls.{ending}")[compared].values.tolist() == expected[compared].values.tolist()
         )
     assert "--threshold and --cost both" in command(*options, "--threshold", 0.2, status=2).stderr
+
+
+def test_a_list_gives_a_persons_record_and_says_that_people_repeat(command, tmp_path):
+    random = np.random.default_rng(0)
+    people = random.integers(0, 150, 900)
+    missed = random.random(900) < np.where(people < 30, 0.9, 0.1)
+    visits = pd.DataFrame(
+        {"patient_id": [f"P{own}" for own in people], "missed": np.where(missed, "yes", "no")}
+    )
+    visits.to_csv(tmp_path / "visits.csv", index=False)
+    command("train", "visits.csv", "--target", "missed", "-o", "model")
+    done = command("predict", "model", "visits.csv", "--top", "20", "--reasons", "1", "-o", "list.csv")
+    listed = pd.read_csv(tmp_path / "list.csv")
+    assert f"20 rows have {listed['patient_id'].nunique()} different values" in done.stderr
+    for person, reason in zip(listed["patient_id"], listed["reason_1"], strict=True):
+        own = missed[visits["patient_id"] == person]
+        assert reason == f"patient_id = {person} (yes in {own.sum()} of {len(own)} rows)"
+
+
+def test_corrections_name_their_column_and_a_slip_in_a_label(command, tmp_path):
+    pusu.train({"shop": ["a", "b"], "kind": ["Television", "Food"]}, "kind").save(tmp_path / "model")
+    (tmp_path / "fixed.csv").write_text("shop,predicted\na,Televison\n")
+    assert "--target" in command("learn", "model", "fixed.csv", status=2).stderr
+    assert "nearly 'Television'" in command("learn", "model", "fixed.csv", "--target", "predicted").stderr

@@ -79,3 +79,10 @@ def test_labels_stay_exactly_as_given(labels):
     estimator = NaiveBayes().fit(["x", "y"], labels)
     assert list(estimator.predict(["x", "y"])) == list(labels)
     assert estimator.predict_proba(["x"]).argmax() == 0
+
+
+def test_simple_keeps_to_single_columns(entangled):
+    rows = pd.DataFrame(entangled(900))
+    labels = rows.pop("label")
+    assert NaiveBayes().fit(rows, labels).model_.inspect()["joint"]
+    assert not NaiveBayes(simple=True).fit(rows, labels).model_.inspect()["joint"]

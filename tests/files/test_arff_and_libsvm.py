@@ -141,6 +141,9 @@ def test_wide_libsvm_stays_sparse(command, tmp_path, zero_based):
         rows = list(csv.reader(io.StringIO(command("predict", "model", "-", input="\n".join(lines)).stdout)))
         assert [f"{label} {pairs}" for pairs, label, *_ in rows[1:]] == lines
         assert [float(row[-1]) for row in rows[1:]] == pytest.approx(expected)
+    model = pusu.load(tmp_path / "model")
+    assert model.predict_proba(counts[2:6])[:, 1] == pytest.approx(expected)
+    assert model.classify(counts[[2]]).probabilities[1] == pytest.approx(expected[0])
 
 
 @pytest.mark.parametrize(

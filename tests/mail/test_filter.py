@@ -44,6 +44,13 @@ def test_any_failure_passes_the_message_on(name, model, tmp_path):
     assert b"no verdict" in done.stderr
 
 
+@pytest.mark.parametrize("arguments", [[], ["mail.pusu", "--loud"], ["mail.pusu", "other"]])
+def test_a_mistyped_command_passes_the_message_on_too(arguments):
+    line = [sys.executable, "-m", "pusu", "filter", *arguments]
+    done = subprocess.run(line, input=MESSAGE, capture_output=True)
+    assert (done.stdout, done.returncode) == (MESSAGE, 2)
+
+
 @pytest.mark.parametrize(
     ("message", "expected"),
     [

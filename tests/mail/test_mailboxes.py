@@ -167,3 +167,8 @@ def test_the_preview_says_which_message_and_leaves_out_the_rest(letters, model, 
     os.close(screen), os.close(terminal)
     assert all(word in shown for word in ("file", "subject", "sender", "predicted"))
     assert "headers" not in shown and "body" not in shown
+
+
+def test_a_loose_message_beside_mailboxes_is_no_class(examples):
+    with pytest.warns(pusu.errors.SkippedRows):
+        assert pusu.train(examples / "mail").classes == ["ham", "spam"]

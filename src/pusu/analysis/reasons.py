@@ -60,7 +60,28 @@ def _reasons(
             named = lines.names(chosen[among] - start)
             places[among] = len(names) + named.codes
             names += named.keys
-    return Reasons(names, places)
+    found = Reasons(names, places)
+    return _with_records(found, scorer, batch, verdicts) if scorer.identifier else found
+
+
+def _with_records(found: Reasons, scorer: Scorer, batch: Batch, verdicts: np.ndarray) -> Reasons:
+    """An identifier says nothing to a reader, so it gets the record that it stands for."""
+    column, (names, places) = scorer.identifier or "", found
+    is_identifier = np.array([*(name.startswith(f"{column} = ") for name in names), False])[places]
+    ranks, rows = np.nonzero(is_identifier)
+    each = (feature.value_counts(batch.take(rows), column) for feature in scorer.features if len(rows))
+    if (counts := next((own for own in each if own is not None), None)) is None:
+        return found
+    classes = verdicts[rows]
+    records = zip(places[ranks, rows].tolist(), classes.tolist(), counts.tolist(), strict=True)
+    told = [
+        f"{names[place]} ({scorer.labels[label]} in {own[label]:g} of {sum(own):g} rows)"
+        if any(own)
+        else names[place]
+        for place, label, own in records
+    ]
+    places[ranks, rows] = len(names) + np.arange(len(told))
+    return Reasons(names + told, places)
 
 
 def _strongest(features: list[Lines], n_rows: int, count: int) -> np.ndarray:

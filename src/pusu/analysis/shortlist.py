@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import astuple
 
 from pusu.analysis.decision import Decision, require_positive
 from pusu.analysis.predictions import Unknowns, predicted
@@ -91,6 +92,18 @@ class Shortlister:
         every = Candidates(raw, raw.original or raw.table, log_odds, raw.start + np.arange(raw.size))
         unknowns = Unknowns.of(verdicts, self.decision.answers(verdicts.probabilities))
         return Shortlist(self.top, [every.best(self.top)], unknowns)
+
+    def repeats(self, winners: Candidates) -> list[str]:
+        """A remark, if the list names someone more than once."""
+        if not (column := self.scorer.identifier):
+            return []
+        keys, codes = astuple(self.scorer.read(winners.rows).categories(column))
+        named = [keys[code] for code in codes.tolist() if keys[code]]
+        if len(set(named)) == len(named):
+            return []
+        return [
+            f"{column!r} repeats in the list: {len(named):,} rows have {len(set(named)):,} different values."
+        ]
 
     def tables(self, winners: Candidates, reasons: int) -> Iterator[pa.Table]:
         """The winners in order, as `predicted` gives them. Only now are reasons worked out."""

@@ -14,7 +14,7 @@ from pusu.cells.numbers import NumberStyle, Separator
 from pusu.cells.table import ColumnTable
 from pusu.cells.values import plain_cell
 from pusu.runtime.arrays import lengths_to_indptr
-from pusu.runtime.arrow import bitmap, buffer_of, from_numpy, one_array, valid_rows
+from pusu.runtime.arrow import bitmap, buffer_of, from_numpy, one_array, pc, valid_rows
 from pusu.runtime.strings import Strings
 
 # A cast that is going to fail does so much sooner on this many cells than on all.
@@ -105,8 +105,6 @@ class ArrowCells(Cells):
         return np.where(valid_rows(array), numbers, np.nan) if array.null_count else numbers
 
     def plain_seconds(self) -> np.ndarray | None:
-        import pyarrow.compute as pc
-
         array = one_array(self._array)
         try:
             if _form_of(array.type) == "strings":  # in ISO 8601, with no offset
@@ -122,8 +120,6 @@ class ArrowCells(Cells):
         return np.where(valid_rows(array), buffer_of(array, np.int64) // 10**6, np.nan)
 
     def date_addends(self) -> list[Cells]:
-        import pyarrow.compute as pc
-
         if self.form != "strings":
             return []
         array = one_array(self._array).cast("string")

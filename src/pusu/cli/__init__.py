@@ -31,6 +31,7 @@ class _Verbs(click.Group):
 
 @click.group(
     cls=_Verbs,
+    context_settings={"help_option_names": ["-h", "--help"]},
     commands=[
         train.train,
         predict.predict,

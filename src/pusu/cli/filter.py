@@ -2,13 +2,24 @@
 
 import sys
 
-from click import command
+from click import Command, Context, UsageError, command
 
 from pusu.cli import common
 from pusu.errors import PusuError
 
 
-@command()
+class _Filter(Command):
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
+        """A mistyped command fails, but still passes on any message that it was given."""
+        try:
+            return super().parse_args(ctx, args)
+        except UsageError:
+            if not sys.stdin.isatty():
+                sys.stdout.buffer.write(sys.stdin.buffer.read())
+            raise
+
+
+@command(cls=_Filter)
 @common.MODEL_FILE
 def filter(model_file: str) -> None:
     """Copy a message from standard input to standard output, adding an X-Pusu header."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from click import command, option
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pusu.api import Model
     from pusu.io.source import Source
 
+_MOST_NEAR_MISSES, _NEAR_SPELLING = 5, 0.85
 _LABEL = option(
     "--label", metavar="CLASS", help="The class of every row given, in place of a column of labels."
 )
@@ -27,7 +28,7 @@ _LABEL = option(
 @common.CELLS
 @_LABEL
 @option("--new-class", is_flag=True, help="Allow --label to be a class that the model lacks.")
-@option("--create", is_flag=True, help="Start a text or mail model from nothing, if there is none yet.")
+@option("--create", is_flag=True, help="Start a model from nothing, if there is none yet.")
 @option("--keep-tuning", is_flag=True, help="Do not tune again, however many rows there are.")
 @common.TARGET
 @common.WEIGHT
@@ -74,6 +75,7 @@ def learn(
     common.say(*notes)
     added = [plural(model.rows - before, "row"), plural(max(0, _terms(model) - terms), "new term")]
     if fresh := [label for label in model.classes if label not in classes]:
+        common.say(*_near_misses(fresh, classes))
         added.append(f"the new {'class' if len(fresh) == 1 else 'classes'} {listing(fresh)}")
     common.print_after_saving(
         model_file,
@@ -126,6 +128,16 @@ def unlearn(
         f"Took out {plural(before - model.rows, 'row')} and {plural(terms - _terms(model), 'term')}. "
         f"The model has {plural(model.rows, 'row')}.",
     )
+
+
+def _near_misses(fresh: Sequence[object], known: Sequence[object]) -> Iterator[str]:
+    """A remark on each new class that looks like a slip for an old one."""
+    from difflib import get_close_matches
+
+    spelt = [label for label in known if isinstance(label, str)]
+    for label in fresh[:_MOST_NEAR_MISSES]:
+        if isinstance(label, str) and (near := get_close_matches(label, spelt, 1, _NEAR_SPELLING)):
+            yield f"The new class {label!r} is nearly {near[0]!r}. If that is a slip, unlearn its rows."
 
 
 def _existing(model_file: str) -> str:

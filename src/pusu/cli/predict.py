@@ -99,7 +99,7 @@ def predict(
         omitted = common.not_given(model, given)
         source = [given | omitted]
     rows = replace(unlabelled_rows(model.plan, source), whole=True)
-    scorer, names, unknowns = model.scorer, rows.source.names, Unknowns()
+    scorer, names, unknowns, repeats = model.scorer, rows.source.names, Unknowns(), list[str]()
     # Only a format with a limit counts the rows, and one column is enough for that.
     batch_sizes = (batch.size for batch in rows.source.batches(names[-1:]))
     table_format.require_room(len(names) + 1 + len(scorer.labels) + reasons, _at_most(top, batch_sizes))
@@ -109,8 +109,9 @@ def predict(
         batches = (batch.omitting(omitted) for batch in reported(rows, progress, "Scoring"))
         if shortlister:
             shortlist = require_rows(add_up(ordered_map(shortlister, batches)))
-            unknowns = shortlist.unknowns
-            yield from shortlister.tables(shortlist.winners(), reasons)
+            unknowns, winners = shortlist.unknowns, shortlist.winners()
+            repeats.extend(shortlister.repeats(winners))
+            yield from shortlister.tables(winners, reasons)
             return
         pieces = (piece for batch in batches for piece in scorer.pieces(batch))
         for table, own in ordered_map(lambda piece: predicted(scorer, piece, decision, reasons), pieces):
@@ -127,7 +128,9 @@ def predict(
             write_tables(tables(progress), output, table_format, privacy)
     if top is not None or threshold is not None or cost is not None:
         common.say(*_assumptions(decision, scorer.labels))
-    common.say(*rows.source.notes, *unknowns.notes(scorer), *([f"Saved {output}."] if output else []))
+    common.say(
+        *rows.source.notes, *unknowns.notes(scorer), *repeats, *([f"Saved {output}."] if output else [])
+    )
 
 
 def _at_most(top: int | None, batch_sizes: Iterable[int]) -> Iterator[int]:

@@ -216,6 +216,10 @@ class FittedFeature(ABC):
         """What its counts say is usual in its columns. Drift is remarked on only where there is one."""
         return []
 
+    def value_counts(self, batch: Batch, column: str) -> np.ndarray | None:
+        """The learned rows that have each row's value, as (rows, classes), if it counts that column's."""
+        return None
+
     def cell_classifier(self, log_prior: LogScores) -> CellClassifier | None:
         """A short cut from a string to probabilities, for a model of only this feature, if there is one."""
         return None

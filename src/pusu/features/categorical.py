@@ -119,6 +119,12 @@ class FittedCategories(FittedTables):
         name = self.feature.columns[self.counts.groups[term]]
         return (name,), f"{name} = {self.schema.by_name[name].normalizer.show(self._key(term))}"
 
+    def value_counts(self, batch: Batch, column: str) -> np.ndarray | None:
+        if column not in self.feature.columns:
+            return None
+        terms = self.encode(batch).indices.reshape(batch.size, -1)[:, self.feature.columns.index(column)]
+        return self.counts.dense(np.maximum(terms, 0)) * (terms >= 0)[:, None]
+
     def row_scorer(self, layout: RowLayout) -> RowScorer | None:
         if (evidence := self.whole_evidence()) is None:
             return None

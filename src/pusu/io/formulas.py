@@ -10,9 +10,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from pusu.runtime.arrow import characters_in, one_array, strings
+from pusu.runtime.arrow import characters_in, one_array, pc, strings
 
 _FORMULA = r"(?:\s*[-+=@]|[\t\r])"
 _FORMULA_CHARACTERS = "-+=@\t\r"

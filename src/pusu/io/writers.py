@@ -13,7 +13,6 @@ from typing import BinaryIO, NamedTuple
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from pusu.errors import PusuError, printable
@@ -22,7 +21,7 @@ from pusu.io.atomic import FileKind, replacing
 from pusu.io.formulas import guard
 from pusu.io.privacy import PUBLIC, Privacy
 from pusu.io.spreadsheet import require_room_in_sheet, write_sheet
-from pusu.runtime.arrow import cast, characters_in, strings
+from pusu.runtime.arrow import cast, characters_in, pc, strings
 from pusu.wording import option
 
 # Control characters, but for tabs and line ends.

@@ -4,6 +4,8 @@ import numpy as np
 
 from pusu.runtime.jit import kernel
 
+_SLOTS_PER_TERM = 4
+
 
 @kernel
 def drop_repeats(indptr: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -12,22 +14,22 @@ def drop_repeats(indptr: np.ndarray, terms: np.ndarray) -> np.ndarray:
     for row in range(len(indptr) - 1):
         longest = max(longest, int(indptr[row + 1] - indptr[row]))
     mask = 63
-    while mask < 4 * longest:
+    while mask < _SLOTS_PER_TERM * longest:
         mask = 2 * mask + 1
-    places = np.full(mask + 1, -1, np.int64)  # a place before the row's own start is a free slot
+    slots = np.zeros(mask + 1, np.int64)  # each is a row's stamp and a term; one of an earlier row is free
     kept = np.zeros(len(indptr), np.int64)
     count = 0
     for row in range(len(indptr) - 1):
-        first = count
+        stamp = (row + 1) << 32
         for at in range(indptr[row], indptr[row + 1]):
-            term = int(terms[at])
-            slot = term * 0x9E3779B1 >> 15 & mask
-            while places[slot] >= first and terms[places[slot]] != term:
+            term = int(terms[np.uint64(at)])
+            key, slot = stamp + term + 1, term * 0x9E3779B1 >> 15 & mask
+            # Only a collision branches. A repeat is too common to be predicted.
+            while (slots[np.uint64(slot)] >= stamp) & (slots[np.uint64(slot)] != key):
                 slot = (slot + 1) & mask
-            if term >= 0 and places[slot] < first:
-                places[slot] = count
-                terms[count] = term
-                count += 1
+            terms[np.uint64(count)] = term
+            count += int((term >= 0) & (slots[np.uint64(slot)] != key))
+            slots[np.uint64(slot)] = key
         kept[row + 1] = count
     return kept
 

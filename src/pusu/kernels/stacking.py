@@ -16,13 +16,13 @@ def count_cells(cells: np.ndarray, places: np.ndarray, weights: np.ndarray, coun
 
 
 @vectorised_kernel
-def add_weighted(evidence: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
-    """`total += weights @ evidence`. Most weights are zero, and their rows are not read."""
+def add_weighted(evidence: np.ndarray, weights: np.ndarray, total: np.ndarray, start: int, stop: int) -> None:
+    """`total += weights @ evidence`, in a run of columns. The rows of zero weights are not read."""
     for source in range(len(weights)):
         weight = weights[source]
         if weight != 0:
-            for at in range(len(total)):
-                total[at] += weight * evidence[source, at]
+            for at in range(start, stop):
+                total[np.uint64(at)] += weight * evidence[source, np.uint64(at)]
 
 
 @kernel

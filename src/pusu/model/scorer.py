@@ -117,6 +117,13 @@ class Scorer:
         """Each row's class, by any threshold that the model holds."""
         return decide(probabilities, self.cutoff)
 
+    @property
+    def identifier(self) -> str | None:
+        """The category that says whose row it is, where training found one and uses it."""
+        estimate = self.params.estimate
+        column = estimate.new_groups.column if estimate and estimate.new_groups else None
+        return column if column in self.plan.names_of("categorical") else None
+
     def describe(self, scope: Scope) -> list[Term]:
         return [term for feature in self.features for term in feature.describe(scope)]
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 
 import numpy as np
@@ -26,6 +26,18 @@ _NUMPY_TYPES = {
     pa.timestamp("us"): "datetime64[us]",
     pa.date32(): "datetime64[D]",
 }
+
+
+class _Compute:
+    """`pyarrow.compute`, imported on first use. That takes longer than learning one message does."""
+
+    def __getattr__(self, name: str) -> Callable[..., pa.Array]:
+        import pyarrow.compute
+
+        return getattr(pyarrow.compute, name)
+
+
+pc = _Compute()
 
 
 def type_of(value: object) -> pa.DataType:

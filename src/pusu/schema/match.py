@@ -14,13 +14,13 @@ from pusu.cells.values import LISTS
 from pusu.errors import PusuError, listing, shorten
 from pusu.io.mail.recognition import is_message
 from pusu.io.mail.row import KINDS, Mail
-from pusu.io.memory import column_of, open_data
+from pusu.io.memory import MATRIX, column_of, open_data
 from pusu.io.python_rows import TEXT, as_mail, tokens_in
 from pusu.io.rows import Extra, Rows
 from pusu.io.source import ReadOptions, Source, normalize_name
 from pusu.schema.columns import Schema
 from pusu.schema.names import find_column, match_columns, require_column
-from pusu.wording import by_interface
+from pusu.wording import by_interface, option
 
 _SHOWN_CHARACTERS = 100
 
@@ -103,6 +103,11 @@ def labelled_rows(schema: Schema, source: Source, target: object, weight: object
     if target is None:
         if schema.target is None:
             raise PusuError("Give the labels: this model was trained without a label column.")
+        if not source.positional and not find_column(schema.target, source.names):
+            raise PusuError(
+                f"The data lacks the column {schema.target!r}, which held the labels in training. It has "
+                f"{listing(source.names)}. Name the labels' column with {option('target')}."
+            )
         as_in_training["labels"] = schema.target
     if weight is None and schema.weight and _has_weights(schema, source):
         as_in_training["weights"] = schema.weight
@@ -184,6 +189,8 @@ def _matched(schema: Schema, source: Source, layouts: list[list[str]], extras: d
         source = source.unnamed()
     if _is_one_text(schema, source) and not extras:
         return Rows(source, {needed[0]: TEXT if TEXT in source.names else source.names[0]})
+    if schema.reads_matrix and source.names == [MATRIX] and not extras:  # a file's matrix has another name
+        return Rows(source, {needed[0]: MATRIX})
     if len(needed) == 1 == len(source.names) and not extras:
         layouts = [needed]
     found = match_columns([*needed, *extras.values()], source.names, layouts if source.positional else ())

@@ -26,6 +26,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
 
     Args:
         plain: make the textbook model, with no tuning.
+        simple: tune, but keep to single columns: no pairs, trees or covariance.
         columns: kinds by name, or one kind for all. The rest are inferred.
         smoothing: what is added to every count.
         prior: a name such as "uniform", a dict by label, or numbers in the order of the classes.
@@ -40,6 +41,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         self,
         *,
         plain: bool = False,
+        simple: bool = False,
         columns: Any = None,
         smoothing: float | None = None,
         prior: Any = None,
@@ -50,6 +52,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         like: Any = None,
     ) -> None:
         self.plain = plain
+        self.simple = simple
         self.columns = columns
         self.smoothing = smoothing
         self.prior = prior

@@ -36,20 +36,8 @@ from pusu.tuning.sample import deduplicate
 from pusu.tuning.tables import CountedTables
 from pusu.tuning.tuner import Tuner
 
-# The new rows must match this share of those that tuning saw, class by class. A heap of spam is no sample.
-_MATCHED_SHARE = 0.75
-# Nor is a heap of mistakes, on which the model does under this share as well as guessing would.
+# A heap of mistakes is no sample. On it, the model does under this share as well as guessing would.
 _LEAST_SHARE_OF_CHANCE = 0.5
-
-
-def outgrows_tuning(model: Trained, added: Counts) -> bool:
-    """Whether the `added` rows, which the model does not have yet, are enough to tune on again."""
-    tuned_on, counts = model.params.rows, model.counts
-    if not model.plan.tuned or added.rows.sum() <= max(tuned_on, ENOUGH_ROWS - 1) or len(added.classes) < 2:
-        return False
-    new = np.append(added.rows, 0)[added.positions(counts.classes)]
-    needed = counts.rows / counts.rows.sum() * max(tuned_on, ENOUGH_ROWS)
-    return bool(np.minimum(new, needed).sum() >= _MATCHED_SHARE * needed.sum())
 
 
 def retune(before: Trained, added: Counts, runner: Runner, rows: Rows) -> Trained:

@@ -27,7 +27,7 @@ import numpy as np
 
 from pusu.distributions.posterior import probabilities
 from pusu.kernels.stacking import add_weighted, contest_differences, draw_contests
-from pusu.runtime.threads import ordered_map
+from pusu.runtime.threads import ordered_map, over_rows
 
 # The penalty on a class's bias, which holds it at zero about as firmly as a few rows would.
 _BIAS_RIDGE = 2.0
@@ -35,6 +35,8 @@ _BIAS_RIDGE = 2.0
 _MOST_BIASED_CLASSES = 1000
 # Keeps the loss finite where a trial step makes a row's probability underflow to zero.
 _UNDERFLOW_GUARD = 1e-300
+
+_CELLS_PER_STEP = 8  # of evidence, that a vectorised pass reads in one step of work
 
 # A step that lowers the loss by less than this for each unit of row weight is the last. Log loss is reported
 # to three decimals.
@@ -83,9 +85,9 @@ class Fit(NamedTuple):
         """From (sources, rows, classes) evidence, (rows, classes) scores with the bias but not the prior."""
         flat = evidence.reshape(len(evidence), evidence.shape[1] * evidence.shape[2])
         total = np.zeros(flat.shape[1], np.float32)
-        add_weighted.for_workload(flat.size)(
-            np.ascontiguousarray(flat), self.weights.astype(np.float32), total
-        )
+        add, weights = add_weighted.for_workload(flat.size), self.weights.astype(np.float32)
+        add_run = partial(add, np.ascontiguousarray(flat), weights, total)
+        over_rows(add_run, len(total), flat.size // _CELLS_PER_STEP)
         return total.reshape(evidence.shape[1:]) + _tiled(self.bias, evidence.shape[1])
 
     def predict(self, evidence: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
@@ -172,8 +174,11 @@ class _Objective:
         residuals.reshape(-1)[self._truths] -= 1
         weights = weights.astype(np.float32)
         weighted = weights.repeat(self.classes, axis=1) * residuals.reshape(-1)
-        by_source = self.problem.evidence.reshape(self.sources, residuals.size) @ weighted.T
-        return np.hstack([by_source.T, (weights @ residuals)[:, : self.biases]])
+        flat = self.problem.evidence.reshape(self.sources, residuals.size)
+        parts = over_rows(
+            lambda low, high: flat[low:high] @ weighted.T, len(flat), flat.size // _CELLS_PER_STEP
+        )
+        return np.hstack([np.concatenate(parts).T, (weights @ residuals)[:, : self.biases]])
 
     def newton_step(
         self, point: np.ndarray, predicted: np.ndarray, gradient: np.ndarray, weights: np.ndarray

@@ -11,6 +11,7 @@ from fastapi import HTTPException
 from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError, listing
 from pusu.model.plan import Plan
+from pusu.schema.columns import ColumnSpec
 from pusu.schema.match import cells_by_name, one_row
 
 _SHAPE = 'Send {"rows": [{"column": value, …}, …]}.'
@@ -52,7 +53,7 @@ def _read(plan: Plan, row: dict[str, Any]) -> RawBatch:
     for column in plan.used:
         cell = cells.get(column.name)
         if column.reads == "matrix":
-            return one_row(plan, _numbers(cell, column.width))
+            return one_row(plan, _numbers(cell, column))
         held = cell if column.reads == "tokens" and isinstance(cell, list) else [cell]
         if any(isinstance(own, list | dict) for own in held):
             raise PusuError(
@@ -61,12 +62,12 @@ def _read(plan: Plan, row: dict[str, Any]) -> RawBatch:
     return one_row(plan, cells)
 
 
-def _numbers(cell: Any, width: int) -> list[float]:
+def _numbers(cell: Any, column: ColumnSpec) -> list[float]:
     """A row of a matrix: a list, or as the page sends it, numbers between spaces."""
     try:
         numbers = [float(own) for own in (cell.replace(",", " ").split() if isinstance(cell, str) else cell)]
     except (TypeError, ValueError, OverflowError):
         numbers = []
-    if len(numbers) != width:
-        raise PusuError(f"The column 'matrix' needs a list of {width:,} numbers.")
+    if len(numbers) != column.width:
+        raise PusuError(f"The column {column.name!r} needs a list of {column.width:,} numbers.")
     return numbers

@@ -13,7 +13,6 @@ from functools import partial, reduce
 from itertools import islice
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from pusu import limits
@@ -24,7 +23,7 @@ from pusu.io.files.layout import filled, find_footer, find_layout, footer_notes
 from pusu.io.files.text import Block, TextFile, count_lines
 from pusu.io.formulas import is_guarded, unguard_table
 from pusu.io.source import CHUNK_BYTES, ReadOptions
-from pusu.runtime.arrow import scalar
+from pusu.runtime.arrow import pc, scalar
 from pusu.wording import option
 
 _COLUMN_BYTES = 2**12  # each column of each block costs Python time, so a wide table gets larger blocks

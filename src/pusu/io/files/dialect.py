@@ -12,14 +12,13 @@ from itertools import islice
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pusu import limits
 from pusu.cells.numbers import parse_number
 from pusu.errors import PusuError
 from pusu.io.files.layout import SAMPLE_ROWS, filled, has_row_names, named_row
 from pusu.io.formulas import unguard_header
-from pusu.runtime.arrow import one_string
+from pusu.runtime.arrow import one_string, pc
 
 SEPARATORS = "\t,;|"  # the first wins a tie: a tab is seldom part of a cell, and RFC 4180 has commas
 # Arrow needs a separator even for one column. No text holds this control character.

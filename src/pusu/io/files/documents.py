@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pusu import limits
 from pusu.io.files.base import Chunk, FileSource, text_schema
@@ -15,7 +14,7 @@ from pusu.io.files.lines import PlainLines
 from pusu.io.files.paths import File
 from pusu.io.files.text import TextFile
 from pusu.io.source import CHUNK_BYTES
-from pusu.runtime.arrow import scalar, strings
+from pusu.runtime.arrow import pc, scalar, strings
 
 
 class Documents(FileSource):

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pusu.errors import PusuError, listing
 from pusu.io.files.base import Chunk, FileSource, text_schema
 from pusu.io.files.text import TextFile
-from pusu.runtime.arrow import one_string, scalar
+from pusu.runtime.arrow import one_string, pc, scalar
 
 _LABEL = r"(?:^|\s)__label__(?P<label>\S+)"
 

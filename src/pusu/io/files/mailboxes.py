@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -70,12 +71,17 @@ def holds_mail(place: Place, expected: bool) -> bool:
 
 
 def labels_of(places: Sequence[Place]) -> list[str] | None:
-    """Each file's class, or None if nothing sets any apart. A message beside class folders has none."""
+    """Each file's class, or None if nothing sets any apart.
+
+    A message beside class folders, or beside several mailboxes, has none.
+    """
     subfolders = list(map(_subfolder, places))
+    names = [subfolder or _mailbox_name(place) for place, subfolder in zip(places, subfolders, strict=True)]
     divided = {place.root for place, subfolder in zip(places, subfolders, strict=True) if subfolder}
+    mailboxes = Counter(place.root for place in places if place.file.ending in _MAILBOX_ENDINGS)
     labels = [
-        _class_name(subfolder or _mailbox_name(place) or ("" if place.root in divided else _holder(place)))
-        for place, subfolder in zip(places, subfolders, strict=True)
+        _class_name(name or ("" if place.root in divided or mailboxes[place.root] > 1 else _holder(place)))
+        for place, name in zip(places, names, strict=True)
     ]
     return labels if divided or len(set(labels)) > 1 else None
 

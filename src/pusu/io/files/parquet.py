@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pusu import limits
@@ -18,7 +17,7 @@ from pusu.io.files.base import Chunk, EmptyFileError, FileSource
 from pusu.io.files.paths import File
 from pusu.io.files.text import too_long
 from pusu.io.source import CHUNK_BYTES
-from pusu.runtime.arrow import from_numpy
+from pusu.runtime.arrow import from_numpy, pc
 
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")  # how pandas and Dask start its column's name
 
