@@ -320,3 +320,14 @@ def test_pruning_while_counting_does_not_favour_the_last_class(monkeypatch):
     model = pusu.train(texts(3000, 0), "y")
     got = model.evaluate(texts(3000, 1)).accuracy
     assert model.counts.pruned and got > 0.76 and model.estimate.accuracy == pytest.approx(got, abs=0.04)
+
+
+def test_empty_texts_are_no_copies_of_one_another():
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 3, 3000)
+    words = random.integers(0, 200, (3000, 5)) + 20 * labels[:, None]
+    texts = [" ".join(f"w{word}" for word in own) * bool(random.random() < 0.2) for own in words]
+    model = pusu.train(texts[:2000], labels[:2000], columns="text")
+    outcome = model.evaluate(texts[2000:], labels[2000:])
+    assert model.estimate.log_loss == pytest.approx(outcome.log_loss, abs=0.03)
+    assert model.estimate.accuracy == pytest.approx(outcome.accuracy, abs=0.06)

@@ -296,7 +296,8 @@ class _Grower:
             return self._residuals.astype(np.int16)
         size = width * _MOST_RESIDUALS
         signs = np.where(splitmix64(np.arange(size) + turn * size) % 2, 1.0, -1.0)
-        return (self._residuals @ signs.reshape(width, -1)).astype(np.int16)
+        most = 2 * trees.RESIDUAL_STEPS  # which only rounding can exceed
+        return (self._residuals @ signs.reshape(width, -1)).clip(-most, most).astype(np.int16)
 
     def _tree(self, rows: np.ndarray, residuals: np.ndarray, seed: int) -> bytes:
         if not len(rows):

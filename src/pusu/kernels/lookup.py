@@ -65,11 +65,8 @@ def find_spans(
     A slot is a key, then tag << 31 | term. `text`, `offsets` and `groups` hold the `size` terms.
     """
     words, stored = _words(data), _words(text)
-    keys, homes, pending = (
-        np.empty(_AHEAD, np.int64),
-        np.empty(_AHEAD, np.int64),
-        np.empty(_AHEAD + 1, np.int64),
-    )
+    keys, homes = np.empty(_AHEAD, np.int64), np.empty(_AHEAD, np.int64)
+    pending = np.empty(_AHEAD + 1, np.int64)
     for first in range(0, len(spans), _AHEAD):
         # The table is larger than the cache, so each loop asks for the memory that the next will read.
         n_spans, waiting = min(_AHEAD, len(spans) - first), 0

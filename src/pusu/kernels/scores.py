@@ -36,11 +36,12 @@ def add_term_scores(
     for row in range(len(indptr) - 1):
         low = indptr[row]
         own = terms[low : indptr[row + 1]]
-        for term in own[: len(own) * fetches_ahead]:
-            coming = runs[np.uint64(max(term, 0)), 0]
-            prefetch(evidence, coming)
-            prefetch(evidence, coming + width - 1)
-            prefetch(classes, coming)
+        if fetches_ahead:
+            for term in own:
+                coming = runs[np.uint64(max(term, 0)), 0]
+                prefetch(evidence, coming)
+                prefetch(evidence, coming + width - 1)
+                prefetch(classes, coming)
         count = 0
         first = second = total[0]  # two classes are summed in registers
         for at in range(len(own)):

@@ -144,11 +144,8 @@ def grow_tree(
     state, splits, n_splits = seed, np.empty((most_splits, 4), np.int32), 0
     n_columns, tally = levels.shape[1] - LANES, np.zeros(n_classes, np.int64)
     lows, spans, counts = np.empty(LANES, np.uint8), np.empty(LANES, np.uint8), np.empty(LANES, np.uint8)
-    passes, sums, gains = (
-        np.empty((_JUDGING_ROWS, LANES), np.uint8),
-        np.empty(LANES, np.int16),
-        np.empty(LANES),
-    )
+    passes = np.empty((_JUDGING_ROWS, LANES), np.uint8)
+    sums, gains = np.empty(LANES, np.int16), np.empty(LANES)
     rows, others = rows.copy(), np.empty_like(rows)
     waiting = [(-len(rows), 0, 0, len(rows), 0)]  # less its mixed rows; the node; its run of rows; its depth
     while waiting and n_splits < most_splits:

@@ -23,8 +23,9 @@ MOST_UNTIED = 4
 UNHEEDED_GROUPING = 0.02
 # With fewer groups than this, every fold is held out in turn.
 FEW_GROUPS = 500
-# With this many independent rows and no tables to select, a fold's weights take just one Newton step.
-ROWS_FOR_ONE_STEP = 1000
+# With no tables to select, a fold's weights take one Newton step. With fewer rows, or more classes, that step
+# falls short and flatters the estimate.
+ONE_STEP_ROWS, ONE_STEP_CLASSES = 1000, 20
 # Accuracy measured on this many rows has a standard error under a point.
 HELD_OUT_ROWS = 3000
 # Selection is repeated for each fold, within this many steps in all. One step is a column's evidence for one
@@ -63,3 +64,7 @@ def outer_folds(n_rows: int, n_columns: int, n_classes: int) -> int:
     needed = math.ceil(HELD_OUT_ROWS * FOLDS / n_rows)
     steps = n_columns * (n_rows * n_classes + STEPS_PER_COLUMN) + STEPS_PER_CLASS_PAIR * n_classes**2
     return max(1, min(FOLDS, needed, SELECTION_STEPS // steps))
+
+
+def one_step_suffices(n_groups: int, n_classes: int) -> bool:
+    return n_groups >= ONE_STEP_ROWS and n_classes <= ONE_STEP_CLASSES

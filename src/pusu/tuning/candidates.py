@@ -17,6 +17,7 @@ from pusu.tuning import budgets
 from pusu.tuning.discretizer import BinnedColumn, Discretizer
 
 _CELLS_AT_ONCE = 2**19  # tables × rows × classes
+_MOST_THREADED_CELLS = 2**22
 
 
 class Candidates:
@@ -79,7 +80,9 @@ class Candidates:
         """
         by_fold |= self.sample.n_groups < (1 - budgets.UNHEEDED_GROUPING) * len(self.sample)
         places = (place for place, group in enumerate(groups) for _ in group)
-        for cases, by_case in ordered_map(
+        # A table that is too large for the budget by itself is not joined by others on other threads.
+        threaded = len(self.sample) * self.sample.n_classes <= _MOST_THREADED_CELLS
+        for cases, by_case in (ordered_map if threaded else map)(
             lambda tables: self._cases(tables, counted, rows, by_fold),
             self._in_runs([binned for group in groups for binned in group]),
         ):
@@ -102,7 +105,8 @@ class Candidates:
         sample, starts = self.sample, lengths_to_indptr(np.array([own.n_levels for own in tables]))
         cells = np.array([own.levels for own in tables], np.int32) + starts[:-1, None].astype(np.int32)
         counts = self.counts(cells, starts[-1], counted, by_fold).astype(np.float32)
-        totals, blank = counts[: starts[1]].sum(axis=0), np.zeros(len(counts), bool)
+        totals = counts[: starts[1]].sum(axis=0)  # the same for all, since every row is in some cell of each
+        blank = np.zeros(len(counts), bool)
         for own, start, end in zip(tables, starts[:-1], starts[1:], strict=True):
             if own.bandwidth:
                 counts[start:end] = borrowed(counts[start:end], own.bandwidth)
@@ -120,13 +124,22 @@ class Candidates:
             cases = np.arange(cells.size, dtype=np.int32).reshape(cells.shape)
             cell, part = cells.reshape(-1).astype(np.intp), np.tile(parts, len(tables))
 
-        if by_fold:
-            counts, totals = (own.reshape(-1, INNER_FOLDS, sample.n_classes) for own in (counts, totals))
-            counts = (np.ones((1, INNER_FOLDS), np.float32) @ counts - counts).reshape(-1, sample.n_classes)
-            counts, totals = counts.take(cell * n_parts + part, axis=0), totals.sum(axis=1) - totals[0]
-            totals = totals.take(part, axis=0)
-        else:
-            left_out = np.zeros((len(cell), sample.n_classes), np.float32)
-            left_out[np.arange(len(cell)), self._stratum_classes[part]] = self._stratum_weights[part]
-            counts, totals = counts.take(cell, axis=0) - left_out, totals - left_out
-        return cases, cell_evidence(counts, totals, self.smoothing, blank.take(cell))
+        leave_out = self._without_fold if by_fold else self._without_row
+        return cases, cell_evidence(*leave_out(counts, totals, cell, part), self.smoothing, blank.take(cell))
+
+    def _without_fold(
+        self, counts: np.ndarray, totals: np.ndarray, cell: np.ndarray, fold: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's counts and totals, as (cases, classes), from (cells, folds × classes) and its sum."""
+        shape = (-1, INNER_FOLDS, self.sample.n_classes)
+        others = 1 - np.eye(INNER_FOLDS, dtype=np.float32)  # sums all the folds but one
+        counts, totals = ((others @ own.reshape(shape)).reshape(-1, shape[-1]) for own in (counts, totals))
+        return counts.take(cell * INNER_FOLDS + fold, axis=0), totals.take(fold, axis=0)
+
+    def _without_row(
+        self, counts: np.ndarray, totals: np.ndarray, cell: np.ndarray, stratum: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same from (cells, classes) and its sum."""
+        left_out = np.zeros((len(cell), self.sample.n_classes), np.float32)
+        left_out[np.arange(len(cell)), self._stratum_classes[stratum]] = self._stratum_weights[stratum]
+        return counts.take(cell, axis=0) - left_out, totals - left_out

@@ -136,8 +136,12 @@ def _independent_rows(
     repeats = repeats_of(copies)
     expected = np.full(len(rows), batch.size / repeats)
     for column in schema.used:
-        if column.reads not in ("numbers", "values", "dates") or expected.max() <= FALSE_LINKS:
+        if column.reads == "matrix" or expected.max() <= FALSE_LINKS:
             return np.ones(len(rows), np.int64), False
+        if column.reads in ("text", "tokens"):  # only empty ones coincide
+            empty = ~batch.texts(column.name).present
+            expected *= empty.mean() * empty[rows]
+            continue
         _, codes, often = np.unique(hash_cells(batch, column), return_inverse=True, return_counts=True)
         expected *= often[codes[rows]] / batch.size
     parts = np.where(expected > FALSE_LINKS, copies // repeats, 1)

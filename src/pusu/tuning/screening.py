@@ -39,10 +39,8 @@ def screen_main_effects(
     levels, sizes = [own.levels for own in binnings], [own.n_levels for own in binnings]
     alone = np.repeat(np.arange(len(binnings)), 2).reshape(-1, 2)
     gains, p_values = score_test(score_tables(candidates.sample, levels, sizes, alone, rows, errors))
-    ranked, p_values = (
-        np.argsort(-gains, kind="stable"),
-        np.append(p_values, np.ones(len(every) - len(binnings))),
-    )
+    ranked = np.argsort(-gains, kind="stable")
+    p_values = np.append(p_values, np.ones(len(every) - len(binnings)))
     passed = ranked[benjamini_hochberg(p_values, _FALSE_DISCOVERY_RATE)[ranked]]
     return Screened(*(list(dict.fromkeys(binnings[at].column for at in some)) for some in (ranked, passed)))
 

@@ -56,7 +56,7 @@ class StackedModel:
     fit: Fit
     weight_groups: list[list[BinnedColumn]] = field(default_factory=list)
     scores: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of the rows of the last fit
-    stages: list[Stage] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)  # a guide for the fits up to the first round's
 
     def evidence(
         self, counted: np.ndarray, rows: np.ndarray, known: np.ndarray | None = None, by_fold: bool = False
@@ -114,7 +114,8 @@ def forward_select(
 ) -> StackedModel:
     """Select and fit on `rows`, with counts from the rows that `counted` weighs.
 
-    The `guide` only gives each fit a place to start: the problem is convex, so it ends at the same one.
+    The `guide` only gives each fit a place to start: the problem is convex, so it ends at the same one, to
+    within the tolerance.
     """
     model = StackedModel(candidates, offered, log_prior, Fit(offered.centre, np.zeros(len(log_prior))))
     model.scores = np.zeros((len(rows), len(log_prior)))

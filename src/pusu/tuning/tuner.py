@@ -128,7 +128,7 @@ class Tuner:
         n_folds = budgets.outer_folds(len(rows), n_columns, sample.n_classes)
         if self.thorough or sample.n_groups < min(budgets.FEW_GROUPS, len(sample)):
             n_folds = FOLDS
-        if not n_columns and sample.n_groups >= budgets.ROWS_FOR_ONE_STEP:
+        if not n_columns and budgets.one_step_suffices(sample.n_groups, sample.n_classes):
             return self._approximate_cross_validation(offered, n_folds)
 
         def select(fold: int | None, guide: Sequence[Stage]) -> StackedModel:
