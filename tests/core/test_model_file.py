@@ -12,9 +12,20 @@ from pusu import limits
 from pusu.model import format as file
 
 
+@pytest.fixture(scope="module")
+def trained(customers):
+    return pusu.train(customers(100), "label")
+
+
+@pytest.fixture(scope="module")
+def binned(customers):
+    """With enough rows that its numbers are not taken for normal."""
+    return pusu.train(customers(1000), "label", simple=True)
+
+
 @pytest.fixture
-def saved(customers, tmp_path):
-    pusu.train(customers(100), "label").save(tmp_path / "model.pusu")
+def saved(trained, tmp_path):
+    trained.save(tmp_path / "model.pusu")
     return tmp_path / "model.pusu"
 
 
@@ -110,8 +121,8 @@ def binned_table(header):
         lambda header: header["hyperparameters"]["features"][-1]["weights"].pop(),
     ],
 )
-def test_the_header_is_checked_even_under_a_right_checksum(customers, tmp_path, spoil):
-    pusu.train(customers(1000), "label").save(saved := tmp_path / "model.pusu")
+def test_the_header_is_checked_even_under_a_right_checksum(binned, tmp_path, spoil):
+    binned.save(saved := tmp_path / "model.pusu")
     tensors = safetensors.numpy.load_file(saved)
     spoil(header := json.loads(tensors["header"].tobytes()))
     tensors["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)

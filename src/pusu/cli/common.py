@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import reduce
 from os.path import expanduser
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,14 @@ if TYPE_CHECKING:
     from pusu.io.source import Source
 
 Reading = tuple[str | None, str | None, str | None, bool | None]  # encoding, separator, sheet and header
+
+
+Verb = Callable[..., None]
+
+
+def _together(*options: Callable[[Verb], Verb]) -> Callable[[Verb], Verb]:
+    """Several options as one decorator."""
+    return lambda verb: reduce(lambda inner, add: add(inner), reversed(options), verb)
 
 
 # Paths have any leading ~ expanded, which the shells of Windows leave to the program.
@@ -60,10 +69,13 @@ MIN_CONFIDENCE = option(
 )
 BY = option("--by", metavar="COL", help="Add figures for each value, month or range of this column.")
 AS_JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
-ENCODING = option("--encoding", metavar="NAME", help="The file's encoding, if the guess is wrong.")
-SEPARATOR = option("--separator", metavar="CHAR", help="The separator between cells, if the guess is wrong.")
-SHEET = option("--sheet", metavar="NAME", help="The sheet of a workbook.")
-HEADER = option("--header/--no-header", default=None, help="Whether the first row names the columns.")
+EVALUATING = _together(TARGET, WEIGHT, POSITIVE, THRESHOLD, COST, MIN_CONFIDENCE, BY)
+READING = _together(
+    option("--encoding", metavar="NAME", help="The file's encoding, if the guess is wrong."),
+    option("--separator", metavar="CHAR", help="The separator between cells, if the guess is wrong."),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+)
 
 
 def say(*notes: str) -> None:

@@ -8,17 +8,8 @@ from pusu.cli import common
 @command()
 @common.MODEL_FILE
 @common.DATA
-@common.TARGET
-@common.WEIGHT
-@common.POSITIVE
-@common.THRESHOLD
-@common.COST
-@common.MIN_CONFIDENCE
-@common.BY
-@common.ENCODING
-@common.SEPARATOR
-@common.SHEET
-@common.HEADER
+@common.EVALUATING
+@common.READING
 @common.AS_JSON
 def evaluate(
     model_file: str,

@@ -21,10 +21,7 @@ if TYPE_CHECKING:
 @common.CELLS
 @option("--exact", is_flag=True, help="Show a plain model's working in fractions.")
 @option("--top", type=IntRange(0), metavar="N", help="How many terms to list; the rest are summed.")
-@common.ENCODING
-@common.SEPARATOR
-@common.SHEET
-@common.HEADER
+@common.READING
 @common.AS_JSON
 def explain(
     model_file: str,

@@ -32,10 +32,7 @@ _LABEL = option(
 @option("--keep-tuning", is_flag=True, help="Do not tune again, however many rows there are.")
 @common.TARGET
 @common.WEIGHT
-@common.ENCODING
-@common.SEPARATOR
-@common.SHEET
-@common.HEADER
+@common.READING
 def learn(
     model_file: str,
     data: Sequence[str],
@@ -98,10 +95,7 @@ def learn(
 @_LABEL
 @common.TARGET
 @common.WEIGHT
-@common.ENCODING
-@common.SEPARATOR
-@common.SHEET
-@common.HEADER
+@common.READING
 def unlearn(
     model_file: str,
     data: Sequence[str],

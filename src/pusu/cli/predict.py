@@ -47,10 +47,7 @@ _ROWS_ON_SCREEN = 30
     metavar="N",
     help="Add each row's strongest reasons: for a named class or a list's, or else for the verdict.",
 )
-@common.ENCODING
-@common.SEPARATOR
-@common.SHEET
-@common.HEADER
+@common.READING
 def predict(
     model_file: str,
     data: Sequence[str],

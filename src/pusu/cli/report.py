@@ -19,17 +19,8 @@ from pusu.cli import common
     help="The HTML file; - is standard output.",
     type=expanduser,
 )
-@common.TARGET
-@common.WEIGHT
-@common.POSITIVE
-@common.THRESHOLD
-@common.COST
-@common.MIN_CONFIDENCE
-@common.BY
-@common.ENCODING
-@common.SEPARATOR
-@common.SHEET
-@common.HEADER
+@common.EVALUATING
+@common.READING
 def report(
     model_file: str,
     data: Sequence[str],

@@ -39,10 +39,7 @@ from pusu.wording import worded
 )
 @option("--like", metavar="MODEL", help="Reuse this model's plan and tuning.", type=expanduser)
 @option("--cluster", metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
-@common.ENCODING
-@common.SEPARATOR
-@common.SHEET
-@common.HEADER
+@common.READING
 @common.AS_JSON
 def train(
     data: Sequence[str],

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pusu.runtime.jit import kernel, vectorised_kernel
+from pusu.runtime.jit import kernel
 
 
 @kernel
@@ -13,16 +13,6 @@ def count_cells(cells: np.ndarray, places: np.ndarray, weights: np.ndarray, coun
     for table in range(len(cells)):
         for row in range(len(weights)):
             counts[np.uint32(cells[table, row]), np.uint32(places[row])] += weights[row]
-
-
-@vectorised_kernel
-def add_weighted(evidence: np.ndarray, weights: np.ndarray, total: np.ndarray, start: int, stop: int) -> None:
-    """`total += weights @ evidence`, in a run of columns. The rows of zero weights are not read."""
-    for source in range(len(weights)):
-        weight = weights[source]
-        if weight != 0:
-            for at in range(start, stop):
-                total[np.uint64(at)] += weight * evidence[source, np.uint64(at)]
 
 
 @kernel

@@ -26,7 +26,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pusu.distributions.posterior import probabilities
-from pusu.kernels.stacking import add_weighted, contest_differences, draw_contests
+from pusu.kernels.stacking import contest_differences, draw_contests
 from pusu.runtime.threads import ordered_map, over_rows
 
 # The penalty on a class's bias, which holds it at zero about as firmly as a few rows would.
@@ -84,10 +84,8 @@ class Fit(NamedTuple):
     def scores(self, evidence: np.ndarray) -> np.ndarray:
         """From (sources, rows, classes) evidence, (rows, classes) scores with the bias but not the prior."""
         flat = evidence.reshape(len(evidence), evidence.shape[1] * evidence.shape[2])
-        total = np.zeros(flat.shape[1], np.float32)
-        add, weights = add_weighted.for_workload(flat.size), self.weights.astype(np.float32)
-        add_run = partial(add, np.ascontiguousarray(flat), weights, total)
-        over_rows(add_run, len(total), flat.size // _CELLS_PER_STEP)
+        weights, steps = self.weights.astype(np.float32), flat.size // _CELLS_PER_STEP
+        total = np.concatenate(over_rows(lambda low, high: weights @ flat[:, low:high], flat.shape[1], steps))
         return total.reshape(evidence.shape[1:]) + _tiled(self.bias, evidence.shape[1])
 
     def predict(self, evidence: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
