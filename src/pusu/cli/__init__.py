@@ -54,7 +54,7 @@ def app() -> None:
 
     def announce() -> None:
         Kernel.on_compile = None
-        say("Compiling what this job needs. That takes a few seconds, and later runs reuse it.")
+        say("Compiling what this job needs. That takes up to half a minute, and later runs reuse it.")
 
     Kernel.on_compile = announce
 
