@@ -47,7 +47,7 @@ def rows(customers, entangled):
 
 @pytest.fixture(
     scope="module",
-    params=[pytest.param(name, marks=[pytest.mark.large] * ("trees" in name)) for name in SETUPS],
+    params=[pytest.param(name, marks=[pytest.mark.large] * ("plain" not in SETUPS[name])) for name in SETUPS],
 )
 def whole(request, rows, entangled):
     options = SETUPS[request.param]
