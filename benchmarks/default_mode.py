@@ -1,6 +1,6 @@
 """The default mode beside LightGBM and fastText, warm, on two threads each.
 
-uv run --with lightgbm --with fasttext-wheel python benchmarks/default_mode.py DATA [tables] [text] [reasons]
+uv run --with lightgbm --with fasttext python benchmarks/default_mode.py DATA [tables] [text] [reasons]
 """
 
 import os

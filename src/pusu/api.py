@@ -1,16 +1,15 @@
 """The public model, and the functions that make one. Training and analysis are imported when first used."""
 
-from __future__ import annotations
-
 import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
 
 from pusu.analysis.decision import Decision, GivenCost
 from pusu.analysis.drift import drift
@@ -36,13 +35,19 @@ from pusu.training.opening import open_for_new_model, open_runner
 from pusu.training.outgrowing import outgrows_tuning
 from pusu.training.runners import Progress, Runner, Threads, count, silent
 from pusu.wording import Worded, option
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from pusu.render.shown import Evaluation, Explanation
-    from pusu.training.fitting import Trained
-    from pusu.training.options import Options
+lazy from pusu.analysis.evaluation import evaluate
+lazy from pusu.analysis.explanation import explanation
+lazy from pusu.analysis.learned import Listing, first_not_learned
+lazy from pusu.analysis.listing import listed
+lazy from pusu.analysis.partitions import by_partition
+lazy from pusu.analysis.summary import summary
+lazy from pusu.export.sql import to_sql
+lazy from pusu.render.html import in_notebook
+lazy from pusu.render.shown import Evaluation, Explanation
+lazy from pusu.training.fitting import Trained
+lazy from pusu.training.options import Options
+lazy from pusu.training.pipeline import train_afresh, train_like
+lazy from pusu.training.retuning import retune
 
 
 class Model:
@@ -178,9 +183,6 @@ class Model:
             row: a text, a list of tokens, a dict of cells, or a list of cells in training's order. None is a
                 missing cell. A column that a dict leaves out is skipped.
         """
-        from pusu.analysis.explanation import explanation
-        from pusu.render.shown import Explanation
-
         with self._lock:
             return Explanation(**vars(explanation(self.scorer, one_row(self.plan, row))))
 
@@ -217,9 +219,6 @@ class Model:
             by: any column of the data. `segments` has figures for each of its values, months or ranges.
             progress: called with what is being done, and the share of it that is finished.
         """
-        from pusu.analysis.evaluation import evaluate
-        from pusu.render.shown import Evaluation
-
         with self._lock, self._labelled(data, target, weight, progress) as (runner, rows):
             decision = Decision.of(self.scorer, positive, threshold, cost, min_confidence)
             result, coverage = evaluate(self.scorer, runner, rows, decision, by)
@@ -228,8 +227,6 @@ class Model:
 
     def inspect(self) -> dict[str, Any]:
         """The priors, each column's table and the most telling words, as JSON values."""
-        from pusu.analysis.summary import summary
-
         with self._lock:
             return summary(self.scorer)
 
@@ -241,8 +238,6 @@ class Model:
             table: the table or view to score; may be "schema.table".
             prefix: goes before the name of each added column.
         """
-        from pusu.export.sql import to_sql
-
         with self._lock:
             return to_sql(self.scorer, dialect, table, prefix)
 
@@ -279,9 +274,6 @@ class Model:
                     and not keep_tuning
                     and outgrows_tuning(self.counts, self.params.rows, counts)
                 ):
-                    from pusu.training.fitting import Trained
-                    from pusu.training.retuning import retune
-
                     retuned = retune(Trained(self.plan, self.counts, self.params), counts, runner, rows)
                     self.params, notes = retuned.params, retuned.notes
                 notes += self._add(counts, privacy)
@@ -353,12 +345,15 @@ class Model:
             return _unpickled, (to_bytes(Parts(self.plan, self.counts, self.params)), self._privacy)
 
     def __repr__(self) -> str:
-        sizes = map(plural, (self.rows, len(self.classes), len(self.plan.used)), ("row", "class", "column"))
+        sizes = map(
+            plural,
+            (self.rows, len(self.classes), len(self.plan.used)),
+            ("row", "class", "column"),
+            strict=True,
+        )
         return f"<pusu.Model: {'tuned' if self.plan.tuned else 'plain'}, {', '.join(sizes)}>"
 
     def _repr_html_(self) -> str | None:
-        from pusu.render.html import in_notebook
-
         return in_notebook("model", self.inspect()) if self.rows else None
 
     def _each(self, data: Any, answer: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -377,8 +372,6 @@ class Model:
         return scored[0][0] if len(scored) == 1 else np.concatenate([answers for answers, _ in scored])
 
     def _listed(self, data: Any, decision: Decision, top: int | None, reasons: int) -> pa.Table:
-        from pusu.analysis.listing import listed
-
         if is_dask(data):
             with open_runner(data, None, read_options(self.plan, None, False), None, None, silent) as runner:
                 rows = unlabelled_rows(self.plan, runner.source)
@@ -390,8 +383,6 @@ class Model:
         return table
 
     def _by_partition(self, method: str, frame: Any, **options: Any) -> Any:
-        from pusu.analysis.partitions import by_partition
-
         return by_partition(self, method, frame, options)
 
     @contextmanager
@@ -413,8 +404,6 @@ class Model:
 
     def _require_learned(self, taken: Counts, runner: Runner, rows: Rows) -> None:
         """Counts do not know where their rows were, so a refusal reads the data again to name one."""
-        from pusu.analysis.learned import Listing, first_not_learned
-
         with self._lock:
             record = None if self.counts.pruned else self.counts.record
         if record and taken.record and not record.includes(taken.record):
@@ -491,9 +480,6 @@ def train(
         reading: `ReadOptions`, where a guess about a file is wrong.
         progress: called with what is being done, and the share of it that is finished.
     """
-    from pusu.training.options import Options
-    from pusu.training.pipeline import train_like
-
     options = Options(
         plain,
         columns,
@@ -529,8 +515,6 @@ def empty() -> Model:
 
 
 def _first_lesson(data: Any, target: Any, weight: Any, keep_tuning: bool, progress: Progress) -> Model:
-    from pusu.training.options import Options
-
     options = Options(first_lesson=True, by_default=keep_tuning)
     return _afresh(data, target, weight, options, None, None, progress)
 
@@ -544,8 +528,6 @@ def _afresh(
     cluster: Any,
     progress: Progress,
 ) -> Model:
-    from pusu.training.pipeline import train_afresh
-
     with open_for_new_model(data, target, weight, options, reading, cluster, progress) as runner:
         trained = train_afresh(runner, target, weight, options)
     return _model(trained, runner, PUBLIC)

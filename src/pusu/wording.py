@@ -7,6 +7,8 @@ wording for each interface. The interface picks its own with `worded`, just befo
 import os
 import re
 from typing import Literal, Self, get_args
+lazy from shlex import quote
+lazy from subprocess import list2cmdline
 
 Interface = Literal["cli", "python", "http"]
 
@@ -69,9 +71,6 @@ def kinds_option(kinds: dict[str, str]) -> str:
 
 
 def shell_quoted(word: str) -> str:
-    from shlex import quote
-    from subprocess import list2cmdline
-
     if re.fullmatch(r"[\w=.,/:+-]+", word):  # `quote` would take any letter outside ASCII for a danger
         return word
     return list2cmdline([word]) if os.name == "nt" else quote(word)

@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import lzma
+from compression import zstd
 
 import pytest
 from hypothesis import example, given, settings
@@ -85,7 +86,7 @@ def test_untidy_files_give_the_same_rows(load, content, note, expected):
     assert note in " ".join(source.notes)
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
 def test_compressed(load, compress):
     packed = compress((HEADER + BODY).encode())
     assert rows(load(packed)) == ROWS

@@ -1,7 +1,5 @@
 """What a user asks of a model's probabilities: the class that matters, and where the verdict turns."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +17,7 @@ from pusu.wording import option
 UNDECIDED = -1
 _ROUNDING = 1e-12  # in log odds: a probability that equals a threshold must not miss it by its last digit
 
-GivenCost = str | Mapping[str, float]
+type GivenCost = str | Mapping[str, float]
 
 
 class Cost(NamedTuple):
@@ -39,7 +37,7 @@ class Cost(NamedTuple):
             cost = cls(**amounts)
             if len(amounts) == len(pairs) and all(0 < amount < math.inf for amount in cost):
                 return cost
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             pass
         raise PusuError(
             f"Cannot use the cost {shorten(given)}. Give each of the two mistakes a number above zero, "

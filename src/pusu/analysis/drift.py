@@ -4,8 +4,6 @@ Every test asks whether a share of the sampled cells is above what the baseline 
 explains. What is allowed has a margin, so that no number of rows makes a small shift remarkable.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from functools import partial

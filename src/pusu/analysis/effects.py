@@ -1,7 +1,5 @@
 """How far each column moves the scores of real rows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple

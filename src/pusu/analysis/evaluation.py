@@ -1,7 +1,5 @@
 """How a model does on labelled rows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property, partial, reduce
@@ -342,7 +340,7 @@ def _class_scores(cells: ConfusionCells, labels: list[Label]) -> list[ClassScore
     precision, recall, f1 = (
         (right / np.where(whole, whole, 1)).tolist() for whole in (answered, actual, (answered + actual) / 2)
     )
-    return list(map(ClassScores, labels, actual.tolist(), precision, recall, f1))
+    return list(map(ClassScores, labels, actual.tolist(), precision, recall, f1, strict=True))
 
 
 def _curve(label: Label, true: np.ndarray, false: np.ndarray) -> Curve:

@@ -1,7 +1,5 @@
 """A plain model's working for one row, in fractions, as a textbook sets it out."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """Why one row gets its verdict: all the lines that `--reasons` picks from, for a batch of one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What acting on the positive class would yield: by rank, and by threshold."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

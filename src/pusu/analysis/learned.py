@@ -1,7 +1,5 @@
 """Labelled rows set against a model's record: how many it has learned, and the first that it has not."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

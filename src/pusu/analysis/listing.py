@@ -1,7 +1,5 @@
 """Rows with their verdicts and reasons as one table in memory: what the command line would write."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rows with their verdicts, as tables to write out, and what the model could not read in them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from operator import iadd
 

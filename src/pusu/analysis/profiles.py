@@ -1,7 +1,5 @@
 """Each column's own evidence across its values, found by scoring made-up rows."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial

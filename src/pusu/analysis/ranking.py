@@ -5,8 +5,6 @@ This one is linear near even odds and logarithmic far from them, so that bins of
 model's log odds of hundreds as well as those near zero.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The lines of each row's explanation that most favour its verdict, or the class that matters."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

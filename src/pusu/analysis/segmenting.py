@@ -3,8 +3,6 @@
 A first pass samples the column and fixes the segments, so their number is bounded and no row moves another.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -71,7 +69,9 @@ class ValueSample:
         priorities = np.random.default_rng(raw.start).exponential(1 / weights[present])
         lowest = np.argsort(priorities)[:_SAMPLED_VALUES]
         kept = present[lowest]
-        sampled = map(Sampled, priorities[lowest].tolist(), weights[kept].tolist(), numbers[kept].tolist())
+        sampled = map(
+            Sampled, priorities[lowest].tolist(), weights[kept].tolist(), numbers[kept].tolist(), strict=True
+        )
         cells = (cell if isinstance(cell := values[at], Hashable) else str(cell) for at in kept.tolist())
         return cls(dict(zip(cells, sampled, strict=True)), numeric)
 

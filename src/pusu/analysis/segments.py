@@ -1,7 +1,5 @@
 """An evaluation's figures for each segment of the rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

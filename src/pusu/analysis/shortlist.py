@@ -1,7 +1,5 @@
 """The rows that are likeliest to be positive, found in one pass and bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce

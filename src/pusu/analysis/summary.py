@@ -24,7 +24,7 @@ from pusu.model.scorer import Scorer
 from pusu.schema.calendar import calendar_place
 from pusu.schema.categories import MISSING_SHOWN
 
-Json = dict[str, Any]  # what `Model.inspect` gives its users
+type Json = dict[str, Any]  # what `Model.inspect` gives its users
 
 _MOST_BINS = 8
 _NAMED_COLUMNS = 3  # of a bag of counts

@@ -1,7 +1,5 @@
 """A batch's verdicts, and the lines of evidence behind them. `--reasons` and `explain` both read this."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,20 +1,19 @@
 """Cells in Arrow arrays, as files and most dataframes give them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from pusu.cells.column import Cells, Distinct, Form, TokenLists
 from pusu.cells.numbers import NumberStyle, Separator
 from pusu.cells.table import ColumnTable
 from pusu.cells.values import plain_cell
 from pusu.runtime.arrays import lengths_to_indptr
-from pusu.runtime.arrow import bitmap, buffer_of, from_numpy, one_array, pc, valid_rows
+from pusu.runtime.arrow import bitmap, buffer_of, from_numpy, one_array, valid_rows
 from pusu.runtime.strings import Strings
 
 # A cast that is going to fail does so much sooner on this many cells than on all.
@@ -99,7 +98,7 @@ class ArrowCells(Cells):
         try:
             array[:_TRIAL_CELLS].cast(pa.float64(), safe=False)
             array = array.cast(pa.float64(), safe=False)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:
             return None
         numbers = buffer_of(array, np.float64)
         return np.where(valid_rows(array), numbers, np.nan) if array.null_count else numbers

@@ -1,7 +1,5 @@
 """A run of rows as it was read: cells that no one has parsed yet, and where each row came from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """One column of raw cells. Only the subclasses of `Cells` know what container holds them."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -12,21 +10,20 @@ from decimal import Decimal
 from itertools import compress, count
 from numbers import Real
 from types import NoneType
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self, cast
+from typing import Literal, NamedTuple, Self, cast
 
 import numpy as np
+lazy import pyarrow as pa
+lazy from scipy.sparse import csr_array, vstack
 
 from pusu.cells.numbers import Separator
 from pusu.cells.values import LISTS, canonical_str, plain_cell, printed_tokens
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-    from scipy.sparse import csr_array
+lazy from pusu.runtime import arrow
 
 # The type that a column's cells are stored as. It is "strings" for a mixture, and "other" for booleans.
-Form = Literal["numbers", "strings", "tokens", "datetimes", "matrix", "other"]
+type Form = Literal["numbers", "strings", "tokens", "datetimes", "matrix", "other"]
 
 _PYTHON_FORMS: dict[Form, type | tuple[type, ...]] = {
     "other": bool,
@@ -181,8 +178,6 @@ class Cells(ABC):
 
     def to_arrow(self) -> pa.Array | pa.ChunkedArray:
         """For writing out. A list of mixed types becomes text."""
-        from pusu.runtime import arrow
-
         cells = self.to_list()
         if set(map(type, cells)) in ({int}, {float}, {bool}):
             return arrow.from_numpy(np.array(cells))
@@ -249,8 +244,6 @@ class ArrayCells(Cells):
         return self._values.astype(np.float64, copy=False)
 
     def to_arrow(self) -> pa.Array:
-        from pusu.runtime import arrow
-
         return arrow.from_numpy(self._values)
 
 
@@ -303,8 +296,6 @@ class SparseCells(Cells):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Cells:
-        from scipy.sparse import vstack
-
         return SparseCells(vstack([part._matrix for part in parts], format="csr"))
 
     @property

@@ -3,8 +3,6 @@
 A time zone is dropped, since a weekday or an hour is evidence where the row happened, and not in Greenwich.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable
@@ -24,7 +22,7 @@ MISSING_AMONG_DATES = MISSING_AMONG_NUMBERS | {"nat", "0", "0000-00-00", "0000-0
 EXCEL_EPOCH = -25_569  # the day that a spreadsheet's serial numbers count from
 
 # Which comes first in 03/04/24. Empty where that is not known.
-Order = Literal["", "day", "month", "year"]
+type Order = Literal["", "day", "month", "year"]
 
 
 class DateFormat(Struct, frozen=True, forbid_unknown_fields=True):

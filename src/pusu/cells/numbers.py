@@ -1,7 +1,5 @@
 """Numbers as people write them, and what settles the cells that can be read in two ways."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable
@@ -18,7 +16,7 @@ MISSING_AMONG_NUMBERS = MISSING | {"-", "--", "—", "–", ".", "none", "n.a."}
 # A column's unit where training saw 21%, and where it saw only fractions such as 0.21.
 PERCENT, FRACTION = "%", "fraction"
 
-Separator = Literal[".", ","]
+type Separator = Literal[".", ","]
 _OTHER: dict[Separator, Separator] = {".": ",", ",": "."}
 
 _SIGNS = "$¢£¤¥֏؋৳฿៛₠-\u20c0﷼元円원"

@@ -1,7 +1,5 @@
 """A column of numbers or dates as floats, or an error that names the first cell that is neither."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple

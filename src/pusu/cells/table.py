@@ -1,7 +1,5 @@
 """Named columns of raw cells, all of one length."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence

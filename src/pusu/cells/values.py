@@ -67,7 +67,7 @@ def printed_tokens(text: str) -> list[str] | None:
         return [
             literal_eval(quoted) if "\\" in quoted else quoted[1:-1] for quoted in re.findall(_QUOTED, text)
         ]
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return None
 
 

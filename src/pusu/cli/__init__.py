@@ -13,6 +13,7 @@ from pusu.cli.common import say
 from pusu.cli.signals import unwinding_on_signals
 from pusu.cli.streams import prepare_streams
 from pusu.runtime.blas import bar_blas
+lazy from pusu.runtime.jit import Kernel
 
 _FAILED, _MISTAKE, _INTERRUPTED = 1, 2, 130  # exit statuses
 
@@ -50,7 +51,6 @@ class _Verbs(click.Group):
 @click.version_option(__version__, message="pusu %(version)s", help="Show the version.")
 def app() -> None:
     """Fast, calibrated Naive Bayes for tables and text in any language."""
-    from pusu.runtime.jit import Kernel
 
     def announce() -> None:
         Kernel.on_compile = None

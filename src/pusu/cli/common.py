@@ -1,7 +1,5 @@
 """Options and habits that the verbs share. Results go to stdout; progress and remarks go to stderr."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
@@ -10,26 +8,29 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import reduce
 from os.path import expanduser
-from typing import TYPE_CHECKING
+lazy import json
 
 from click import argument, option
+lazy from filelock import FileLock
+lazy from rich.console import Console, RenderableType
+lazy from rich.progress import Progress, TaskID
 
 from pusu.cli.streams import OutputError
 from pusu.errors import Drift, PusuError, SkippedRows, listing, printable, suggest
 from pusu.wording import worded
+lazy from pusu.api import Model
+lazy from pusu.io.atomic import FileKind, require_replaceable
+lazy from pusu.io.files import open_files
+lazy from pusu.io.files.paths import expand, files_under
+lazy from pusu.io.mail.row import BODY
+lazy from pusu.io.source import ReadOptions, Source
+lazy from pusu.schema.match import read_options, reads_mail
+lazy from pusu.schema.names import find_column
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.progress import Progress, TaskID
-
-    from pusu.api import Model
-    from pusu.io.atomic import FileKind
-    from pusu.io.source import Source
-
-Reading = tuple[str | None, str | None, str | None, bool | None]  # encoding, separator, sheet and header
+type Reading = tuple[str | None, str | None, str | None, bool | None]  # encoding, separator, sheet and header
 
 
-Verb = Callable[..., None]
+type Verb = Callable[..., None]
 
 
 def _together(*options: Callable[[Verb], Verb]) -> Callable[[Verb], Verb]:
@@ -84,16 +85,12 @@ def say(*notes: str) -> None:
 
 
 def show(parts: Iterable[RenderableType]) -> None:
-    from rich.console import Console
-
     console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 160)
     for part in parts:
         console.print(part)
 
 
 def print_json(value: object) -> None:
-    import json
-
     print(printable(json.dumps(value, ensure_ascii=False, indent=2)))
 
 
@@ -108,10 +105,6 @@ def print_after_saving(model_file: str, *lines: str) -> None:
 def open_for(
     model: Model, data: Sequence[str], reading: Reading, labelled: bool, target: str | None = None
 ) -> Source:
-    from pusu.io.files import open_files
-    from pusu.io.source import ReadOptions
-    from pusu.schema.match import read_options
-
     return open_files(data, read_options(model.plan, ReadOptions(*reading), labelled, target))
 
 
@@ -142,10 +135,6 @@ def typed_row(
 
 def typed_cells(model: Model, text: str | None, cells: Sequence[str] | None) -> dict[str, str]:
     """The same row, without a word of what it lacks."""
-    from pusu.io.mail.row import BODY
-    from pusu.schema.match import reads_mail
-    from pusu.schema.names import find_column
-
     plan, names, row = model.plan, list(model.columns), {}
     if text is not None and reads_mail(plan):
         row[BODY] = text
@@ -171,8 +160,6 @@ def not_given(model: Model, row: Mapping[str, str]) -> dict[str, str]:
 
 def check_output(output: str, kind: FileKind, inputs: Sequence[str] = ()) -> None:
     """Before any work, refuse an output that would destroy an input or a file of another kind."""
-    from pusu.io.atomic import require_replaceable
-
     if inputs and os.path.isfile(output):
         _require_not_input(output, inputs)
     require_replaceable(output, kind)
@@ -180,8 +167,6 @@ def check_output(output: str, kind: FileKind, inputs: Sequence[str] = ()) -> Non
 
 def _require_not_input(output: str, inputs: Sequence[str]) -> None:
     """Compares the files themselves, since one may have several names."""
-    from pusu.io.files.paths import expand, files_under
-
     written = os.stat(output)
     for path in expand(inputs):
         for file in files_under(path) if os.path.isdir(path) else [path]:
@@ -195,8 +180,6 @@ def _require_not_input(output: str, inputs: Sequence[str]) -> None:
 @contextmanager
 def locked(path: str) -> Iterator[None]:
     """Keep other commands from changing a model between our reading and our writing of it."""
-    from filelock import FileLock
-
     folder, name = os.path.split(os.path.realpath(path))
     if not os.path.isdir(folder):
         raise PusuError(f"Cannot write {path}: its folder does not exist. Make the folder first.")
@@ -217,9 +200,6 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
         def advance(doing: str, share: float) -> None:
             if not shown and sys.stderr.isatty() and time.monotonic() - started > 1:
-                from rich.console import Console
-                from rich.progress import Progress
-
                 bar = stack.enter_context(
                     Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
                 )

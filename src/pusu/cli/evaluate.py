@@ -3,6 +3,8 @@ from collections.abc import Sequence
 from click import command
 
 from pusu.cli import common
+lazy from pusu.api import load
+lazy from pusu.render.views import evaluation_view
 
 
 @command()
@@ -28,8 +30,6 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Measure a model on labelled rows that it has not learned."""
-    from pusu.api import load
-
     model = load(model_file)
     source = common.open_for(model, data, (encoding, separator, sheet, header), True, target)
     with common.progress_bar() as progress:
@@ -48,6 +48,4 @@ def evaluate(
     if as_json:
         common.print_json(result.as_dict())
     else:
-        from pusu.render.views import evaluation_view
-
         common.show(evaluation_view(result))

@@ -1,16 +1,17 @@
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from click import IntRange, command, option
+lazy import numpy as np
 
 from pusu.cli import common
 from pusu.errors import PusuError, plural
-
-if TYPE_CHECKING:
-    from pusu.cells.batch import RawBatch
-    from pusu.io.rows import Rows
+lazy from pusu.analysis.exact import working
+lazy from pusu.analysis.explanation import explanation
+lazy from pusu.api import load
+lazy from pusu.cells.batch import RawBatch
+lazy from pusu.io.rows import Rows
+lazy from pusu.render.reasoning import explanation_view, working_view
+lazy from pusu.schema.match import one_row, unlabelled_rows
 
 
 @command()
@@ -38,10 +39,6 @@ def explain(
     as_json: bool,
 ) -> None:
     """Show why one row gets its verdict."""
-    from pusu.analysis.explanation import explanation
-    from pusu.api import load
-    from pusu.schema.match import one_row, unlabelled_rows
-
     common.require_one_input(data, text, cells)
     if row is not None and not data:
         raise PusuError("--row picks a row of DATA. Give a file, or leave --row out.")
@@ -56,21 +53,15 @@ def explain(
         batch = one_row(model.plan, common.typed_cells(model, text, cells))
     fractions = None
     if exact:
-        from pusu.analysis.exact import working
-
         fractions = working(model.scorer, batch)
     why = explanation(model.scorer, batch)
     if as_json:
         common.print_json(why.as_dict() | ({"exact": fractions.as_dict()} if fractions else {}))
     else:
-        from pusu.render.reasoning import explanation_view, working_view
-
         common.show(working_view(why, fractions) if fractions else explanation_view(why, top))
 
 
 def _picked(rows: Rows, number: int | None) -> RawBatch:
-    import numpy as np
-
     if number is not None and number < 1:
         raise PusuError("Rows are counted from 1, after any header. Give --row 1 for the first.")
     found, seen = None, 0

@@ -4,6 +4,8 @@ from click import command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError, listing, printable
+lazy from pusu.api import load
+lazy from pusu.export.sql import added_columns
 
 
 @command()
@@ -13,9 +15,6 @@ from pusu.errors import PusuError, listing, printable
 @option("--prefix", default="", metavar="TEXT", help="Put this before each added column's name.")
 def export(model_file: str, sql: str, table: str, prefix: str) -> None:
     """Print a SQL query that scores a table inside its database."""
-    from pusu.api import load
-    from pusu.export.sql import added_columns
-
     model = load(model_file)
     query = model.to_sql(sql, table, prefix)
     # Values are written with escapes, but SQL has none for names.

@@ -6,6 +6,10 @@ from click import Command, Context, UsageError, command
 
 from pusu.cli import common
 from pusu.errors import PusuError
+lazy from pusu.api import load
+lazy from pusu.io.mail.message import read_message
+lazy from pusu.io.mail.verdict import stamped
+lazy from pusu.schema.match import mail_cells
 
 
 class _Filter(Command):
@@ -33,11 +37,6 @@ def filter(model_file: str) -> None:
 
 
 def _with_verdict(model_file: str, message: bytes) -> bytes:
-    from pusu.api import load
-    from pusu.io.mail.message import read_message
-    from pusu.io.mail.verdict import stamped
-    from pusu.schema.match import mail_cells
-
     if not message.strip():
         raise PusuError("Standard input is empty. Give a message, as in `pusu filter MODEL < message`.")
     model = load(model_file)

@@ -1,6 +1,8 @@
 from click import command
 
 from pusu.cli import common
+lazy from pusu.api import load
+lazy from pusu.render.views import summary_view
 
 
 @command()
@@ -8,12 +10,8 @@ from pusu.cli import common
 @common.AS_JSON
 def inspect(model_file: str, as_json: bool) -> None:
     """Show a model's priors, tables and most telling words."""
-    from pusu.api import load
-
     summary = load(model_file).inspect()
     if as_json:
         common.print_json(summary)
     else:
-        from pusu.render.views import summary_view
-
         common.show(summary_view(summary))

@@ -1,19 +1,18 @@
 """`learn` and its opposite, which take the same input."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+lazy from difflib import get_close_matches
 
 from click import command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError, listing, plural, suggest
-
-if TYPE_CHECKING:
-    from pusu.api import Model
-    from pusu.io.source import Source
+lazy from pusu.analysis.summary import is_stale
+lazy from pusu.api import Model, ReadOptions, empty, load
+lazy from pusu.io.files import open_files
+lazy from pusu.io.source import Source
+lazy from pusu.schema.match import unlabelled_rows
 
 _MOST_NEAR_MISSES, _NEAR_SPELLING = 5, 0.85
 _LABEL = option(
@@ -50,8 +49,6 @@ def learn(
     header: bool | None,
 ) -> None:
     """Add labelled rows to a model, in place."""
-    from pusu.analysis.summary import is_stale
-
     with common.locked(model_file if create else _existing(model_file)), common.progress_bar() as progress:
         model, rows, labels = _open(
             model_file, data, text, cells, label, target, (encoding, separator, sheet, header)
@@ -126,8 +123,6 @@ def unlearn(
 
 def _near_misses(fresh: Sequence[object], known: Sequence[object]) -> Iterator[str]:
     """A remark on each new class that looks like a slip for an old one."""
-    from difflib import get_close_matches
-
     spelt = [label for label in known if isinstance(label, str)]
     for label in fresh[:_MOST_NEAR_MISSES]:
         if isinstance(label, str) and (near := get_close_matches(label, spelt, 1, _NEAR_SPELLING)):
@@ -152,10 +147,6 @@ def _open(
     reading: common.Reading,
 ) -> tuple[Model, Source | list[dict[str, str]], list[str | None] | str | None]:
     """The model, the rows, and their labels or the labels' column."""
-    from pusu.api import ReadOptions, empty, load
-    from pusu.io.files import open_files
-    from pusu.schema.match import unlabelled_rows
-
     common.require_one_input(data, text, cells)
     if label is None and not data:
         raise PusuError("Say which class the row belongs to, with --label.")

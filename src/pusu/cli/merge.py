@@ -9,6 +9,9 @@ from click import argument, command, option
 
 from pusu.cli import common
 from pusu.errors import PusuError, plural
+lazy from pusu.api import load
+lazy from pusu.io.files.paths import expand
+lazy from pusu.model.format import MODEL_FILE
 
 
 @command()
@@ -16,10 +19,6 @@ from pusu.errors import PusuError, plural
 @option("--output", "-o", required=True, metavar="MODEL", help="Where to save their sum.", type=expanduser)
 def merge(model_files: Sequence[str], output: str) -> None:
     """Add models together. The result keeps the first one's tuning."""
-    from pusu.api import load
-    from pusu.io.files.paths import expand
-    from pusu.model.format import MODEL_FILE
-
     model_files = expand(model_files)
     if len(model_files) < 2:
         raise PusuError("Give at least two models to merge.")

@@ -1,22 +1,28 @@
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from os.path import expanduser
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+lazy from dataclasses import replace
 
 from click import Choice, IntRange, command, option
+lazy import pyarrow as pa
 
 from pusu import limits
 from pusu.cli import common
 from pusu.errors import PusuError
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from pusu.analysis.decision import Decision
-    from pusu.schema.columns import Label
-    from pusu.training.runners import Progress
+lazy from pusu.analysis.decision import Decision
+lazy from pusu.analysis.predictions import Unknowns, predicted
+lazy from pusu.analysis.shortlist import Shortlister
+lazy from pusu.api import load
+lazy from pusu.io.mail.row import IDENTIFYING
+lazy from pusu.io.privacy import Privacy
+lazy from pusu.io.writers import choose_format, write_tables
+lazy from pusu.render.views import predictions_view, verdict_view
+lazy from pusu.runtime.sums import add_up
+lazy from pusu.runtime.threads import ordered_map
+lazy from pusu.schema.columns import Label
+lazy from pusu.schema.match import unlabelled_rows
+lazy from pusu.training.runners import Progress, reported, require_rows
 
 _ROWS_ON_SCREEN = 30
 
@@ -67,19 +73,6 @@ def predict(
     header: bool | None,
 ) -> None:
     """Add a verdict and each class's probability to rows."""
-    from dataclasses import replace
-
-    from pusu.analysis.decision import Decision
-    from pusu.analysis.predictions import Unknowns, predicted
-    from pusu.analysis.shortlist import Shortlister
-    from pusu.api import load
-    from pusu.io.privacy import Privacy
-    from pusu.io.writers import choose_format, write_tables
-    from pusu.runtime.sums import add_up
-    from pusu.runtime.threads import ordered_map
-    from pusu.schema.match import unlabelled_rows
-    from pusu.training.runners import reported, require_rows
-
     common.require_one_input(data, text, cells)
     output = None if output == "-" else output
     model = load(model_file)
@@ -145,9 +138,6 @@ def _assumptions(decision: Decision, labels: list[Label]) -> Iterator[str]:
 
 
 def _on_screen(table: pa.Table, inputs: int, labels: list[Label], ranked: bool) -> None:
-    from pusu.io.mail.row import IDENTIFYING
-    from pusu.render.views import predictions_view, verdict_view
-
     if tuple(table.column_names[: len(IDENTIFYING)]) == IDENTIFYING:  # mail, whose other columns are long
         table = table.select([*range(len(IDENTIFYING)), *range(inputs, table.num_columns)])
         inputs = len(IDENTIFYING)

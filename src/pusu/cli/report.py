@@ -5,6 +5,13 @@ from os.path import expanduser
 from click import command, option
 
 from pusu.cli import common
+lazy from pusu.analysis.effects import sample_of
+lazy from pusu.api import load
+lazy from pusu.io.atomic import replacing
+lazy from pusu.io.privacy import Privacy
+lazy from pusu.render.report import REPORT_FILE
+lazy from pusu.render.report import report as written
+lazy from pusu.schema.match import labelled_rows
 
 
 @command()
@@ -38,14 +45,6 @@ def report(
     header: bool | None,
 ) -> None:
     """Write a model's results on labelled rows as one HTML file."""
-    from pusu.analysis.effects import sample_of
-    from pusu.api import load
-    from pusu.io.atomic import replacing
-    from pusu.io.privacy import Privacy
-    from pusu.render.report import REPORT_FILE
-    from pusu.render.report import report as written
-    from pusu.schema.match import labelled_rows
-
     model = load(model_file)
     if output != "-":
         common.check_output(output, REPORT_FILE, [model_file, *data])

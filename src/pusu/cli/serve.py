@@ -1,4 +1,8 @@
 from collections.abc import Sequence
+lazy import gc
+lazy import ipaddress
+lazy import socket
+lazy from contextlib import suppress
 
 from click import IntRange, command, option
 
@@ -28,11 +32,6 @@ from pusu.errors import PusuError
 )
 def serve(model_file: str, port: int, host: str, allow_host: Sequence[str], max_bytes: int) -> None:
     """Answer predictions over HTTP, with a page for trying rows."""
-    import gc
-    import ipaddress
-    import socket
-    from contextlib import suppress
-
     try:
         import uvicorn
 

@@ -1,7 +1,5 @@
 """Stop on SIGTERM as on Ctrl+C: by unwinding, which deletes drafts and copies of the data."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import signal

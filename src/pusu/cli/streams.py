@@ -1,7 +1,5 @@
 """Standard streams that fail in one known way, whichever library writes to them."""
 
-from __future__ import annotations
-
 import errno
 import io
 import os

@@ -11,6 +11,10 @@ from pusu.cli import common
 from pusu.errors import PusuError
 from pusu.features import ASKABLE_KINDS
 from pusu.wording import worded
+lazy from pusu import api
+lazy from pusu.analysis.summary import overview
+lazy from pusu.model.format import MODEL_FILE
+lazy from pusu.render.views import overview_view
 
 
 @command()
@@ -67,10 +71,6 @@ def train(
     as_json: bool,
 ) -> None:
     """Turn labelled rows into a classifier."""
-    from pusu import api
-    from pusu.analysis.summary import overview
-    from pusu.model.format import MODEL_FILE
-
     output = output or _free_name(data[0])
     common.check_output(output, MODEL_FILE, data)
     with common.progress_bar() as progress:
@@ -105,8 +105,6 @@ def train(
             overview(model.scorer) | {"model": output, "notes": [worded(note, "cli") for note in model.notes]}
         )
     else:
-        from pusu.render.views import overview_view
-
         common.show(overview_view(overview(model.scorer)))
     common.say(f"Saved {output}.")
 
@@ -126,7 +124,7 @@ def _prior(text: str | None) -> str | dict[str, float] | list[float] | None:
         shares = [
             float(top) / float(bottom or 1) for top, _, bottom in (part[2].partition("/") for part in parts)
         ]
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise PusuError(
             f"Cannot read the prior {text!r}. Write numbers as ham=0.9,spam=0.1, "
             "or 0.9,0.1 in the order of the classes."

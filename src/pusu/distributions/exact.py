@@ -1,7 +1,5 @@
 """Probabilities as fractions, for working that a student can check by hand."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 That is Lidstone smoothing, and with λ = 1 Laplace's.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -13,7 +11,7 @@ import numpy as np
 from pusu.distributions.exact import Factor, smoothed_fraction
 from pusu.distributions.log_scores import LogScores
 
-Amounts = np.ndarray | float
+type Amounts = np.ndarray | float
 
 
 class Contingency(NamedTuple):

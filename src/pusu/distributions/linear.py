@@ -19,7 +19,7 @@ from pusu.statistics.matrices import Matrix
 _CACHED_CELLS, _FEWEST_BLAS_ROWS = 40_000, 8
 _BLAS_BLOCK_CELLS, _BLAS_BLOCK_ROWS = 2**22, 256  # bound the copies that converting a block takes
 
-Scored = tuple[np.ndarray, bool]
+type Scored = tuple[np.ndarray, bool]
 
 
 class LinearScorer:

@@ -5,8 +5,6 @@ are NaN. So a product is kept as two arrays: the log of its factors that are not
 are. Both are linear, so they can be added, subtracted and weighted.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,7 +13,7 @@ from numpy.typing import ArrayLike
 # Zero factors are counted in floating point, since terms carry weights. Fewer than this are none.
 NO_ZEROS = 1e-9
 
-Index = int | slice | np.ndarray | tuple[object, ...]
+type Index = int | slice | np.ndarray | tuple[object, ...]
 
 
 class LogScores:

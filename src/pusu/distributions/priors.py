@@ -12,7 +12,7 @@ class Prior(NamedTuple):
     smoothing: float = 0.0
 
     @classmethod
-    def of(cls, amounts: np.ndarray, smoothing: float = 0.0) -> "Prior":
+    def of(cls, amounts: np.ndarray, smoothing: float = 0.0) -> Prior:
         """Uniform where there is nothing to go by."""
         return cls(amounts if amounts.any() else np.ones(len(amounts)), smoothing)
 

@@ -4,8 +4,6 @@ A stem or a run of letters goes to its word, and a phrase or a pair is split eve
 each character is a token, two that usually go together are taken as one word.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 

@@ -1,7 +1,5 @@
 """Features where a row is a bag of any number of terms: a text, or counts that the user made."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
@@ -83,7 +81,8 @@ class FittedBag(FittedTerms):
         for term, counts in zip(lacking.tolist(), self.counts.dense(lacking).tolist(), strict=True):
             names = [f"P(no {self.show(term)} | {label})" for label in self.labels]
             yield Factors(
-                self.feature.columns, list(map(self._absent, names, counts, self.counts.rows.tolist()))
+                self.feature.columns,
+                list(map(self._absent, names, counts, self.counts.rows.tolist(), strict=True)),
             )
 
     def _absent(self, name: str, count: float, class_rows: float, times: int = 1) -> Factor:

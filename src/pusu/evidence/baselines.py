@@ -4,8 +4,6 @@ Counts keep no least or greatest value. They bound the share of training's numbe
 that it lies in or by Cantelli's inequality, and limits are set from those bounds. See docs/mathematics.md.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The ways to cut a column into a few levels. The last level is always "missing"."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A batch's evidence, split into the lines that a person reads: one for each column, pair or word."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -18,9 +16,9 @@ from pusu.schema.calendar import WAITS
 from pusu.schema.categories import MISSING_SHOWN
 from pusu.schema.typed import Categories
 
-LineKind = Literal["prior", "column", "pair", "word", "absent"]
+type LineKind = Literal["prior", "column", "pair", "word", "absent"]
 # From each row's verdict and runner-up to the margins of its lines, as (rows, lines).
-Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]
+type Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Contrast(NamedTuple):

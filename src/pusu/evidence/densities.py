@@ -1,7 +1,5 @@
 """Features that give each column of numbers a parametric distribution in each class."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator
 

@@ -5,8 +5,6 @@ formulas speak of a column's own cells. A feature that first transforms them mus
 `formula`, and is then not exported.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Terms' evidence, laid out for the kernel that adds it up."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Tuning is stacked generalisation (Wolpert, 1992): held-out evidence is the input
 whose coefficients become the features' weights.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Evidence from many columns at once. An explanation shares it among them, and adds it to their own lines."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cache, partial

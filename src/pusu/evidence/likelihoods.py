@@ -1,7 +1,5 @@
 """From a feature's counts of terms to each term's evidence: by the textbook, or as tuning chose."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np

@@ -4,8 +4,6 @@ The defaults were fitted across public sets by benchmarks/fit_text_weights.py. T
 and many rows and for few and many classes, between which a model's own are interpolated.
 """
 
-from __future__ import annotations
-
 import json
 from functools import cache
 from importlib.resources import files

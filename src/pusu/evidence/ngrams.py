@@ -12,8 +12,6 @@ The weights are one flat vector: first those, at `weight_index`, and then one of
 `ngram_weights` says where they come from.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

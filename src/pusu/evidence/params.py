@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from pusu.distributions.log_ratio import BLANK_ROWS
 
 # These bounds keep NaN and infinity out of a model that is read from a file.
-Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
-NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
-Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+type Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+type NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
+type Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 
 
 class FeatureParams(Struct, frozen=True, tag_field="type", forbid_unknown_fields=True):

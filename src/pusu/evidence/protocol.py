@@ -5,8 +5,6 @@ Given its counts and parameters it makes a `FittedFeature`, which scores rows an
 that scores, explains, saves or exports a model asks which kind it is.
 """
 
-from __future__ import annotations
-
 from abc import ABC, ABCMeta, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
@@ -34,9 +32,9 @@ from pusu.statistics.base import Statistics, Tensors
 _SMOOTHINGS = (1.0, 0.3, 0.1, 0.03)
 
 # Writes the probabilities of one cell, in UTF-8, to an array of (1, classes), or returns False to decline.
-CellClassifier = Callable[[bytes, np.ndarray], bool]
+type CellClassifier = Callable[[bytes, np.ndarray], bool]
 # Adds the evidence of a `RowReader`'s numbers and codes, up to a constant, to scores of (1, classes).
-RowScorer = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+type RowScorer = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
 
 class Context(NamedTuple):

@@ -1,7 +1,5 @@
 """Features whose groups are tables: a row has at most one term in each, the cell that it falls in."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from functools import cache, cached_property, partial
 

@@ -1,7 +1,5 @@
 """Features that count terms: categories, bins, words. A subclass says how a row becomes its terms."""
 
-from __future__ import annotations
-
 import threading
 from abc import abstractmethod
 from collections import Counter

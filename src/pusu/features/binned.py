@@ -1,7 +1,5 @@
 """Binned numbers, and pairs of columns. Each is a table fixed in the plan, whose cells are terms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import compress
@@ -35,7 +33,7 @@ from pusu.statistics.vocabulary import Vocabulary
 _PLAIN_BINS = 10
 
 # The axes of one table: a column alone, or a pair.
-Interaction = Annotated[tuple[Binning, ...], Meta(min_length=1, max_length=2)]
+type Interaction = Annotated[tuple[Binning, ...], Meta(min_length=1, max_length=2)]
 
 
 class _Encoder(NamedTuple):

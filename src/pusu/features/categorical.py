@@ -1,7 +1,5 @@
 """Columns whose every different value is a term."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Self

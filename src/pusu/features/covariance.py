@@ -5,8 +5,6 @@ Numbers are clipped to training's range. A missing one is guessed from the colum
 it, and the evidence shrinks by the share that is missing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Annotated, NamedTuple, Self
@@ -94,7 +92,7 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
         partners = (np.square(covariance) / spreads - np.diag(spreads + 1)).argmax(axis=1)
         slopes = covariance[np.arange(len(limits)), partners] / spreads[partners]
         fields = (lows, highs, means.round(6), partners, slopes.round(6))
-        feature = cls(tuple(limits), tuple(map(Range, *(own.tolist() for own in fields))))
+        feature = cls(tuple(limits), tuple(map(Range, *(own.tolist() for own in fields), strict=True)))
         yield Proposal(feature, feature.held_out(task, len(shortfall.predicted), None))
 
     def read(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:

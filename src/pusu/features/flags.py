@@ -1,7 +1,5 @@
 """Columns of numbers that are Bernoulli: above zero, or not."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

@@ -8,8 +8,6 @@ A row that chose a tree's splits is flattered by it, even when left out of its c
 on two thirds of the groups, and gives held-out evidence to the other third.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice

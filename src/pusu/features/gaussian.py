@@ -1,7 +1,5 @@
 """Columns of numbers that are normally distributed within each class."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

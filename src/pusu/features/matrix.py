@@ -1,7 +1,5 @@
 """Counts that the user made: a sparse matrix, or columns of numbers taken as one bag."""
 
-from __future__ import annotations
-
 import threading
 from functools import cached_property
 from typing import Annotated, Self

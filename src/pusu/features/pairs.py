@@ -4,8 +4,6 @@ Trees dilute a sharp interaction among many weak ones, and fit what passes with 
 far out by Rao's score test do neither.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Self

@@ -5,8 +5,6 @@
 So smoothing adds λ rows of the whole column's mean, and with λ = 0 the rate is the plain mean.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Self
 

@@ -1,7 +1,5 @@
 """A column of text or tokens. In plain mode its terms are words; in tuned mode, phrases and letters too."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property, partial

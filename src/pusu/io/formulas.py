@@ -5,13 +5,12 @@ one off gives back every cell exactly. That is done only in pusu's own output, s
 apostrophe is data.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
-from pusu.runtime.arrow import characters_in, one_array, pc, strings
+from pusu.runtime.arrow import characters_in, one_array, strings
 
 _FORMULA = r"(?:\s*[-+=@]|[\t\r])"
 _FORMULA_CHARACTERS = "-+=@\t\r"

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
+lazy from scipy.sparse import csr_array
 
 from pusu import limits
 from pusu.cells.batch import RawBatch
@@ -15,6 +17,8 @@ from pusu.errors import PusuError, listing
 from pusu.io.mail.recognition import is_message
 from pusu.io.python_rows import TEXT, listed, listed_mail
 from pusu.io.source import CHUNK_BYTES, ReadOptions, Source
+lazy from pusu.cells.arrow import ArrowCells
+lazy from pusu.io.files import open_files
 
 MATRIX = "matrix"  # the name of the one column of a sparse matrix
 
@@ -34,7 +38,7 @@ class InMemory(Source):
             raise PusuError(f"The data has over {limits.COLUMNS:,} columns. Pass it as a sparse matrix.")
 
     @classmethod
-    def of(cls, columns: Mapping[str, Cells], positional: bool = False, texts: bool = False) -> "InMemory":
+    def of(cls, columns: Mapping[str, Cells], positional: bool = False, texts: bool = False) -> InMemory:
         lengths = set(map(len, columns.values()))
         if len(lengths) > 1:
             raise PusuError(f"The columns have different lengths: {listing(sorted(lengths))}.")
@@ -62,8 +66,6 @@ class InMemory(Source):
 
     def as_matrix(self, sparse: bool) -> Source:
         if sparse and isinstance(self.table, ArrayTable):
-            from scipy.sparse import csr_array
-
             return InMemory.of({MATRIX: SparseCells(csr_array(self.table.plain_numbers(self.names)))})
         if not sparse and self.names == [MATRIX] and (matrix := self.table[MATRIX].matrix()) is not None:
             return InMemory(ArrayTable(matrix.toarray()), positional=True)
@@ -106,13 +108,9 @@ def column_of(values: Any, what: str) -> Cells:
 
 
 def _through_arrow(values: Any) -> Cells:
-    import pyarrow as pa
-
-    from pusu.cells.arrow import ArrowCells
-
     try:
         array = pa.chunked_array([values] if isinstance(values, np.ndarray | pa.Array) else values)
-    except (pa.ArrowException, TypeError):
+    except pa.ArrowException, TypeError:
         return ListCells(list(values))
     # pandas' intervals and periods are best known by how they print.
     if "extension<pandas" in str(array.type) and hasattr(values, "dtype"):
@@ -173,8 +171,6 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
     if isinstance(data, Source):
         return data
     if paths := paths_in(data, texts):
-        from pusu.io.files import open_files
-
         return open_files(paths, options)
     if is_message(data, options.model_reads == "mail"):
         data = [data]
@@ -189,8 +185,6 @@ def open_data(data: Any, options: ReadOptions, texts: bool, tokens: bool | None 
     if hasattr(data, "collect") and hasattr(data, "collect_schema") and not hasattr(data, "height"):
         data = data.collect()
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") and not hasattr(data, "num_chunks"):
-        import pyarrow as pa
-
         try:
             table = pa.table(data)
         except pa.ArrowException as error:

@@ -5,14 +5,14 @@ somebody out is a `Barrier`, and a new file gets the mode that shuts the same pe
 and group are considered, and not access control lists.
 """
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+lazy from pusu.io.files.paths import files_under
 
 _STANDARD_INPUT = 0
 
@@ -74,8 +74,6 @@ def _barriers(paths: Iterable[str]) -> Iterator[Barrier]:
 def _files(paths: Iterable[str]) -> Iterator[str]:
     for path in paths:
         if path != "-" and os.path.isdir(path):
-            from pusu.io.files.paths import files_under
-
             yield from files_under(path)
         else:
             yield path

@@ -1,7 +1,5 @@
 """A Python list as columns, whether it holds texts, tokens, dicts, rows of cells or labelled pairs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, TypeGuard
@@ -15,6 +13,7 @@ from pusu.errors import PusuError
 from pusu.io.mail.recognition import is_message
 from pusu.io.mail.row import KINDS, Mail
 from pusu.io.source import ReadOptions
+lazy from pusu.io.mail.message import read_message
 
 TEXT, LABEL = "text", "label"  # the names of columns that came without any
 _PROBED_ROWS = 100  # that show what a list holds
@@ -84,8 +83,6 @@ def listed_mail(rows: list[object], options: ReadOptions) -> Listed | None:
 def as_mail(value: object) -> Mail:
     """A message, or a body alone."""
     if is_message(value, expected=True):
-        from pusu.io.mail.message import read_message
-
         return read_message(value)
     if isinstance(value, str) or plain_cell(value) is None:
         return Mail(body=value if isinstance(value, str) else "")

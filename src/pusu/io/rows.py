@@ -1,7 +1,5 @@
 """A source's rows, with columns under the names that a model knows them by, and with labels and weights."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -17,7 +15,7 @@ from pusu.io.source import Source
 from pusu.runtime.threads import read_ahead
 
 # Labels or weights: the name of their column in the source, or their own cells.
-Extra = str | Cells | None
+type Extra = str | Cells | None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,9 @@
 """What every input looks like once opened: named columns that can be read in chunks, more than once."""
 
-from __future__ import annotations
-
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Literal
 
 from pusu.cells.batch import RawBatch
@@ -49,7 +46,7 @@ class Source(ABC):
     texts = False  # a bare list of texts or of token lists
     typed = True  # False where every cell arrives as a string, whatever it means
     # What the file says of its own columns. Training follows it where the user says nothing.
-    declared_kinds: Mapping[str, str] = MappingProxyType({})  # as users name them
+    declared_kinds: Mapping[str, str] = frozendict()  # as users name them
     declared_target: str | None = None
 
     @abstractmethod

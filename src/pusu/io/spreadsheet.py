@@ -1,23 +1,20 @@
 """Write a stream of tables as an Excel sheet, and refuse what a sheet cannot hold."""
 
-from __future__ import annotations
-
 import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
+lazy import xlsxwriter
+lazy from xlsxwriter.format import Format
+lazy from xlsxwriter.worksheet import Worksheet
 
 from pusu.errors import PusuError, shorten
 from pusu.runtime.arrow import as_text
-
-if TYPE_CHECKING:
-    from xlsxwriter.format import Format
-    from xlsxwriter.worksheet import Worksheet
 
 _MOST_ROWS = 1_048_576  # with the header
 _MOST_COLUMNS = 16_384
@@ -47,8 +44,6 @@ def require_room_in_sheet(columns: int, batch_sizes: Iterable[int]) -> None:
 
 
 def write_sheet(tables: Iterator[pa.Table], out: BinaryIO) -> None:
-    import xlsxwriter
-
     with tempfile.TemporaryDirectory(prefix="pusu-") as scratch:
         book = xlsxwriter.Workbook(out, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = book.add_worksheet()

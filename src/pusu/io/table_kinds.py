@@ -6,6 +6,7 @@ import io
 import re
 from functools import partial
 from typing import BinaryIO
+lazy import zipfile
 
 from pusu.io.atomic import FileKind
 
@@ -50,8 +51,6 @@ def _is_parquet(file: BinaryIO) -> bool:
 
 def _is_workbook(file: BinaryIO) -> bool:
     """Word's files and OpenDocument's are zip archives too."""
-    import zipfile
-
     try:
         with zipfile.ZipFile(file) as archive:
             return "xl/workbook.xml" in archive.namelist()

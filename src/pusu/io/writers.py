@@ -1,7 +1,5 @@
 """Write a stream of tables as CSV, TSV, Parquet, JSON Lines or Excel."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import sys
@@ -14,6 +12,8 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 import pyarrow as pa
 from pyarrow import csv
+lazy import pyarrow.compute as pc
+lazy import pyarrow.parquet as pq
 
 from pusu.errors import PusuError, printable
 from pusu.io import table_kinds
@@ -21,7 +21,7 @@ from pusu.io.atomic import FileKind, replacing
 from pusu.io.formulas import guard
 from pusu.io.privacy import PUBLIC, Privacy
 from pusu.io.spreadsheet import require_room_in_sheet, write_sheet
-from pusu.runtime.arrow import cast, characters_in, pc, strings
+from pusu.runtime.arrow import cast, characters_in, strings
 from pusu.wording import option
 
 # Control characters, but for tabs and line ends.
@@ -29,7 +29,7 @@ _CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(cod
 # Rows become Python objects on their way to JSON. This many at a time take little memory.
 _JSON_ROWS_AT_ONCE = 1024
 
-Writer = Callable[[Iterator[pa.Table], BinaryIO], None]
+type Writer = Callable[[Iterator[pa.Table], BinaryIO], None]
 
 
 class TableFormat(NamedTuple):
@@ -120,7 +120,7 @@ def _write_json_lines(tables: Iterator[pa.Table], out: BinaryIO, to_screen: bool
         columns = [_for_json(column) for column in table.columns]
         for start in range(0, len(table), _JSON_ROWS_AT_ONCE):
             cells = [column.slice(start, _JSON_ROWS_AT_ONCE).to_pylist() for column in columns]
-            lines = encoder.encode_lines(map(make_record, *cells))
+            lines = encoder.encode_lines(map(make_record, *cells, strict=True))
             out.write(_escape_steering(lines) if to_screen else lines)
 
 
@@ -148,8 +148,6 @@ def _for_json(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def _write_parquet(tables: Iterator[pa.Table], out: BinaryIO) -> None:
-    import pyarrow.parquet as pq
-
     first = next(tables)
     with pq.ParquetWriter(out, first.schema) as writer:
         for table in chain([first], tables):

@@ -9,7 +9,7 @@ import numpy as np
 from pusu.runtime.jit import kernel, vectorised_kernel
 
 # Weight, mean, M2 and error, each (classes, columns).
-MomentArrays = tuple[np.ndarray, ...]
+type MomentArrays = tuple[np.ndarray, ...]
 
 # Centring has cancelled too much if it shrinks a sum of squares by this factor, which is two digits.
 _MAX_CANCELLATION = 100

@@ -1,12 +1,8 @@
 """The loops of `schema.stable_hashes`. Sums and products wrap at 64 bits, interpreted or compiled."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from pusu.runtime.jit import inlined, kernel
-
-Places = TypeVar("Places", np.uint64, np.ndarray)
 
 NAN_BITS = 0x7FC00000
 _UNSIGNED = 0x7FFFFFFF  # makes -0 into 0
@@ -14,7 +10,7 @@ _MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 @inlined
-def factor(place: Places) -> Places:
+def factor[Places: (np.uint64, np.ndarray)](place: Places) -> Places:
     """What multiplies a column's codes: SplitMix64 of its place, made odd. Of one place, or an array."""
     mixed = place + np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)

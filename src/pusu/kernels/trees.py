@@ -6,13 +6,10 @@ child and the rest to its second. A row whose level is `STOP` stays at the node.
 
 import heapq
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from pusu.runtime.jit import inlined, kernel
-
-Packed = TypeVar("Packed", int, np.ndarray)
 
 STOP = 255
 MOST_DEPTH = 32
@@ -180,13 +177,15 @@ def grow_tree(
     return splits[:n_splits]
 
 
-def pack_tests(children: np.ndarray, column: Packed, low: Packed, high: Packed) -> np.ndarray:
+def pack_tests[Packed: (int, np.ndarray)](
+    children: np.ndarray, column: Packed, low: Packed, high: Packed
+) -> np.ndarray:
     """One int64 for each node, so that a step down a tree is one read. `children` are the first ones."""
     return children << 24 | column << 16 | low << 8 | high
 
 
 @inlined
-def unpack_tests(tests: Packed) -> tuple[Packed, Packed, Packed, Packed]:
+def unpack_tests[Packed: (int, np.ndarray)](tests: Packed) -> tuple[Packed, Packed, Packed, Packed]:
     return tests >> 24, tests >> 16 & 255, tests >> 8 & 255, tests & 255
 
 

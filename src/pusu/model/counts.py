@@ -1,7 +1,5 @@
 """Raw counts, keyed by label and value. Training, learning and merging are all their sum."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The model file: safetensors, holding data only. docs/model-file.md describes it."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -28,6 +26,7 @@ from pusu.schema.categories import CategoryNormalizer
 from pusu.schema.columns import Label
 from pusu.statistics.base import Tensors, require
 from pusu.wording import by_interface, option
+lazy from pusu.model.migration import migrate
 
 FORMAT = 2
 _MAKER = by_interface("`pusu train`", "`Model.save`")
@@ -136,8 +135,6 @@ def checksum(tensors: Tensors) -> str:
 def _parts(version: int, tensors: Tensors) -> Parts:
     fields = json.loads(tensors["header"].tobytes())
     if version != FORMAT:
-        from pusu.model.migration import migrate
-
         fields, tensors = migrate(version, fields, tensors)
     header = msgspec.convert(fields, Header)
     plan, classes = header.plan, dict(header.classes)

@@ -4,8 +4,6 @@ A step works on the header's JSON and the tensors, and imports no feature, so th
 change.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -16,7 +14,7 @@ import numpy as np
 from pusu.io.source import normalize_name
 from pusu.statistics.base import Tensors
 
-Json = dict[str, Any]  # as read from a file, before it is checked against the schema
+type Json = dict[str, Any]  # as read from a file, before it is checked against the schema
 _DOTTED_I = "i\u0307".encode()
 
 

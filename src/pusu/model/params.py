@@ -3,8 +3,6 @@
 These structs are in the model file.
 """
 
-from __future__ import annotations
-
 from typing import Literal, get_args
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What gets counted. Counts made under the same plan can be added and subtracted."""
 
-from __future__ import annotations
-
 from itertools import zip_longest
 
 from pusu.errors import PusuError

@@ -1,7 +1,5 @@
 """Which rows a model has learned: the fingerprint of each, with its copies and weight. Records add."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple

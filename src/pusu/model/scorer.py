@@ -1,7 +1,5 @@
 """The one scorer: a row's score for a class is the log prior, plus each feature's evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple

@@ -1,16 +1,12 @@
 """An explanation laid out for reading: what the terminal and HTML views both show."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pusu.errors import plural
-
-if TYPE_CHECKING:
-    from pusu.analysis.evaluation import ClassScores
-    from pusu.analysis.explanation import Explanation, Term
-    from pusu.evidence.contributions import Piece
+lazy from pusu.analysis.evaluation import ClassScores
+lazy from pusu.analysis.explanation import Explanation, Term
+lazy from pusu.evidence.contributions import Piece
 
 _FEWEST_TERMS, _MOST_TERMS = 6, 15
 _MOST_SKIPPED = 20

@@ -1,14 +1,8 @@
 """What to say of an evaluation's rows that the model has learned, in the terminal and in HTML alike."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from pusu.errors import plural
 from pusu.wording import option
-
-if TYPE_CHECKING:
-    from pusu.analysis.evaluation import Evaluation
+lazy from pusu.analysis.evaluation import Evaluation
 
 
 def caveat(result: Evaluation) -> str:

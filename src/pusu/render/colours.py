@@ -1,14 +1,10 @@
 """Each class's colour, which is the same wherever it is shown, and stands out from light and dark alike."""
 
-from __future__ import annotations
-
 import colorsys
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pusu.schema.columns import Label
+lazy from pusu.schema.columns import Label
 
 _FIRST = ("#1f7fb8", "#d9701a", "#27946b", "#b6569c", "#a08a00", "#7a68c9", "#cc4b4b", "#6f8794")
 _GOLDEN_TURN = 0.381966  # of the colour wheel, which keeps any run of hues far apart

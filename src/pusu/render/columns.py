@@ -1,13 +1,9 @@
 """A model's table of columns, worded once for the terminal and for HTML."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pusu.errors import plural
-
-if TYPE_CHECKING:
-    from pusu.analysis.summary import Json
+lazy from pusu.analysis.summary import Json
 
 _UNUSED = "unused"
 

@@ -1,18 +1,13 @@
 """An evaluation's tables about acting on it, worded once for the terminal and for the report."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pusu.errors import plural
 from pusu.render.account import named
 from pusu.render.terminal import amount
-
-if TYPE_CHECKING:
-    from pusu.analysis.evaluation import Evaluation
-    from pusu.analysis.segments import Segment
-
+lazy from pusu.analysis.evaluation import Evaluation
+lazy from pusu.analysis.segments import Segment
 
 _UNDEFINED = "–"
 

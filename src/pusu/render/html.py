@@ -1,7 +1,5 @@
 """HTML from the templates. Every value is escaped, so users' text stays text."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from typing import Any

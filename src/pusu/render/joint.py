@@ -1,14 +1,9 @@
 """What a model has from several columns together, worded once for the terminal and for HTML."""
 
-from __future__ import annotations
-
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 from pusu.errors import plural
-
-if TYPE_CHECKING:
-    from pusu.analysis.summary import Json
+lazy from pusu.analysis.summary import Json
 
 _MOST_PAIRS = 8
 

@@ -1,12 +1,10 @@
 """Plots as inline SVG. Their text is left to the browser, which has fonts for every script."""
 
-from __future__ import annotations
-
 import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -15,10 +13,8 @@ from matplotlib.figure import Figure
 
 from pusu.errors import printable
 from pusu.schema.calendar import WAITS
-
-if TYPE_CHECKING:
-    from pusu.analysis.evaluation import Evaluation
-    from pusu.analysis.profiles import Profile
+lazy from pusu.analysis.evaluation import Evaluation
+lazy from pusu.analysis.profiles import Profile
 
 # The report's style sheet turns black into the colour of its text, so that plots follow a dark theme.
 _INK = "#000000"

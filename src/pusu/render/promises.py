@@ -1,14 +1,9 @@
 """An estimate's figures, in the order to read them in, each with the rows that it is about."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from msgspec import to_builtins
 
-if TYPE_CHECKING:
-    from pusu.analysis.summary import Json
-    from pusu.model.params import Estimate
+lazy from pusu.analysis.summary import Json
+lazy from pusu.model.params import Estimate
 
 _SLIGHT_LOSS = 0.02
 

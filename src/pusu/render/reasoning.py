@@ -1,9 +1,6 @@
 """Explanations and exact working for the terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.text import Text
@@ -11,11 +8,9 @@ from rich.text import Text
 from pusu.errors import plural
 from pusu.render.account import Entry, account, likeliest, named, percent, shaded, signed
 from pusu.render.terminal import bar, heading, table, text
-
-if TYPE_CHECKING:
-    from pusu.analysis.exact import Working
-    from pusu.analysis.explanation import Explanation
-    from pusu.evidence.contributions import Piece
+lazy from pusu.analysis.exact import Working
+lazy from pusu.analysis.explanation import Explanation
+lazy from pusu.evidence.contributions import Piece
 
 _FOR, _AGAINST = "cyan", "dark_orange"
 _BAR = 12

@@ -1,7 +1,5 @@
 """One HTML file that shows how a model does and what it has learned. It loads nothing from elsewhere."""
 
-from __future__ import annotations
-
 import re
 from typing import BinaryIO
 

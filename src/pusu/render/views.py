@@ -1,12 +1,10 @@
 """Models, evaluations and verdicts for the terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.text import Text
+lazy import pyarrow as pa
 
 from pusu.errors import plural
 from pusu.render.account import named
@@ -16,14 +14,10 @@ from pusu.render.decisions import ranking_summary, sections
 from pusu.render.joint import acting_together, joint_gain
 from pusu.render.promises import promises
 from pusu.render.terminal import amount, bar, heading, table, text
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from pusu.analysis.evaluation import Evaluation
-    from pusu.analysis.summary import Json
-    from pusu.model.params import Estimate
-    from pusu.schema.columns import Label
+lazy from pusu.analysis.evaluation import Evaluation
+lazy from pusu.analysis.summary import Json
+lazy from pusu.model.params import Estimate
+lazy from pusu.schema.columns import Label
 
 _MOST_ROWS = 40
 _MOST_ACROSS = 10  # classes that fit side by side

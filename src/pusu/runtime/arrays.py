@@ -32,7 +32,9 @@ def take_ranges(arrays: Sequence[np.ndarray], starts: np.ndarray, lengths: np.nd
         places = concat_ranges(starts, lengths)
         return [array.take(places) for array in arrays]
     firsts, lasts = np.append(0, jumps), np.append(jumps, len(starts)) - 1
-    stretches = list(map(slice, starts[firsts].tolist(), (starts[lasts] + lengths[lasts]).tolist()))
+    stretches = list(
+        map(slice, starts[firsts].tolist(), (starts[lasts] + lengths[lasts]).tolist(), strict=True)
+    )
     return [np.concatenate([array[stretch] for stretch in stretches]) for array in arrays]
 
 

@@ -3,15 +3,14 @@
 It works on buffers, since `pa.array` and `to_numpy` import pandas, which takes longer than a small run.
 """
 
-from __future__ import annotations
-
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute
 
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
@@ -26,18 +25,6 @@ _NUMPY_TYPES = {
     pa.timestamp("us"): "datetime64[us]",
     pa.date32(): "datetime64[D]",
 }
-
-
-class _Compute:
-    """`pyarrow.compute`, imported on first use. That takes longer than learning one message does."""
-
-    def __getattr__(self, name: str) -> Callable[..., pa.Array]:
-        import pyarrow.compute
-
-        return getattr(pyarrow.compute, name)
-
-
-pc = _Compute()
 
 
 def type_of(value: object) -> pa.DataType:
@@ -127,7 +114,7 @@ def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArr
     """As Arrow's cast, but anything can become text."""
     try:
         return column.cast(kind, safe=kind == pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return array(column.to_pylist(), kind)
 
 

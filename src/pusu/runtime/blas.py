@@ -1,14 +1,10 @@
 """When the linear algebra libraries load, and how many threads they use."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from threadpoolctl import ThreadpoolController
+lazy from threadpoolctl import ThreadpoolController
 
 _MODULE = "scipy.linalg.cython_blas"
 
@@ -35,6 +31,4 @@ def one_blas_thread() -> AbstractContextManager[object]:
 @cache
 def _controller() -> ThreadpoolController:
     """Finding the libraries takes milliseconds. NumPy's is loaded by now."""
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController()

@@ -9,18 +9,20 @@ The environment variable PUSU_KERNELS, read on import, says which is used:
 - `compiled` runs every kernel as machine code, however small the work.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import numba
+lazy import numpy as np
+lazy from llvmlite import ir
+lazy from numba import extending, types
+lazy from numba.core import cgutils, event
+lazy from numba.core.registry import cpu_target
 
 from pusu.errors import PusuError
-
-if TYPE_CHECKING:
-    import numpy as np
 
 MODE_VARIABLE = "PUSU_KERNELS"
 MODES = AUTOMATIC, INTERPRETED, COMPILED = "automatic", "interpreted", "compiled"
@@ -98,8 +100,6 @@ class _Step(Kernel):
     def _numba_type_(self) -> Any:
         with _first_use:
             _load_numba().extending.register_jitable(**self._options)(self.plain)
-            from numba.core.registry import cpu_target
-
             cpu_target.typing_context.refresh()
             return cpu_target.typing_context.resolve_value_type(self.plain)
 
@@ -135,10 +135,6 @@ def prefetch(array: np.ndarray, index: int) -> None:
 
 
 def _teach_prefetch() -> None:
-    from llvmlite import ir
-    from numba import extending, types
-    from numba.core import cgutils
-
     extending.type_callable(prefetch)(lambda _: lambda array, index: types.void)
 
     @extending.lower_builtin(prefetch, types.Array, types.Integer)
@@ -158,9 +154,6 @@ _first_use = threading.RLock()
 
 
 def _load_numba() -> Any:
-    import numba
-    from numba.core import event
-
     class Announcer(event.Listener):
         def on_start(self, _: object) -> None:
             if Kernel.on_compile is not None:

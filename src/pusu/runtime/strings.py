@@ -1,7 +1,5 @@
 """Many strings as one run of UTF-8 bytes, the form that the kernels read."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,17 +3,14 @@
 import operator
 from collections.abc import Iterable
 from functools import reduce
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 
 class Additive(Protocol):
     def __iadd__(self, other: Self, /) -> Self: ...
 
 
-Sum = TypeVar("Sum", bound=Additive)
-
-
-def add_up(results: Iterable[Sum | None]) -> Sum | None:
+def add_up[Sum: Additive](results: Iterable[Sum | None]) -> Sum | None:
     """The sum, or None if there is nothing. The first result is added to in place."""
     present = (result for result in results if result is not None)
     first = next(present, None)

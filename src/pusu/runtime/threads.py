@@ -7,10 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice, pairwise
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Below this many steps, handing work to a thread costs more than it saves.
 _STEPS_PER_PART = 250_000
@@ -33,7 +29,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ordered_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on threads, reading only a few items ahead."""
     rest = iter(items)
     first = list(islice(rest, 2))
@@ -57,7 +53,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
             future.cancel()
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The items, each fetched on another thread while the one before it is in use.
 
     That starts once the second is asked for, since some callers want only the first.
@@ -74,7 +70,9 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
             item = coming.result()
 
 
-def over_rows(function: Callable[[int, int], Result], rows: int, steps: int, most: int = 8) -> list[Result]:
+def over_rows[Result](
+    function: Callable[[int, int], Result], rows: int, steps: int, most: int = 8
+) -> list[Result]:
     """Call `function(start, stop)` on runs of rows.
 
     The runs do not depend on the number of threads, so neither does a sum taken over them in order.

@@ -1,9 +1,7 @@
 """The boundary between raw cells and the model: a run of rows as typed columns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -15,9 +13,6 @@ from pusu.schema.calendar import part_categories, part_numbers
 from pusu.schema.columns import IGNORE, ColumnSpec
 from pusu.schema.typed import Categories, Column, CountMatrix, Numbers, Texts
 from pusu.wording import kind_option, unless_http
-
-Typed = TypeVar("Typed", bound=Column)
-Names = TypeVar("Names", str, tuple[str, ...])
 
 
 class Batch:
@@ -87,14 +82,18 @@ class Batch:
         taken._whole = self._whole
         return taken
 
-    def _column(self, parse: Callable[[Batch, Names], Typed], names: Names) -> Typed:
+    def _column[Typed: Column, Names: (str, tuple[str, ...])](
+        self, parse: Callable[[Batch, Names], Typed], names: Names
+    ) -> Typed:
         key = (parse, names)
         if key not in self._chosen:
             whole = self._all_rows(parse, names)
             self._chosen[key] = whole if self._rows is None else whole[self._rows]
         return cast(Typed, self._chosen[key])
 
-    def _all_rows(self, parse: Callable[[Batch, Names], Typed], names: Names) -> Typed:
+    def _all_rows[Typed: Column, Names: (str, tuple[str, ...])](
+        self, parse: Callable[[Batch, Names], Typed], names: Names
+    ) -> Typed:
         if (parse, names) not in self._whole:
             self._whole[parse, names] = parse(self, names)
         return cast(Typed, self._whole[parse, names])

@@ -4,8 +4,6 @@ Features read them as they do any other column. A date itself is never evidence,
 another.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

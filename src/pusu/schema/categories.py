@@ -4,8 +4,6 @@ Programs rewrite values as they load them: Yes becomes true, 01234 becomes 1234,
 forms share a key, unless training's own data tells them apart.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable

@@ -1,7 +1,5 @@
 """The columns of a model's data, and how the cells of each are read. These structs are in the model file."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -19,10 +17,10 @@ IGNORE = "ignore"
 # The kinds that suit a bag of words or of counts.
 BAGS = ("multinomial", "bernoulli", "complement")
 
-Label = str | int | float | bool
-LabelType = Literal["str", "int", "float", "bool"]
+type Label = str | int | float | bool
+type LabelType = Literal["str", "int", "float", "bool"]
 Variance = Literal["population", "sample"]
-Reads = Literal["numbers", "values", "dates", "text", "tokens", "matrix", "nothing"]
+type Reads = Literal["numbers", "values", "dates", "text", "tokens", "matrix", "nothing"]
 Part = Literal["", "weekday", "hour", "month", "day", "days", "hours", "minutes"]  # see `calendar`
 
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)

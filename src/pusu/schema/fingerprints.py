@@ -1,7 +1,5 @@
 """64-bit hashes of rows, equal where the label and every counted cell mean the same, in any batch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

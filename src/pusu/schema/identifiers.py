@@ -4,8 +4,6 @@ An identifier's values hardly repeat in the whole input. A measurement's may not
 nor may a category's, so those need a second sign: the column's name, or values that count the rows.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What kind of column each is, and why, judging by a sample."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -175,7 +173,7 @@ class KindInference:
         numbers = Batch(self.sample, specs).number_table(tuple(specs))
         lows, highs = np.fmin.reduce(numbers).tolist(), np.fmax.reduce(numbers).tolist()
         whole = (~(numbers[:ENOUGH_ROWS] % 1 > 0).any(axis=0)).tolist()
-        return list(map(self._judge_number, chosen, numbers.T, lows, highs, whole))
+        return list(map(self._judge_number, chosen, numbers.T, lows, highs, whole, strict=True))
 
     def _judge_number(
         self, column: ColumnSpec, values: np.ndarray, low: float, high: float, whole: bool

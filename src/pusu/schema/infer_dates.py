@@ -1,7 +1,5 @@
 """Which columns of a sample hold dates, how they are written, and what is worth deriving from them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise

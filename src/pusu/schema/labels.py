@@ -1,7 +1,5 @@
 """A batch's labels as classes and codes."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ from pusu.errors import PusuError
 from pusu.schema.columns import Label, Schema
 
 # Each class's label, by the key that it is counted under, in the order of the labels.
-Classes = dict[str, Label]
+type Classes = dict[str, Label]
 
 TOO_MANY_CLASSES = (
     f"The labels have over {limits.CLASSES:,} different values, which is the limit. Is this the right target?"

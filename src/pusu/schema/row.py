@@ -1,7 +1,5 @@
 """One row's cells straight into two small arrays, with none of a batch's bookkeeping."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
@@ -18,8 +16,8 @@ from pusu.kernels.rows import NUMBER
 from pusu.schema.calendar import NAMES, part_numbers
 from pusu.schema.columns import ColumnSpec, Schema
 
-Slot = tuple[int, int]  # where a cell will be; see `kernels.rows`
-Coder = Callable[[str], int]  # from a category's key to a feature's own number for it
+type Slot = tuple[int, int]  # where a cell will be; see `kernels.rows`
+type Coder = Callable[[str], int]  # from a category's key to a feature's own number for it
 
 _NUMBER_TYPES = frozenset({float, int, bool})
 _REMEMBERED_CELLS, _LONGEST_REMEMBERED = 1024, 200  # in each column; in characters
@@ -77,11 +75,13 @@ class RowReader:
             if self._numeric:
                 numbers = list(map(cell, self._numeric))
                 if not _NUMBER_TYPES.issuperset(map(type, numbers)):
-                    numbers = list(map(_number, self._number_specs, numbers))
+                    numbers = list(map(_number, self._number_specs, numbers, strict=True))
                 self._store_numbers(*numbers)
             if self._categorical:
-                self._store_codes(b"".join(map(call, self._coders, map(cell, self._categorical))))
-        except (_UnusualCell, KeyError, TypeError, struct.error):  # or absent, unhashable or beyond a float
+                self._store_codes(
+                    b"".join(map(call, self._coders, map(cell, self._categorical), strict=True))
+                )
+        except _UnusualCell, KeyError, TypeError, struct.error:  # or absent, unhashable or beyond a float
             return False
         return True
 

@@ -1,13 +1,12 @@
 """Whether a column of training's sample holds numbers, and how they are written."""
 
-from __future__ import annotations
-
 import math
 import re
 from functools import cache, cached_property
 
 import numpy as np
 from msgspec.structs import replace
+lazy import pyarrow.compute as pc
 
 from pusu.cells.column import Cells, concatenate
 from pusu.cells.numbers import FRACTION, NO_STYLE, PERCENT, NumberFormat, NumberStyle, number_in
@@ -145,11 +144,10 @@ class NumberSniffer:
             if any(_PLAIN.decimal_in(style) == "," for name in names for style in self._sample.styles(name)):
                 continue
             cells = concatenate([self._sample[name] for name in names])
-            if cells.plain_numbers() is not None:
-                import pyarrow.compute as pc
-
-                if not pc.any(pc.match_substring_regex(cells.to_arrow(), _NO_QUANTITY.pattern)).as_py():
-                    cleared.update(names)
+            if cells.plain_numbers() is None:
+                continue
+            if not pc.any(pc.match_substring_regex(cells.to_arrow(), _NO_QUANTITY.pattern)).as_py():
+                cleared.update(names)
         return cleared
 
 

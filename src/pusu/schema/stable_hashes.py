@@ -4,20 +4,15 @@ Each gives uint64 (rows,). That of several columns is the sum of each cell's cod
 docs/model-file.md specifies them.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from pusu.kernels import hashes
 from pusu.schema.typed import Categories, Numbers
 from pusu.statistics.matrices import has_repeats
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 # With fewer cells NumPy is quick enough, and far quicker than a kernel that is interpreted.
 _FEWEST_KERNEL_CELLS = 50_000

@@ -3,22 +3,17 @@
 Indexing any of them with an array of positions gives those rows.
 """
 
-from __future__ import annotations
-
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
+lazy from scipy.sparse import csr_array
 
 from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
 from pusu.runtime.strings import Strings
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 # Finite float64, with NaN for missing cells: (rows,) for one column, or (rows, columns).
-Numbers = np.ndarray
+type Numbers = np.ndarray
 
 
 class Categories(Struct, frozen=True):
@@ -46,7 +41,9 @@ class Texts(Struct, frozen=True):
     def __getitem__(self, rows: np.ndarray) -> Texts:
         data, offsets = memoryview(self.strings.data.data), self.strings.offsets
         firsts, ends = (rows, rows + 1) if self.indptr is None else (self.indptr[rows], self.indptr[rows + 1])
-        chosen = b"".join(map(data.__getitem__, map(slice, offsets[firsts].tolist(), offsets[ends].tolist())))
+        chosen = b"".join(
+            map(data.__getitem__, map(slice, offsets[firsts].tolist(), offsets[ends].tolist(), strict=True))
+        )
         places = concat_ranges(firsts, ends - firsts)
         strings = Strings(
             np.frombuffer(chosen, np.uint8), lengths_to_indptr(offsets[places + 1] - offsets[places])

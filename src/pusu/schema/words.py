@@ -19,7 +19,7 @@ from pusu.schema.typed import Texts
 
 Block = Literal["words", "bigrams", "trigrams", "stems", "openings", "letters", "pairs"]
 # Which signs are tokens: none; !, ?, %, currency signs and emoji; or those and all punctuation.
-Signs = Literal["none", "symbols", "all"]
+type Signs = Literal["none", "symbols", "all"]
 _LAST_ROLES: dict[Signs, int] = {"none": ALONE, "symbols": SYMBOL, "all": PUNCTUATION}
 BLOCKS: dict[Block, int] = {
     "words": tokens.WORDS,

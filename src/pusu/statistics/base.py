@@ -1,14 +1,12 @@
 """What every feature's sums can do. Batches, threads, a cluster, `learn` and `merge` are all `absorb`."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
 
-Tensors = Mapping[str, np.ndarray]
+type Tensors = Mapping[str, np.ndarray]
 
 
 class Statistics(ABC):

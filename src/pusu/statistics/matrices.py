@@ -4,19 +4,15 @@ A cell's amount is its value or, given a threshold other than NaN, whether it ex
 So that checking costs no pass of its own, kernels say whether a cell was invalid, and the caller judges.
 """
 
-from typing import TYPE_CHECKING, Union
-
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from pusu.kernels import matrix_loops as loops
 from pusu.runtime.threads import over_rows, thread_count
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 UNWEIGHTED = np.empty(0)
 
-Matrix = Union[np.ndarray, "csr_array"]
+type Matrix = np.ndarray | csr_array
 # Each run of rows keeps its own sums, so there are few runs, and each has many rows for each class.
 _MOST_RUNS, _ROWS_PER_CLASS, _CELLS_PER_SUM = 8, 32, 8
 
@@ -103,7 +99,7 @@ def indices_fit(indptr: np.ndarray, indices: np.ndarray, width: int) -> bool:
     return not len(used) or max(over_rows(lambda a, b: used[a:b].max(), len(used), len(used) // 8)) < limit
 
 
-def has_repeats(matrix: "csr_array") -> bool:
+def has_repeats(matrix: csr_array) -> bool:
     """Whether any cell of a CSR matrix is stored in several pieces."""
     scan = loops.has_repeats.for_workload(len(matrix.indices))
     rows, columns = matrix.shape

@@ -60,13 +60,13 @@ class Moments(Statistics):
     error: np.ndarray  # a bound on the rounding error in `m2`
 
     @classmethod
-    def empty(cls, classes: int, columns: int) -> "Moments":
+    def empty(cls, classes: int, columns: int) -> Moments:
         return cls(*np.zeros((4, classes, columns)))
 
     @classmethod
     def count(
         cls, values: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, classes: int
-    ) -> "Moments":
+    ) -> Moments:
         """`labels` are positions below `classes`. NaN is missing, and a row of weight 0 is absent."""
         shape = (classes, values.shape[1])
         row_weights = UNWEIGHTED if weights is None else weights
@@ -111,19 +111,19 @@ class Moments(Statistics):
         """
         return _ratio(self.m2, np.maximum(self.weight - 1, self.weight / 2))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         if other.weight.shape != self.weight.shape:
             raise ValueError(f"Cannot add moments of shapes {self.weight.shape} and {other.weight.shape}.")
         return self.copy().absorb(other, np.arange(len(self.weight)))
 
-    def absorb(self, other: "Moments", positions: np.ndarray) -> "Moments":
+    def absorb(self, other: Moments, positions: np.ndarray) -> Moments:
         """Add `other`'s row i to row `positions[i]`, in place unless these arrays are read-only."""
         ours = tuple(array if array.flags.carray else array.copy() for array in self._arrays)
         theirs = tuple(array if array.flags.carray else array.copy() for array in other._arrays)
         merge.for_workload(other.weight.size * 6)(ours, positions, theirs, _ROUNDING)
         return Moments(*ours)
 
-    def __sub__(self, other: "Moments") -> "Moments":
+    def __sub__(self, other: Moments) -> Moments:
         """The moments of the rest, r, when the rows b (`other`) are taken from all rows, a (`self`).
 
         With gap = μ_a - μ_b and leverage = w_b / w_r, the merging formula solves to
@@ -183,7 +183,7 @@ class Moments(Statistics):
             )
         return rest
 
-    def reindex_classes(self, positions: ArrayLike, classes: int) -> "Moments":
+    def reindex_classes(self, positions: ArrayLike, classes: int) -> Moments:
         """These moments among `classes` rows, with row i at `positions[i]`, or dropped if that is -1."""
         positions = np.asarray(positions, dtype=np.intp)
         kept = positions >= 0
@@ -191,24 +191,24 @@ class Moments(Statistics):
         arrays[:, positions[kept]] = np.stack(self._arrays)[:, kept]
         return Moments(*arrays)
 
-    def without(self, other: "Moments", positions: np.ndarray, kept: np.ndarray) -> "Moments":
+    def without(self, other: Moments, positions: np.ndarray, kept: np.ndarray) -> Moments:
         rest = self - other.reindex_classes(positions, len(kept))
         return Moments(*(array[kept] for array in rest._arrays))
 
-    def copy(self) -> "Moments":
+    def copy(self) -> Moments:
         return Moments(*np.array(self._arrays))
 
     def to_tensors(self) -> Tensors:
         return dict(vars(self))
 
     @classmethod
-    def from_tensors(cls, tensors: Tensors, shape: tuple[int, int]) -> "Moments":
+    def from_tensors(cls, tensors: Tensors, shape: tuple[int, int]) -> Moments:
         moments = cls(*(tensors[field.name].astype(np.float64) for field in fields(cls)))
         require(all(array.shape == shape for array in moments._arrays))
         require(min(moments.weight.min(), moments.m2.min(), moments.error.min()) >= 0)
         return moments
 
-    def pooled(self) -> "Moments":
+    def pooled(self) -> Moments:
         """One row, for all classes together: M2 = Σ (M2_c + w_c (μ_c - μ)²) over the classes c."""
         classes, columns = self.weight.shape
         if classes == 0:

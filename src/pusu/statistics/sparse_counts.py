@@ -1,7 +1,5 @@
 """How often each term was seen in each class. Only the pairs that occur take memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

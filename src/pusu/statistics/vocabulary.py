@@ -1,14 +1,15 @@
 """The exact text of every term, numbered in order of arrival."""
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from pusu.kernels.lookup import fill_slots, find_spans
 from pusu.runtime.arrays import grown, lengths_to_indptr, take_ranges
 from pusu.runtime.strings import PADDING, Strings
+lazy from pusu.runtime import arrow
 
 _LEAST_BITS = 8  # of a hash table's index
 _MOST_BISECTED = 10_000  # terms, before building the hash table would have been quicker
@@ -136,11 +137,6 @@ class Vocabulary:
         if len(late) < _MOST_SORTED_IN_PYTHON:
             ordered = sorted(late, key=self.__getitem__)
             return np.insert(np.arange(self.n_sorted), [self._place(self[term]) for term in ordered], ordered)
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
-        from pusu.runtime import arrow
-
         keys = {"group": arrow.from_numpy(self.groups[: self.size]), "text": arrow.from_strings(self.strings)}
         order = pc.sort_indices(pa.RecordBatch.from_pydict(keys), [(name, "ascending") for name in keys])
         return arrow.buffer_of(order, np.int64)

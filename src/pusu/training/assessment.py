@@ -1,7 +1,5 @@
 """What a trained model can promise: on new rows and on new groups."""
 
-from __future__ import annotations
-
 from msgspec.structs import asdict, replace
 
 from pusu.evidence.held_out import DedupedSample

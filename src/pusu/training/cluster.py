@@ -1,7 +1,5 @@
 """The same passes on Dask: workers read their own parts, and the results are added in a tree."""
 
-from __future__ import annotations
-
 import copy
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
+lazy from dask.delayed import delayed
 
 from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError
@@ -19,7 +19,7 @@ from pusu.io.files.paths import expand
 from pusu.io.memory import InMemory, is_dask, open_data, paths_in
 from pusu.io.rows import Rows
 from pusu.io.source import ReadOptions, Source
-from pusu.runtime.sums import Sum, add_up
+from pusu.runtime.sums import Additive, add_up
 from pusu.runtime.threads import ordered_map
 from pusu.schema.names import match_columns
 from pusu.training.runners import require_rows
@@ -85,9 +85,7 @@ class Cluster:
     def _compute(self, task: Any) -> Any:
         return self.client.compute(task).result() if self.client else task.compute()
 
-    def total(self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
-        from dask.delayed import delayed
-
+    def total[Sum: Additive](self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
         work = delayed(
             partial(_measure_part, self._opener(rows), measure), name=f"pusu-count-{os.urandom(8).hex()}"
         )
@@ -97,8 +95,6 @@ class Cluster:
         return require_rows(self._compute(tasks[0]))
 
     def locate(self, rows: Rows, number: int) -> str:
-        from dask.delayed import delayed
-
         part, row = divmod(number, _ROWS_PER_PART)
         return self._compute(delayed(partial(_locate, self._opener(rows)))(self.parts[part], row))
 

@@ -6,8 +6,6 @@ row would skew that, so where tallies by hash show some, the input is read again
 how common they are, as in priority sampling.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

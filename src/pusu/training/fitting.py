@@ -1,7 +1,5 @@
 """From a plan to a model: the passes that count, and in tuned mode the choices between them."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from functools import partial

@@ -1,7 +1,5 @@
 """Out-of-time validation: a model of the sample's earlier rows, scored on the rest."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import NamedTuple
 

@@ -1,20 +1,17 @@
 """From whatever a caller gives as data to a runner that makes passes over it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pusu.io.memory import is_dask, open_data
 from pusu.io.python_rows import TEXT
 from pusu.io.source import ReadOptions
 from pusu.schema.columns import BAGS
 from pusu.training.runners import Progress, Runner, Threads
-
-if TYPE_CHECKING:
-    from pusu.training.options import Options
+lazy from pusu.training.cluster import on_dask
+lazy from pusu.training.options import Options
 
 
 @contextmanager
@@ -26,8 +23,6 @@ def open_runner(
         # With the labels given apart, a list of strings is texts and not paths.
         yield Threads(open_data(data, options, not isinstance(target, str | int | None), tokens), progress)
         return
-    from pusu.training.cluster import on_dask
-
     with on_dask(data, options, cluster) as runner:
         yield runner
 

@@ -99,7 +99,7 @@ class Options:
                 given = dict(zip(counts.classes, map(float, self.prior), strict=True))
         except PusuError:
             raise
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             given = {}
         if (
             len(given) != len(counts.classes)

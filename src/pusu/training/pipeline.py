@@ -1,7 +1,5 @@
 """Training from end to end: sample, plan, count, tune."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 

@@ -4,8 +4,6 @@ The plan stays, since the earlier rows are gone and their counts must still fit 
 counts the tables that it gives no weight.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from contextlib import suppress
 from functools import partial

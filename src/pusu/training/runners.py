@@ -1,12 +1,10 @@
 """One pass over the data: measure each batch, and add the results."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import iadd
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from pusu.cells.batch import RawBatch
 from pusu.errors import PusuError
@@ -16,11 +14,10 @@ from pusu.io.source import Source
 from pusu.model.counts import Counts
 from pusu.model.plan import Plan
 from pusu.model.record import Recorder
-from pusu.runtime.sums import Additive, Sum, add_up
+from pusu.runtime.sums import Additive, add_up
 from pusu.runtime.threads import ordered_map
 
-Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
-OtherSum = TypeVar("OtherSum", bound=Additive)
+type Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 
 
 def silent(doing: str, share: float) -> None:
@@ -28,7 +25,7 @@ def silent(doing: str, share: float) -> None:
 
 
 @dataclass
-class Both(Generic[Sum, OtherSum]):
+class Both[Sum: Additive, OtherSum: Additive]:
     """Two things that are added up in the same pass."""
 
     first: Sum
@@ -43,7 +40,7 @@ class Runner(Protocol):
 
     source: Source
 
-    def total(self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
+    def total[Sum: Additive](self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
         """The sum of `measure` over all batches. `doing` names the pass for a progress bar."""
 
     def locate(self, rows: Rows, number: int) -> str:
@@ -61,7 +58,7 @@ class Threads:
     source: Source
     progress: Progress = silent
 
-    def total(self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
+    def total[Sum: Additive](self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
         return require_rows(add_up(ordered_map(measure, reported(rows, self.progress, doing))))
 
     def locate(self, rows: Rows, number: int) -> str:
@@ -75,14 +72,14 @@ class AtHand:
     source: Source
     batch: RawBatch
 
-    def total(self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
+    def total[Sum: Additive](self, rows: Rows, measure: Callable[[RawBatch], Sum], doing: str) -> Sum:
         return measure(self.batch)
 
     def locate(self, rows: Rows, number: int) -> str:
         return self.batch.locate(number)
 
 
-def require_rows(total: Sum | None) -> Sum:
+def require_rows[Sum: Additive](total: Sum | None) -> Sum:
     if total is None:
         raise PusuError("The data has no rows.")
     return total

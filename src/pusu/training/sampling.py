@@ -1,7 +1,5 @@
 """A bounded, seeded sample spread over the whole input, with rows of every class. Samples add."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

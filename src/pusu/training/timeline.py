@@ -1,7 +1,5 @@
 """Which column says when each row happened, and which rows are the latest."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Out-of-fold scores, and temperature scaling on them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """The tables that selection may choose from, and their leave-one-out evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np

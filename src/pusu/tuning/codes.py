@@ -1,7 +1,5 @@
 """Columns of whole numbers that are codes, such as an agent's number, and so are better as categories."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

@@ -4,8 +4,6 @@ No one way is chosen. Each is offered to the stacking regression, whose weights 
 column's evidence is.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple, cast

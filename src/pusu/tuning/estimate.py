@@ -1,7 +1,5 @@
 """What out-of-fold scores say about new rows: the estimate, and the threshold for a false-positive rate."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 

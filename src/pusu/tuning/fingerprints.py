@@ -1,7 +1,5 @@
 """Copies of the sampled rows in the whole input, found by their fingerprints."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ A held-out row that can see its group is recognised, and not predicted. Groups a
 row, so a row that is alone has its own number.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from pusu.cells.column import numbered

@@ -4,8 +4,6 @@ Each kind proposes a feature, given what is predicted so far. The single columns
 to one another, so only a few weights are fitted here, and they need no cross-validation of their own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -6,8 +6,6 @@ each column is not known, so it is estimated from the best pairs. Only neighbour
 compared.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ that the sample holds few rows of each. The other evidence is fixed by then, so 
 value is new.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple

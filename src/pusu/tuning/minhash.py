@@ -4,8 +4,6 @@ The least hash of two sets' members is the same as often as their Jaccard simila
 signatures agree in a whole band are compared.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from pusu.kernels.counts import drop_repeats

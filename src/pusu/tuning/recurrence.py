@@ -4,8 +4,6 @@ One pair of rows may prove little, and the whole table much. If the columns were
 combinations would occur only once (Good, 1953). How many is found by shuffling each column apart.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

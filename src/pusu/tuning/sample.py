@@ -1,7 +1,5 @@
 """Training's sample, ready for holding rows out: copies merged, groups found and folds made."""
 
-from __future__ import annotations
-
 import numpy as np
 from msgspec.structs import replace
 

@@ -4,8 +4,6 @@ Each gets Rao's score test, which needs only the present model's gradients and H
 Benjamini–Hochberg procedure then bounds the share of false discoveries among those that pass.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from typing import NamedTuple

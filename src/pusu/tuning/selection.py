@@ -4,8 +4,6 @@ Each round screens the columns against the model's errors, adds the tables of th
 weights, and drops what got none.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from copy import copy

@@ -5,8 +5,6 @@ the column becomes text if the default weights then clearly beat the prior, and 
 to matter. Serial numbers have no say in that.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import re
 

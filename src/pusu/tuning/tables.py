@@ -1,7 +1,5 @@
 """The tables of single columns that a tuned plan counts, and their weights as the features' parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 

@@ -7,8 +7,6 @@
 5. Temperature scaling on those scores (`calibration`). The estimate and the threshold come from them too.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
@@ -146,7 +144,7 @@ class Tuner:
         later: list[int | None] = [*range(1, n_folds), *([None] if selects_again else [])]
         small = len(rows) * sample.n_classes * self.n_weights <= budgets.THREADED_EVIDENCE_CELLS
         models = [first, *(ordered_map if small else map)(partial(select, guide=first.stages), later)]
-        held_rows, scores = zip(*map(hold_out, range(n_folds), models), strict=True)
+        held_rows, scores = zip(*map(hold_out, range(n_folds), models, strict=True), strict=True)
         model = models[-1]
         if not selects_again:  # nothing to select, or so many rows that a fifth more would hardly change it
             model.refit(model.evidence(weights, rows), weights, rows)

@@ -5,8 +5,6 @@ many texts of one layout, text t's weights are `shared + level[t] × centre[t]`:
 each a level of the weights that it starts from. The problem stays convex, and grows by one unknown a text.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple

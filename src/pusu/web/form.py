@@ -1,7 +1,5 @@
 """The page's form: its fields, and the answer to what is typed in them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, NamedTuple

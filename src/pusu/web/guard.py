@@ -1,7 +1,5 @@
 """What a server on this machine must refuse: other sites' pages, and bodies that are too large."""
 
-from __future__ import annotations
-
 import ipaddress
 from collections.abc import Iterable
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """A request's JSON as rows that a model can read."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from typing import Any
@@ -66,7 +64,7 @@ def _numbers(cell: Any, column: ColumnSpec) -> list[float]:
     """A row of a matrix: a list, or as the page sends it, numbers between spaces."""
     try:
         numbers = [float(own) for own in (cell.replace(",", " ").split() if isinstance(cell, str) else cell)]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         numbers = []
     if len(numbers) != column.width:
         raise PusuError(f"The column {column.name!r} needs a list of {column.width:,} numbers.")

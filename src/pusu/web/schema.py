@@ -1,7 +1,5 @@
 """The requests and answers of one model, as OpenAPI describes them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The model in a file, followed as the file is replaced."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os

@@ -3,8 +3,6 @@
 Where the query cannot tell what a cell means, it marks the cell, and the row gets no score.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable

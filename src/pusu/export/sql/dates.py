@@ -3,8 +3,6 @@
 Typed dates are read from the text that the engine prints, which is ISO 8601.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from string import ascii_lowercase, digits
 

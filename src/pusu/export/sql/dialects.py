@@ -1,7 +1,5 @@
 """What each engine writes in its own way."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """A sum of multivariate densities in SQL."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

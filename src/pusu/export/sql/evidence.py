@@ -1,9 +1,7 @@
 """Each class's score as a sum in SQL. Every number in it is read from the features' descriptions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +30,6 @@ from pusu.wording import kind_option, option
 
 _MOST_NUMBERS = 5_000_000  # about 100 MB of SQL
 _FARTHEST = 1e153  # in a normal density's own units; its square still fits in a float
-
-AnyReader = TypeVar("AnyReader", Numbers, Values, Dates)
 
 
 class _Lookup(NamedTuple):
@@ -72,7 +68,7 @@ class Evidence:
                 case Densities(formula=Quadratic() as formula) | TokenTable(formula=Quadratic() as formula):
                     self._add_formula(term.columns, formula, term.least)
                 case Joint(formula=TreeSum() as trees):
-                    levels = list(map(self._level, trees.axes, trees.others))
+                    levels = list(map(self._level, trees.axes, trees.others, strict=True))
                     self._add_calculation(tree_sum(dialect, trees, levels, f"j{at}"))
                 case Joint(formula=EllipsoidSum() as ellipsoids):
                     numbers = [self._reader(Numbers, column).name for column in term.columns]
@@ -133,7 +129,7 @@ class Evidence:
         terms.append(sql.number(part(self.scorer.log_prior)[label]))
         return case([("ok", chain("\n    +", terms))])
 
-    def _reader(self, kind: type[AnyReader], column: str) -> AnyReader:
+    def _reader[Reader: (Numbers, Values, Dates)](self, kind: type[Reader], column: str) -> Reader:
         if column not in self._readers:
             for source in self.scorer.plan.by_name[column].sources:
                 self._reader(Dates, source)

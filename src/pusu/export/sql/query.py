@@ -1,7 +1,5 @@
 """From scores to probabilities and a verdict, and the query that holds it all."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from pusu.distributions.log_scores import NO_ZEROS

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pusu.errors import PusuError, shorten
 
 # One SELECT's columns, by name. Each is an expression in those of the step before.
-Step = dict[str, str]
+type Step = dict[str, str]
 
 _NAME = r'"(?:[^"]|"")+"|[^."][^.]*'
 _AT_ONCE = 50

@@ -4,8 +4,6 @@ Nested CASEs would overflow SQLite's parser, and take minutes to plan. So a tree
 as one whole number, with the node's test in it, and the next node is picked from those of the next depth.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 

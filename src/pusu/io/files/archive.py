@@ -1,7 +1,5 @@
 """A zip archive's members as files. They are copied to a spool, so no name in it is ever used as a path."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import BinaryIO
@@ -26,7 +24,7 @@ def is_archive(file: File) -> bool:
     try:
         with file.reading(), file.open() as stream, ZipFile(stream) as archive:
             return not any(map(_WORKBOOK_MEMBER.fullmatch, archive.namelist()))
-    except (BadZipFile, UnicodeError, NotImplementedError):
+    except BadZipFile, UnicodeError, NotImplementedError:
         return file.ending == ".zip"
 
 
@@ -50,7 +48,7 @@ def _open(stream: BinaryIO, name: str, encoding: str | None) -> ZipFile:
     for codec in filter(None, ("utf-8", encoding)):
         try:
             return ZipFile(stream, metadata_encoding=codec)
-        except (UnicodeError, LookupError):
+        except UnicodeError, LookupError:
             continue
     if len(_data_members(archive := ZipFile(stream))) <= 1:
         return archive

@@ -3,8 +3,6 @@
 It is parsed here because SciPy reads neither sparse rows nor strings, and liac-arff reads no dates.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -28,7 +26,7 @@ _KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": 
 _CLASS_NAME = re.compile(r"(?i)\W*class(-att)?\W*")  # Weka's own loaders write @@class@@ and class-att
 _CHUNK_CELLS = 2**20  # a sparse row is short in the file, but has a cell for every attribute here
 
-Row = list[str | None]
+type Row = list[str | None]
 
 
 def is_arff(opening: str) -> bool:

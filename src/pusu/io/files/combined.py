@@ -1,7 +1,5 @@
 """Several files as one table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa

@@ -4,8 +4,6 @@ Arrow parses one block at a time. Its own streaming reader would queue dozens of
 take an unclosed quote for one long cell.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +12,7 @@ from itertools import islice
 
 import pyarrow as pa
 from pyarrow import csv
+lazy import pyarrow.compute as pc
 
 from pusu import limits
 from pusu.errors import PusuError, plural
@@ -23,7 +22,7 @@ from pusu.io.files.layout import filled, find_footer, find_layout, footer_notes
 from pusu.io.files.text import Block, TextFile, count_lines
 from pusu.io.formulas import is_guarded, unguard_table
 from pusu.io.source import CHUNK_BYTES, ReadOptions
-from pusu.runtime.arrow import pc, scalar
+from pusu.runtime.arrow import scalar
 from pusu.wording import option
 
 _COLUMN_BYTES = 2**12  # each column of each block costs Python time, so a wide table gets larger blocks

@@ -1,7 +1,5 @@
 """How a CSV file separates and quotes its cells: as RFC 4180 says, unless it cannot be read so."""
 
-from __future__ import annotations
-
 import csv
 import re
 import threading
@@ -12,13 +10,14 @@ from itertools import islice
 from typing import NamedTuple
 
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from pusu import limits
 from pusu.cells.numbers import parse_number
 from pusu.errors import PusuError
 from pusu.io.files.layout import SAMPLE_ROWS, filled, has_row_names, named_row
 from pusu.io.formulas import unguard_header
-from pusu.runtime.arrow import one_string, pc
+from pusu.runtime.arrow import one_string
 
 SEPARATORS = "\t,;|"  # the first wins a tie: a tab is seldom part of a cell, and RFC 4180 has commas
 # Arrow needs a separator even for one column. No text holds this control character.

@@ -1,11 +1,10 @@
 """Texts whose classes are the names of their folders, or of their files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from pusu import limits
 from pusu.io.files.base import Chunk, FileSource, text_schema
@@ -14,7 +13,7 @@ from pusu.io.files.lines import PlainLines
 from pusu.io.files.paths import File
 from pusu.io.files.text import TextFile
 from pusu.io.source import CHUNK_BYTES
-from pusu.runtime.arrow import pc, scalar, strings
+from pusu.runtime.arrow import scalar, strings
 
 
 class Documents(FileSource):

@@ -1,10 +1,10 @@
 """Which encoding a text file is in: UTF-8 unless it cannot be, and then chardet's choice if it is sure."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from typing import NamedTuple
+
+lazy import chardet
 
 from pusu.errors import PusuError, shorten
 from pusu.io.files.paths import File
@@ -116,8 +116,6 @@ def _is_utf8(data: bytes) -> bool:
 
 def _readings(data: bytes) -> list[_Reading]:
     """The different texts that the bytes could be, the likeliest first."""
-    import chardet
-
     guesses = chardet.detect_all(
         data, ignore_threshold=True, include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False
     )

@@ -1,7 +1,5 @@
 """Excel and OpenDocument workbooks. A sheet is held in memory: calamine cannot read part of one."""
 
-from __future__ import annotations
-
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

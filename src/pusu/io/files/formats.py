@@ -1,7 +1,5 @@
 """Which reader a file needs. Content decides before the name, since pipes have none and names mislead."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from statistics import mode
@@ -18,6 +16,8 @@ from pusu.io.files.paths import File
 from pusu.io.files.records import JsonArray, JsonLines
 from pusu.io.files.text import TextFile
 from pusu.io.source import ReadOptions
+lazy from pusu.io.files.excel import Workbook
+lazy from pusu.io.files.parquet import Parquet
 
 _CSV = {".csv", ".tsv", ".tab"}
 _JSON = {".json", ".jsonl", ".ndjson"}
@@ -31,12 +31,8 @@ _TABLE_ROW_SHARE = 0.8
 def open_file(file: File, options: ReadOptions) -> FileSource:
     start = file.start()
     if start.startswith(_PARQUET_START):
-        from pusu.io.files.parquet import Parquet
-
         return Parquet(file)
     if start.startswith(_WORKBOOK_STARTS):
-        from pusu.io.files.excel import Workbook
-
         return Workbook(file, options)
     return _open_text(file, options)
 

@@ -1,7 +1,5 @@
 """Headers that hold more than names, as Orange and Qualtrics write them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +11,7 @@ from pusu.cells.values import MISSING
 from pusu.io.source import normalize_name
 from pusu.wording import option
 
-Row = Sequence[str]
+type Row = Sequence[str]
 
 # Orange's types. pusu has no kind to give a time, so that is inferred as for any other file.
 _KINDS: dict[str, str | None] = {
@@ -100,7 +98,7 @@ def _orange_in_three_rows(rows: Sequence[Row]) -> Declared | None:
     # below must bear the types out.
     if flags.isdisjoint(_ROLES.values()):
         columns = list(zip_longest(*rows[3:], fillvalue=""))
-        if not columns or not all(map(_bears_out, variables, columns)):
+        if not columns or not all(map(_bears_out, variables, columns, strict=False)):
             return None
     return _declared(variables, 3)
 

@@ -1,7 +1,5 @@
 """Where the table is among the rows of a CSV file or a sheet: its title, header, units and totals."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter
@@ -18,7 +16,7 @@ from pusu.io.files.headers import Declared, declared_by, without_flags
 from pusu.io.source import ReadOptions, normalize_name
 from pusu.wording import option
 
-Row = Sequence[str]
+type Row = Sequence[str]
 
 SAMPLE_ROWS = 200
 _TITLE_ROWS = 40

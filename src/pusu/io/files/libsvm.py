@@ -4,17 +4,17 @@ An absent index is 0, so no file says how many columns there are. In training th
 files once. A model then names those that it needs, and any other index is of no use to it.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+lazy from scipy.sparse import csr_array
+lazy from sklearn.datasets import load_svmlight_file
 
 from pusu import limits
 from pusu.cells.arrow import ArrowCells
@@ -27,9 +27,6 @@ from pusu.io.files.text import Block, TextFile
 from pusu.io.source import ReadOptions
 from pusu.runtime.arrow import from_numpy, strings
 from pusu.runtime.blas import allow_blas
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 LABEL = "label"
 # The name of the matrix, by the index of its first column. libsvm counts from 1 and scikit-learn from 0, and
@@ -188,9 +185,6 @@ class _WrittenRows(SparseCells):
 def _parse(data: bytes) -> tuple[csr_array, np.ndarray]:
     """Comments and each line's `qid`, which groups rows for ranking, are skipped."""
     allow_blas()
-    from scipy.sparse import csr_array
-    from sklearn.datasets import load_svmlight_file
-
     pairs, labels = load_svmlight_file(io.BytesIO(data.replace(b"\r", b"\n")), zero_based=True)
     if pairs.shape[1] - 1 > _HIGHEST_INDEX:
         raise OverflowError

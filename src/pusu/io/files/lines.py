@@ -1,17 +1,16 @@
 """Files with one text on each line: plain, or labelled as fastText does it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from pusu.errors import PusuError, listing
 from pusu.io.files.base import Chunk, FileSource, text_schema
 from pusu.io.files.text import TextFile
-from pusu.runtime.arrow import one_string, pc, scalar
+from pusu.runtime.arrow import one_string, scalar
 
 _LABEL = r"(?:^|\s)__label__(?P<label>\S+)"
 

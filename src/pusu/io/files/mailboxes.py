@@ -1,7 +1,5 @@
 """Which files hold mail, and the class that the place of each gives it."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Files of mail as a table, with a row for each message."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence

@@ -5,8 +5,6 @@ shows 501 as 00501. A workbook declares its few styles apart from its many cells
 styles first, and at the cells only if some style has a code that the caller wants.
 """
 
-from __future__ import annotations
-
 import io
 import posixpath
 import re
@@ -21,9 +19,11 @@ from xml.etree.ElementTree import Element
 from xml.parsers import expat
 from zipfile import ZipFile, is_zipfile
 
+lazy import xlrd
+
 # `formats[column][row]` is a cell's format code. Both count from 0, at cell A1.
-CellFormats = dict[int, dict[int, str]]
-CodeFilter = Callable[[str], bool]
+type CellFormats = dict[int, dict[int, str]]
+type CodeFilter = Callable[[str], bool]
 
 # Parts of a code in which a character has no special meaning: "quoted", \escaped, a space as wide as (_)
 # or a fill of (*) the next character, and a [colour, condition or currency].
@@ -358,8 +358,6 @@ def _following(previous: range, repeats: str | None) -> range:
 
 
 def _read_xls(content: bytes, sheet: str, wanted: CodeFilter) -> CellFormats:
-    import xlrd
-
     formats: CellFormats = defaultdict(dict)
     try:
         # xlrd would print its warnings to standard output, where predictions go.

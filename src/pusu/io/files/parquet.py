@@ -1,7 +1,5 @@
 """Parquet."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +8,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy import pyarrow.compute as pc
 
 from pusu import limits
 from pusu.errors import PusuError
@@ -17,7 +16,7 @@ from pusu.io.files.base import Chunk, EmptyFileError, FileSource
 from pusu.io.files.paths import File
 from pusu.io.files.text import too_long
 from pusu.io.source import CHUNK_BYTES
-from pusu.runtime.arrow import from_numpy, pc
+from pusu.runtime.arrow import from_numpy
 
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")  # how pandas and Dask start its column's name
 
@@ -105,7 +104,7 @@ def _pandas_index(schema: pa.Schema) -> tuple[list[str], dict[str, range]]:
             for level in levels
             if isinstance(level, dict) and level["name"] is not None
         }
-    except (LookupError, TypeError, ValueError):  # not written by pandas
+    except LookupError, TypeError, ValueError:  # not written by pandas
         return [], {}
     return [level for level in levels if isinstance(level, str)], ranges
 

@@ -1,7 +1,5 @@
 """Folders named like `city=Paris`, which stand for a column that Spark, Hive and Arrow leave out of files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import unquote
 
@@ -12,7 +10,7 @@ from pusu.io.files.base import Chunk, FileSource, text_schema
 from pusu.io.source import normalize_name
 from pusu.runtime.arrow import strings
 
-Partition = dict[str, str | None]  # each such column's one value in a file
+type Partition = dict[str, str | None]  # each such column's one value in a file
 
 _MISSING = "__HIVE_DEFAULT_PARTITION__"
 

@@ -3,8 +3,6 @@
 Finding the parts is kept apart from opening them, so that a cluster's workers can each open their own.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from abc import ABC, abstractmethod
@@ -36,6 +34,7 @@ from pusu.io.files.paths import File, Listing, expand, files_under, is_clutter, 
 from pusu.io.files.text import TextFile
 from pusu.io.source import ReadOptions
 from pusu.wording import shell_quoted
+lazy from pusu.io.files.messages import Messages
 
 # Beside a CSV file or the like, these are usually copies of it, so they count only where there is none.
 _SPARE_ENDINGS = {".arff", ".svm", ".libsvm", ".zip"}
@@ -141,8 +140,6 @@ class MailFiles(Part):
     labels: list[str] | None
 
     def _read(self, options: ReadOptions) -> FileSource:
-        from pusu.io.files.messages import Messages
-
         return Messages(self.places, self.labels, options)
 
 
@@ -329,7 +326,7 @@ def _class_files(files: Listing, options: ReadOptions, packed: bool = False) -> 
             "Put them in a subfolder for each class. Or if each file is a class with a text on each line, "
             "name the files without digits, such as good.txt and bad.txt."
         )
-    return list(map(ClassFile, files.values(), names))
+    return list(map(ClassFile, files.values(), names, strict=True))
 
 
 def _class_names(files: Listing) -> list[str]:

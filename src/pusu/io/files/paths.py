@@ -1,7 +1,5 @@
 """From what the user typed to files that can be read more than once."""
 
-from __future__ import annotations
-
 import bz2
 import glob
 import gzip
@@ -11,6 +9,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from compression import zstd
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,6 +21,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
 }
 # Spark's and Hadoop's unfinished work and logs, and what macOS adds to an archive. Any other folder that
 # starts with an underscore may be a class.
@@ -65,7 +65,7 @@ def ending(path: str) -> str:
 
 
 def uncompressed(path: str) -> Path:
-    return Path(re.sub(r"(?i)\.(gz|bz2|xz)$", "", path))
+    return Path(re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", path))
 
 
 class File:
@@ -91,7 +91,7 @@ class File:
     def reading(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
             cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise PusuError(f"Cannot read {self.name}: {cause}.") from error
 
@@ -118,4 +118,4 @@ class File:
 
 
 # The files of a folder or an archive, each under the steps that lead to it: its folders, and then its name.
-Listing = dict[tuple[str, ...], File]
+type Listing = dict[tuple[str, ...], File]

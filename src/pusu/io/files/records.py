@@ -1,7 +1,5 @@
 """JSON Lines, and a JSON array of objects."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,8 +22,8 @@ _ARRAY_BYTES = 256 * 2**20
 _BLOCK_CELLS = 50_000_000
 _SHAPE = 'Write one object on each line, such as {"text": "…", "label": "…"}, or one array of objects.'
 
-Record = dict[str, Any]
-Types = dict[str, set[pa.DataType]]  # of each key's values
+type Record = dict[str, Any]
+type Types = dict[str, set[pa.DataType]]  # of each key's values
 
 
 class JsonLines(FileSource):

@@ -1,7 +1,5 @@
 """Room on disk for content that has no file of its own: a pipe's, or that of a zip archive's members."""
 
-from __future__ import annotations
-
 import io
 import os
 import shutil

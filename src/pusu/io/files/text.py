@@ -1,7 +1,5 @@
 """A file in any encoding, as blocks of whole lines in UTF-8."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

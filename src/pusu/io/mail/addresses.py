@@ -1,7 +1,5 @@
 """Addresses, hosts and links as tokens, each with the larger things that it belongs to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote, urlsplit

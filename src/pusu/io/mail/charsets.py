@@ -1,9 +1,9 @@
 """Text from a message's bytes. Senders name charsets wrongly, and a message cannot be refused for that."""
 
-from __future__ import annotations
-
 import codecs
 from contextlib import suppress
+
+lazy import chardet
 
 # Mail programs name the first and write the second, as the WHATWG Encoding Standard records.
 _SUPERSETS = {
@@ -31,8 +31,6 @@ def decoded(data: bytes, charset: str | None) -> str:
     beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
     if text.count("\ufffd") <= _MOST_DAMAGE * beyond_ascii:
         return text
-    import chardet
-
     telling = b"\n".join(line for line in data.splitlines() if not line.isascii())
     return data.decode(_codec(chardet.detect(telling[:_GUESSED_BYTES])["encoding"] or "cp1252"), "replace")
 
@@ -41,6 +39,6 @@ def _codec(charset: str | None) -> str:
     try:
         name = codecs.lookup(charset or "utf-8").name
         b"text".decode(name, "replace")  # refuses codecs such as "zip"
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return "utf-8"
     return "utf-8" if name in _NOT_CHARSETS else _SUPERSETS.get(name, name)

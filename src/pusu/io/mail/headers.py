@@ -1,7 +1,5 @@
 """Which headers are evidence, and their tokens."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from email.errors import HeaderParseError

@@ -1,7 +1,5 @@
 """What a reader sees of an HTML part, and where it links to."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from html.parser import HTMLParser

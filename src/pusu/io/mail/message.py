@@ -1,7 +1,5 @@
 """From a message to its row."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A message's tree of MIME parts, for a bounded amount of work."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from email.feedparser import BytesFeedParser

@@ -1,12 +1,8 @@
 """Whether some bytes, or an object, are mail."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, TypeGuard
-
-if TYPE_CHECKING:
-    from email.message import Message
+from typing import TypeGuard
+lazy from email.message import Message
 
 OPENING_BYTES = 2**14  # enough to tell
 _NAME = rb"[!-9;-~]{1,100}"

@@ -1,7 +1,5 @@
 """The columns that every message has."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

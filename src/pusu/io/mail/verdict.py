@@ -1,7 +1,5 @@
 """Our own header, which a delivery rule reads."""
 
-from __future__ import annotations
-
 import re
 from email.charset import Charset
 
