@@ -111,12 +111,22 @@ def test_json_types_are_settled_by_the_whole_file():
         ('{"a": 1}\n[1]\n', "line 2 is not a JSON object"),
         ('[{"a": 1},\n 2]', "record 2 is not a JSON object"),
         ("[]", "holds no records"),
-        ('{"a": ' + "[" * 5000, "nested too deeply"),
+        pytest.param('{"a": ' + "[" * 10**6, "nested too deeply", id="too deep to read"),
     ],
 )
 def test_broken_json(content, message):
     with pytest.raises(PusuError, match=message):
         cells(load(save("a.json", content)))
+
+
+@pytest.mark.parametrize("depth", [5000, 20_000, 40_000, 80_000])
+def test_a_deep_cell_is_read_or_refused_at_any_depth(depth):
+    """Where the limit lies depends on the stack."""
+    cell = '{"k": ' * depth + "1" + "}" * depth
+    try:
+        assert cells(load(save("a.jsonl", f'{{"a": {cell}}}\n'))) == {"a": [cell]}
+    except PusuError as error:
+        assert "nested too deeply" in str(error)
 
 
 def test_workbook():

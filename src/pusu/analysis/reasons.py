@@ -53,27 +53,33 @@ def _reasons(
     chosen = _strongest(features, batch.size, count)
     names, places = list[str](), np.full(chosen.shape, NO_REASON)
     starts = lengths_to_indptr(np.array([len(margins) for _, margins in features], np.int64))
+    is_identifier = np.zeros(chosen.shape, bool)
     for (lines, _), start, end in zip(features, starts, starts[1:], strict=False):
         if (among := (chosen >= start) & (chosen < end)).any():
             named = lines.names(chosen[among] - start)
             places[among] = len(names) + named.codes
             names += named.keys
+            if scorer.identifier:
+                sources, source_of = lines.sources()
+                alone = np.array([own == (scorer.identifier,) for own in sources])
+                is_identifier[among] = alone[source_of[chosen[among] - start]]
     found = Reasons(names, places)
-    return _with_records(found, scorer, batch, verdicts) if scorer.identifier else found
+    return _with_records(found, is_identifier, scorer, batch, verdicts) if is_identifier.any() else found
 
 
-def _with_records(found: Reasons, scorer: Scorer, batch: Batch, verdicts: np.ndarray) -> Reasons:
+def _with_records(
+    found: Reasons, is_identifier: np.ndarray, scorer: Scorer, batch: Batch, verdicts: np.ndarray
+) -> Reasons:
     """An identifier says nothing to a reader, so it gets the record that it stands for."""
-    column, (names, places) = scorer.identifier or "", found
-    is_identifier = np.array([*(name.startswith(f"{column} = ") for name in names), False])[places]
-    ranks, rows = np.nonzero(is_identifier)
-    each = (feature.value_counts(batch.take(rows), column) for feature in scorer.features if len(rows))
+    assert scorer.identifier
+    (names, places), (ranks, rows) = found, np.nonzero(is_identifier)
+    each = (feature.value_counts(batch.take(rows), scorer.identifier) for feature in scorer.features)
     if (counts := next((own for own in each if own is not None), None)) is None:
         return found
     classes = verdicts[rows]
     records = zip(places[ranks, rows].tolist(), classes.tolist(), counts.tolist(), strict=True)
     told = [
-        f"{names[place]} ({scorer.labels[label]} in {own[label]:g} of {sum(own):g} rows)"
+        f"{names[place]} ({scorer.labels[label]} in {own[label]:,.10g} of {sum(own):,.10g} rows)"
         if any(own)
         else names[place]
         for place, label, own in records

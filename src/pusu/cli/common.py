@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import reduce
+from functools import reduce, wraps
 from os.path import expanduser
 lazy import json
 
@@ -26,9 +26,6 @@ lazy from pusu.io.mail.row import BODY
 lazy from pusu.io.source import ReadOptions, Source
 lazy from pusu.schema.match import read_options, reads_mail
 lazy from pusu.schema.names import find_column
-
-type Reading = tuple[str | None, str | None, str | None, bool | None]  # encoding, separator, sheet and header
-
 
 type Verb = Callable[..., None]
 
@@ -70,13 +67,40 @@ MIN_CONFIDENCE = option(
 )
 BY = option("--by", metavar="COL", help="Add figures for each value, month or range of this column.")
 AS_JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
-EVALUATING = _together(TARGET, WEIGHT, POSITIVE, THRESHOLD, COST, MIN_CONFIDENCE, BY)
-READING = _together(
-    option("--encoding", metavar="NAME", help="The file's encoding, if the guess is wrong."),
-    option("--separator", metavar="CHAR", help="The separator between cells, if the guess is wrong."),
-    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+LABELLED_ROWS = _together(
+    SOME_DATA,
+    ONE_TEXT,
+    CELLS,
+    option("--label", metavar="CLASS", help="The class of every row given, in place of a column of labels."),
+    TARGET,
+    WEIGHT,
 )
+EVALUATING = _together(TARGET, WEIGHT, POSITIVE, THRESHOLD, COST, MIN_CONFIDENCE, BY)
+
+
+def reading_options(verb: Verb) -> Verb:
+    """The options that say how to read a file. The verb gets them as one value, `reading`."""
+
+    @option("--encoding", metavar="NAME", help="The file's encoding, if the guess is wrong.")
+    @option("--separator", metavar="CHAR", help="The separator between cells, if the guess is wrong.")
+    @option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+    @option("--header/--no-header", default=None, help="Whether the first row names the columns.")
+    @wraps(verb)
+    def with_reading(
+        encoding: str | None, separator: str | None, sheet: str | None, header: bool | None, **others: object
+    ) -> None:
+        verb(reading=ReadOptions(encoding, separator, sheet, header), **others)
+
+    return with_reading
+
+
+def output_path(path: str) -> str:
+    """Click takes the word after an option for its value, even if that is the next option."""
+    if path.startswith("--"):
+        raise ValueError(
+            f"it needs a file's name, and {path} is an option. For a file so named, write ./{path}"
+        )
+    return expanduser(path)
 
 
 def say(*notes: str) -> None:
@@ -103,9 +127,9 @@ def print_after_saving(model_file: str, *lines: str) -> None:
 
 
 def open_for(
-    model: Model, data: Sequence[str], reading: Reading, labelled: bool, target: str | None = None
+    model: Model, data: Sequence[str], reading: ReadOptions, labelled: bool, target: str | None = None
 ) -> Source:
-    return open_files(data, read_options(model.plan, ReadOptions(*reading), labelled, target))
+    return open_files(data, read_options(model.plan, reading, labelled, target))
 
 
 def require_one_input(data: Sequence[str] | None, text: str | None, cells: Sequence[str] | None) -> None:

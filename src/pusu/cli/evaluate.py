@@ -4,6 +4,7 @@ from click import command
 
 from pusu.cli import common
 lazy from pusu.api import load
+lazy from pusu.io.source import ReadOptions
 lazy from pusu.render.views import evaluation_view
 
 
@@ -11,7 +12,7 @@ lazy from pusu.render.views import evaluation_view
 @common.MODEL_FILE
 @common.DATA
 @common.EVALUATING
-@common.READING
+@common.reading_options
 @common.AS_JSON
 def evaluate(
     model_file: str,
@@ -23,15 +24,12 @@ def evaluate(
     cost: str | None,
     min_confidence: float | None,
     by: str | None,
-    encoding: str | None,
-    separator: str | None,
-    sheet: str | None,
-    header: bool | None,
+    reading: ReadOptions,
     as_json: bool,
 ) -> None:
     """Measure a model on labelled rows that it has not learned."""
     model = load(model_file)
-    source = common.open_for(model, data, (encoding, separator, sheet, header), True, target)
+    source = common.open_for(model, data, reading, True, target)
     with common.progress_bar() as progress:
         result = model.evaluate(
             source,

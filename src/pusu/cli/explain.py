@@ -10,6 +10,7 @@ lazy from pusu.analysis.explanation import explanation
 lazy from pusu.api import load
 lazy from pusu.cells.batch import RawBatch
 lazy from pusu.io.rows import Rows
+lazy from pusu.io.source import ReadOptions
 lazy from pusu.render.reasoning import explanation_view, working_view
 lazy from pusu.schema.match import one_row, unlabelled_rows
 
@@ -22,7 +23,7 @@ lazy from pusu.schema.match import one_row, unlabelled_rows
 @common.CELLS
 @option("--exact", is_flag=True, help="Show a plain model's working in fractions.")
 @option("--top", type=IntRange(0), metavar="N", help="How many terms to list; the rest are summed.")
-@common.READING
+@common.reading_options
 @common.AS_JSON
 def explain(
     model_file: str,
@@ -32,10 +33,7 @@ def explain(
     cells: Sequence[str],
     exact: bool,
     top: int | None,
-    encoding: str | None,
-    separator: str | None,
-    sheet: str | None,
-    header: bool | None,
+    reading: ReadOptions,
     as_json: bool,
 ) -> None:
     """Show why one row gets its verdict."""
@@ -44,9 +42,7 @@ def explain(
         raise PusuError("--row picks a row of DATA. Give a file, or leave --row out.")
     model = load(model_file)
     if data:
-        rows = unlabelled_rows(
-            model.plan, common.open_for(model, data, (encoding, separator, sheet, header), False)
-        )
+        rows = unlabelled_rows(model.plan, common.open_for(model, data, reading, False))
         batch = _picked(rows, row)
         common.say(*rows.source.notes)
     else:

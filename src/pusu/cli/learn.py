@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from copy import replace
 lazy from difflib import get_close_matches
 
 from click import command, option
@@ -15,23 +16,15 @@ lazy from pusu.io.source import Source
 lazy from pusu.schema.match import unlabelled_rows
 
 _MOST_NEAR_MISSES, _NEAR_SPELLING = 5, 0.85
-_LABEL = option(
-    "--label", metavar="CLASS", help="The class of every row given, in place of a column of labels."
-)
 
 
 @command()
 @common.MODEL_FILE
-@common.SOME_DATA
-@common.ONE_TEXT
-@common.CELLS
-@_LABEL
+@common.LABELLED_ROWS
 @option("--new-class", is_flag=True, help="Allow --label to be a class that the model lacks.")
 @option("--create", is_flag=True, help="Start a model from nothing, if there is none yet.")
 @option("--keep-tuning", is_flag=True, help="Do not tune again, however many rows there are.")
-@common.TARGET
-@common.WEIGHT
-@common.READING
+@common.reading_options
 def learn(
     model_file: str,
     data: Sequence[str],
@@ -43,16 +36,11 @@ def learn(
     keep_tuning: bool,
     target: str | None,
     weight: str | None,
-    encoding: str | None,
-    separator: str | None,
-    sheet: str | None,
-    header: bool | None,
+    reading: ReadOptions,
 ) -> None:
     """Add labelled rows to a model, in place."""
     with common.locked(model_file if create else _existing(model_file)), common.progress_bar() as progress:
-        model, rows, labels = _open(
-            model_file, data, text, cells, label, target, (encoding, separator, sheet, header)
-        )
+        model, rows, labels = _open(model_file, data, text, cells, label, target, reading)
         may_be_new = new_class or len(model.classes) < 2
         if label is not None and not may_be_new and model.plan.labels.key(label) not in model.counts.classes:
             raise PusuError(
@@ -86,13 +74,8 @@ def learn(
 
 @command()
 @common.MODEL_FILE
-@common.SOME_DATA
-@common.ONE_TEXT
-@common.CELLS
-@_LABEL
-@common.TARGET
-@common.WEIGHT
-@common.READING
+@common.LABELLED_ROWS
+@common.reading_options
 def unlearn(
     model_file: str,
     data: Sequence[str],
@@ -101,16 +84,11 @@ def unlearn(
     label: str | None,
     target: str | None,
     weight: str | None,
-    encoding: str | None,
-    separator: str | None,
-    sheet: str | None,
-    header: bool | None,
+    reading: ReadOptions,
 ) -> None:
     """Take rows that were learned out of a model, in place."""
     with common.locked(_existing(model_file)), common.progress_bar() as progress:
-        model, rows, labels = _open(
-            model_file, data, text, cells, label, target, (encoding, separator, sheet, header)
-        )
+        model, rows, labels = _open(model_file, data, text, cells, label, target, reading)
         before, terms = model.rows, _terms(model)
         model.unlearn(rows, labels, weight=weight, progress=progress).save(model_file)
     common.say(*model.notes)
@@ -144,7 +122,7 @@ def _open(
     cells: Sequence[str],
     label: str | None,
     target: str | None,
-    reading: common.Reading,
+    reading: ReadOptions,
 ) -> tuple[Model, Source | list[dict[str, str]], list[str | None] | str | None]:
     """The model, the rows, and their labels or the labels' column."""
     common.require_one_input(data, text, cells)
@@ -152,7 +130,7 @@ def _open(
         raise PusuError("Say which class the row belongs to, with --label.")
     model = load(model_file) if os.path.isfile(model_file) and os.path.getsize(model_file) else empty()
     if data and not model.rows:  # the data decides the columns, so it is read as for training
-        options = ReadOptions(*reading, expected=(target,) if target else (), lines=label is not None)
+        options = replace(reading, expected=(target,) if target else (), lines=label is not None)
         files = open_files(data, options)
         return model, files, target if label is None else [label] * sum(own.size for own in files.batches())
     if data and label is not None:

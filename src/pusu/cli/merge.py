@@ -3,7 +3,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import reduce
 from operator import add
-from os.path import expanduser
 
 from click import argument, command, option
 
@@ -16,7 +15,9 @@ lazy from pusu.model.format import MODEL_FILE
 
 @command()
 @argument("model_files", nargs=-1, required=True, metavar="MODEL...", help="Models with the same plan.")
-@option("--output", "-o", required=True, metavar="MODEL", help="Where to save their sum.", type=expanduser)
+@option(
+    "--output", "-o", required=True, metavar="MODEL", help="Where to save their sum.", type=common.output_path
+)
 def merge(model_files: Sequence[str], output: str) -> None:
     """Add models together. The result keeps the first one's tuning."""
     model_files = expand(model_files)

@@ -1,6 +1,5 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from os.path import expanduser
 from typing import Literal
 lazy from dataclasses import replace
 
@@ -16,6 +15,7 @@ lazy from pusu.analysis.shortlist import Shortlister
 lazy from pusu.api import load
 lazy from pusu.io.mail.row import IDENTIFYING
 lazy from pusu.io.privacy import Privacy
+lazy from pusu.io.source import ReadOptions
 lazy from pusu.io.writers import choose_format, write_tables
 lazy from pusu.render.views import predictions_view, verdict_view
 lazy from pusu.runtime.sums import add_up
@@ -33,7 +33,11 @@ _ROWS_ON_SCREEN = 30
 @common.ONE_TEXT
 @common.CELLS
 @option(
-    "--output", "-o", metavar="OUT", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.", type=expanduser
+    "--output",
+    "-o",
+    metavar="OUT",
+    help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.",
+    type=common.output_path,
 )
 @option(
     "--format",
@@ -53,7 +57,7 @@ _ROWS_ON_SCREEN = 30
     metavar="N",
     help="Add each row's strongest reasons: for a named class or a list's, or else for the verdict.",
 )
-@common.READING
+@common.reading_options
 def predict(
     model_file: str,
     data: Sequence[str],
@@ -67,10 +71,7 @@ def predict(
     cost: str | None,
     min_confidence: float | None,
     reasons: int,
-    encoding: str | None,
-    separator: str | None,
-    sheet: str | None,
-    header: bool | None,
+    reading: ReadOptions,
 ) -> None:
     """Add a verdict and each class's probability to rows."""
     common.require_one_input(data, text, cells)
@@ -83,7 +84,7 @@ def predict(
         common.check_output(output, table_format.kind, [model_file, *(data or ())])
     source: object
     if data:
-        source, omitted = common.open_for(model, data, (encoding, separator, sheet, header), False), {}
+        source, omitted = common.open_for(model, data, reading, False), {}
     else:
         given = common.typed_row(model, text, cells)
         omitted = common.not_given(model, given)

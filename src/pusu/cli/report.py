@@ -1,6 +1,5 @@
 import os
 from collections.abc import Sequence
-from os.path import expanduser
 
 from click import command, option
 
@@ -9,6 +8,7 @@ lazy from pusu.analysis.effects import sample_of
 lazy from pusu.api import load
 lazy from pusu.io.atomic import replacing
 lazy from pusu.io.privacy import Privacy
+lazy from pusu.io.source import ReadOptions
 lazy from pusu.render.report import REPORT_FILE
 lazy from pusu.render.report import report as written
 lazy from pusu.schema.match import labelled_rows
@@ -24,10 +24,10 @@ lazy from pusu.schema.match import labelled_rows
     show_default=True,
     metavar="OUT",
     help="The HTML file; - is standard output.",
-    type=expanduser,
+    type=common.output_path,
 )
 @common.EVALUATING
-@common.READING
+@common.reading_options
 def report(
     model_file: str,
     data: Sequence[str],
@@ -39,16 +39,13 @@ def report(
     cost: str | None,
     min_confidence: float | None,
     by: str | None,
-    encoding: str | None,
-    separator: str | None,
-    sheet: str | None,
-    header: bool | None,
+    reading: ReadOptions,
 ) -> None:
     """Write a model's results on labelled rows as one HTML file."""
     model = load(model_file)
     if output != "-":
         common.check_output(output, REPORT_FILE, [model_file, *data])
-    source = common.open_for(model, data, (encoding, separator, sheet, header), True, target)
+    source = common.open_for(model, data, reading, True, target)
     with common.progress_bar() as progress:
         result = model.evaluate(
             source,

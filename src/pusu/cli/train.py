@@ -13,6 +13,7 @@ from pusu.features import ASKABLE_KINDS
 from pusu.wording import worded
 lazy from pusu import api
 lazy from pusu.analysis.summary import overview
+lazy from pusu.io.source import ReadOptions
 lazy from pusu.model.format import MODEL_FILE
 lazy from pusu.render.views import overview_view
 
@@ -20,7 +21,7 @@ lazy from pusu.render.views import overview_view
 @command()
 @common.DATA
 @option("--target", metavar="COL", help="The labels' column: a name, a position, or last.")
-@option("--output", "-o", metavar="MODEL", help="Where to save the model.", type=expanduser)
+@option("--output", "-o", metavar="MODEL", help="Where to save the model.", type=common.output_path)
 @option("--plain", is_flag=True, help="Textbook Naive Bayes, with no tuning.")
 @option("--simple", is_flag=True, help="Tune, but keep to single columns: no pairs, trees or covariance.")
 @option("--column", multiple=True, metavar="COL=KIND", help=f"One of {', '.join(ASKABLE_KINDS)}.")
@@ -43,7 +44,7 @@ lazy from pusu.render.views import overview_view
 )
 @option("--like", metavar="MODEL", help="Reuse this model's plan and tuning.", type=expanduser)
 @option("--cluster", metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
-@common.READING
+@common.reading_options
 @common.AS_JSON
 def train(
     data: Sequence[str],
@@ -64,10 +65,7 @@ def train(
     max_false_positive_rate: float | None,
     like: str | None,
     cluster: str | None,
-    encoding: str | None,
-    separator: str | None,
-    sheet: str | None,
-    header: bool | None,
+    reading: ReadOptions,
     as_json: bool,
 ) -> None:
     """Turn labelled rows into a classifier."""
@@ -95,7 +93,7 @@ def train(
             max_false_positive_rate=max_false_positive_rate,
             estimate=True,
             cluster=cluster,
-            reading=api.ReadOptions(encoding, separator, sheet, header),
+            reading=reading,
             progress=progress,
         )
     model.save(output)

@@ -55,7 +55,8 @@ def _gaussian_kernel(levels: int, bandwidth: float) -> np.ndarray:
     return np.exp(-0.5 * ((places[:, None] - places) / bandwidth) ** 2).astype(np.float32)
 
 
-def _kernel_smoothed(counts: np.ndarray, bandwidths: tuple[float, ...]) -> np.ndarray:
+def kernel_smoothed(counts: np.ndarray, bandwidths: tuple[float, ...]) -> np.ndarray:
+    """Each level's counts with a share of its neighbours', along each of the first axes."""
     for axis, bandwidth in enumerate(bandwidths):
         if bandwidth:
             kernel = _gaussian_kernel(counts.shape[axis], bandwidth)
@@ -63,15 +64,10 @@ def _kernel_smoothed(counts: np.ndarray, bandwidths: tuple[float, ...]) -> np.nd
     return counts
 
 
-def borrowed(counts: np.ndarray, bandwidth: float) -> np.ndarray:
-    """One column's counts (levels, …), each with a share of its neighbours'."""
-    return _gaussian_kernel(len(counts), bandwidth) @ counts
-
-
 def cell_evidence(
     counts: np.ndarray, class_counts: np.ndarray, smoothing: float, blank: np.ndarray
 ) -> np.ndarray:
-    """`grid_evidence` for cells of single columns, from their `borrowed` counts and their tables' totals.
+    """`grid_evidence` for cells of single columns, from their smoothed counts and their tables' totals.
 
     Both are (cells, classes), and `blank` (cells,) marks the missing cells.
     """
@@ -101,10 +97,10 @@ def grid_evidence(
     if len(bandwidths) == 2:
         independent = expected
         for axis, levels in enumerate(np.unravel_index(cells, counts.shape[:-1])):
-            marginal = _kernel_smoothed(counts.sum(axis=1 - axis), (bandwidths[axis],))
+            marginal = kernel_smoothed(counts.sum(axis=1 - axis), (bandwidths[axis],))
             independent = independent * lift(marginal.take(levels, axis=0) - left_out, expected, smoothing)
         expected, smoothing = shares(independent), smoothing * _PAIR_SMOOTHING
-    observed = _kernel_smoothed(counts, bandwidths).reshape(-1, classes).take(cells, axis=0)
+    observed = kernel_smoothed(counts, bandwidths).reshape(-1, classes).take(cells, axis=0)
     logs = np.log(lift(observed - left_out, expected, smoothing))
     for axis, blank in enumerate(blanks):
         if blank is None:

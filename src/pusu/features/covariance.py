@@ -11,6 +11,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from pusu.distributions.log_scores import LogScores
 from pusu.evidence.description import Ellipsoids, EllipsoidSum, Joint, Scope, Term
@@ -98,12 +99,13 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
     def read(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """As (rows, columns): the places, with guesses for missing cells; and which cells are present."""
         numbers = np.array(batch.number_table(self.columns), order="C")
-        places = place_numbers.for_workload(2 * numbers.size)(numbers, np.array(self.fields, np.float64))
+        places = place_numbers.for_workload(2 * numbers.size)(numbers, self.fields)
         return places, ~np.isnan(numbers)
 
     @cached_property
-    def fields(self) -> list[np.ndarray]:
-        return [np.array([getattr(own, name) for own in self.ranges]) for name in Range.__struct_fields__]
+    def fields(self) -> np.ndarray:
+        """The ranges, as (fields, columns)."""
+        return np.array([astuple(own) for own in self.ranges], np.float64).T.copy()
 
     def count(self, batch: Batch, targets: Targets) -> Statistics:
         places, present = self.read(batch)
@@ -276,7 +278,7 @@ class FittedCovariance(FittedJoint):
     def describe(self, scope: Scope) -> list[Term]:
         lows, highs, means, partners, slopes = self.feature.fields
         formula = (
-            EllipsoidSum(lows, highs, means, partners, slopes, self._densities)
+            EllipsoidSum(lows, highs, means, partners.astype(int), slopes, self._densities)
             if scope is Scope.FULL
             else None
         )

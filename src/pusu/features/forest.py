@@ -154,7 +154,7 @@ class ForestFeature(TermFeature, frozen=True, tag="forest"):
         """For rows that came after the trees were grown, so that every tree may speak of every row."""
         held_out = _HeldOut(task, self.axes)
         for tree in self.trees:
-            held_out.add(held_out.log_lifts([tree], np.zeros(len(task.sample), np.int64)))
+            held_out.sums += held_out.log_lifts([tree], np.zeros(len(task.sample), np.int64))
         return held_out.evidence(n_rows, 1 / len(self.trees))
 
     def renamed(self, rename: Callable[[str], str]) -> Self:
@@ -223,12 +223,12 @@ class _HeldOut:
     def __init__(self, task: HeldOutTask, axes: Sequence[Axis]) -> None:
         self.sample, self.levels = task.sample, _levels(axes, task.sample.batch)
         self._by_group = np.argsort(self.sample.groups, kind="stable")
-        self._sums = np.zeros((len(self.sample), self.sample.n_classes), np.float32)
+        self.sums = np.zeros((len(self.sample), self.sample.n_classes), np.float32)
 
     def log_lifts(self, packed: Sequence[bytes], speakers: np.ndarray) -> np.ndarray:
         """Each row's evidence, as (rows, classes), from the tree that `speakers` (rows,) picks for it."""
         nodes, (_, labels, weights) = _Nodes.of(packed), self.sample.targets
-        cells, lifts = nodes.cells(self.levels), np.empty_like(self._sums)
+        cells, lifts = nodes.cells(self.levels), np.empty_like(self.sums)
         own_cells = cells[speakers, np.arange(len(speakers))]
         trees.held_out_lifts.for_workload(MOST_DEPTH * lifts.size)(
             cells,
@@ -243,13 +243,10 @@ class _HeldOut:
         )
         return np.log(lifts, out=lifts)
 
-    def add(self, log_lifts: np.ndarray) -> None:
-        self._sums += log_lifts
-
     def evidence(self, n_rows: int, share: float) -> HeldOutEvidence:
         """`share` is one over the number of trees that spoke of each row."""
         return HeldOutEvidence(
-            StackingFeatures.of_log_likelihoods([share * self._sums[:n_rows]])._replace(
+            StackingFeatures.of_log_likelihoods([share * self.sums[:n_rows]])._replace(
                 ridge=np.array([_RIDGE]), centre=np.array([_USUAL_WEIGHT])
             ),
             lambda weights: LogRatioParams(_SMOOTHING, weights, self.sample.weight_scale, {}),
@@ -271,7 +268,7 @@ class _Grower:
 
     def grow(self, turns: range) -> Iterator[bytes]:
         for grown, log_lifts in ordered_map(self._turn, turns):
-            self.held_out.add(log_lifts)
+            self.held_out.sums += log_lifts
             yield from grown
 
     def _turn(self, turn: int) -> tuple[list[bytes], np.ndarray]:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 lazy import pyarrow.compute
 
+from pusu.errors import PusuError
 from pusu.runtime.arrays import lengths_to_indptr
 from pusu.runtime.strings import Strings
 
@@ -51,7 +52,10 @@ def common_type(types: Iterable[pa.DataType]) -> pa.DataType:
 
 def as_text(value: object) -> str:
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        try:
+            return json.dumps(value, ensure_ascii=False, default=str)
+        except RecursionError:  # the encoder needs more of the stack than the decoder did
+            raise PusuError("A cell is nested too deeply. Flatten it, or leave its key out.") from None
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return "" if value is None else str(value)

@@ -7,10 +7,10 @@ from itertools import compress
 
 import numpy as np
 from msgspec import Struct
-lazy from scipy.sparse import csr_array
 
 from pusu.runtime.arrays import concat_ranges, lengths_to_indptr
 from pusu.runtime.strings import Strings
+from pusu.statistics.matrices import Matrix
 
 # Finite float64, with NaN for missing cells: (rows,) for one column, or (rows, columns).
 type Numbers = np.ndarray
@@ -56,7 +56,7 @@ class Texts(Struct, frozen=True):
 class CountMatrix(Struct, frozen=True):
     """(rows, columns) of amounts that are finite and not negative, or NaN where missing."""
 
-    values: np.ndarray | csr_array
+    values: Matrix
     complete: bool  # none is missing
 
     def __getitem__(self, rows: np.ndarray) -> CountMatrix:

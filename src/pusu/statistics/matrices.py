@@ -12,7 +12,9 @@ from pusu.runtime.threads import over_rows, thread_count
 
 UNWEIGHTED = np.empty(0)
 
-type Matrix = np.ndarray | csr_array
+# As aliases, they do not import SciPy when they annotate a field.
+type Sparse = csr_array
+type Matrix = np.ndarray | Sparse
 # Each run of rows keeps its own sums, so there are few runs, and each has many rows for each class.
 _MOST_RUNS, _ROWS_PER_CLASS, _CELLS_PER_SUM = 8, 32, 8
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from pusu.distributions.log_ratio import borrowed, cell_evidence
+from pusu.distributions.log_ratio import cell_evidence, kernel_smoothed
 from pusu.evidence.binning import Binning
 from pusu.evidence.held_out import INNER_FOLDS, DedupedSample
 from pusu.kernels.stacking import count_cells
@@ -46,7 +46,7 @@ class Candidates:
         strata, places = np.unique(
             sample.targets.codes * np.int64(len(weights)) + weight_codes, return_inverse=True
         )
-        self._strata = places.astype(np.int32)
+        self._strata = places
         self._stratum_classes, self._stratum_weights = strata // len(weights), weights[strata % len(weights)]
 
     def spare_binnings(self) -> list[Binning]:
@@ -107,7 +107,7 @@ class Candidates:
         blank = np.zeros(len(counts), bool)
         for own, start, end in zip(tables, starts[:-1], starts[1:], strict=True):
             if own.bandwidth:
-                counts[start:end] = borrowed(counts[start:end], own.bandwidth)
+                counts[start:end] = kernel_smoothed(counts[start:end], (own.bandwidth,))
             if own.blank is not None:
                 blank[start + own.blank] = True
 

@@ -144,7 +144,7 @@ class Tuner:
         later: list[int | None] = [*range(1, n_folds), *([None] if selects_again else [])]
         small = len(rows) * sample.n_classes * self.n_weights <= budgets.THREADED_EVIDENCE_CELLS
         models = [first, *(ordered_map if small else map)(partial(select, guide=first.stages), later)]
-        held_rows, scores = zip(*map(hold_out, range(n_folds), models, strict=True), strict=True)
+        held_rows, scores = zip(*map(hold_out, range(n_folds), models[:n_folds], strict=True), strict=True)
         model = models[-1]
         if not selects_again:  # nothing to select, or so many rows that a fifth more would hardly change it
             model.refit(model.evidence(weights, rows), weights, rows)

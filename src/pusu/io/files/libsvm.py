@@ -27,6 +27,7 @@ from pusu.io.files.text import Block, TextFile
 from pusu.io.source import ReadOptions
 from pusu.runtime.arrow import from_numpy, strings
 from pusu.runtime.blas import allow_blas
+from pusu.statistics.matrices import Sparse
 
 LABEL = "label"
 # The name of the matrix, by the index of its first column. libsvm counts from 1 and scikit-learn from 0, and
@@ -57,7 +58,7 @@ def is_libsvm(opening: str) -> bool:
 class _Parsed(NamedTuple):
     """The rows of one block."""
 
-    pairs: csr_array  # a column for each index as written, from 0
+    pairs: Sparse  # a column for each index as written, from 0
     labels: np.ndarray
     file: str
     block: Block
