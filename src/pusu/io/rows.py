@@ -36,7 +36,9 @@ class Rows:
         wanted = [*self.names.values(), *(name for name in extras.values() if isinstance(name, str))]
         batches = self.source.batches(None if self.whole or not wanted else list(dict.fromkeys(wanted)))
         start = 0
-        for batch in read_ahead(batches) if self.source.slow else batches:
+        if self.source.slow:
+            batches = read_ahead(batches, lambda batch: batch.table.nbytes)
+        for batch in batches:
             # If too few were given, the rest is only counted, for the error below.
             if all(len(cells) >= start + batch.size for cells in given.values()):
                 yield self._matched(batch, start)

@@ -10,14 +10,16 @@ from itertools import chain, islice, pairwise
 
 # Below this many steps, handing work to a thread costs more than it saves.
 _STEPS_PER_PART = 250_000
+# Enough that reading goes on for the half second in which the first batch waits for Numba to load.
+_BYTES_AHEAD, _MOST_AHEAD = 2**26, 16
+_MOST_THREADS = 16
 _NAME = "pusu-worker"
 
 
 def thread_count() -> int:
     if (asked := os.environ.get("PUSU_THREADS", "")).isdecimal():
         return max(1, int(asked))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 16)
+    return min(os.process_cpu_count() or 1, _MOST_THREADS)
 
 
 @cache
@@ -53,21 +55,25 @@ def ordered_map[Item, Result](function: Callable[[Item], Result], items: Iterabl
             future.cancel()
 
 
-def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
-    """The items, each fetched on another thread while the one before it is in use.
+def read_ahead[Item](items: Iterator[Item], n_bytes: Callable[[Item], float]) -> Iterator[Item]:
+    """The items, fetched on another thread while earlier ones are in use.
 
-    That starts once the second is asked for, since some callers want only the first.
+    That starts once the second is asked for, since some callers want only the first. The size of the first
+    says how many may wait.
     """
-    if thread_count() == 1:
+    if thread_count() == 1 or (item := next(items, None)) is None:
         yield from items
         return
-    yield from islice(items, 1)
-    with ThreadPoolExecutor(1, "pusu-reader") as reader:
-        item = next(items, None)
-        while item is not None:
-            coming = reader.submit(next, items, None)
+    depth = 1 + min(_MOST_AHEAD, int(_BYTES_AHEAD / max(n_bytes(item), 1)))
+    yield item
+    reader = ThreadPoolExecutor(1, "pusu-reader")
+    try:
+        coming = deque(reader.submit(next, items, None) for _ in range(depth))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, items, None))
             yield item
-            item = coming.result()
+    finally:
+        reader.shutdown(cancel_futures=True)
 
 
 def over_rows[Result](

@@ -23,12 +23,12 @@ MOST_UNTIED = 4
 UNHEEDED_GROUPING = 0.02
 # With fewer groups than this, every fold is held out in turn.
 FEW_GROUPS = 500
-# With no tables to select, a fold's weights take one Newton step. With fewer rows, or more classes, that step
-# falls short and flatters the estimate.
-ONE_STEP_ROWS, ONE_STEP_CLASSES = 1000, 20
+# With enough rows, tables are selected once, and a fold's weights take one Newton step. With fewer rows, or
+# more useless columns or classes, either would flatter the estimate.
+ONE_STEP_ROWS, ONE_STEP_TEXT_ROWS, ONE_STEP_ROWS_PER_REJECTED, ONE_STEP_CLASSES = 500, 1000, 80, 20
 # Accuracy measured on this many rows has a standard error under a point.
 HELD_OUT_ROWS = 3000
-# Selection is repeated for each fold, within this many steps in all. One step is a column's evidence for one
+# Otherwise selection is repeated for each fold, within this many steps in all. One step is a column's evidence for one
 # row and class; a column also has a fixed cost in Python, and each pair of classes one in the optimiser.
 SELECTION_STEPS, STEPS_PER_COLUMN, STEPS_PER_CLASS_PAIR = 20_000_000, 5000, 100
 # A plain model's estimate scores this many (rows × classes), but at least this many rows.
@@ -66,5 +66,7 @@ def outer_folds(n_rows: int, n_columns: int, n_classes: int) -> int:
     return max(1, min(FOLDS, needed, SELECTION_STEPS // steps))
 
 
-def one_step_suffices(n_groups: int, n_classes: int) -> bool:
-    return n_groups >= ONE_STEP_ROWS and n_classes <= ONE_STEP_CLASSES
+def one_step_suffices(n_groups: int, n_classes: int, n_rejected: int, has_text: bool) -> bool:
+    """`n_rejected` columns failed screening. The more did, the likelier it is that others passed by luck."""
+    fewest = max(ONE_STEP_TEXT_ROWS if has_text else ONE_STEP_ROWS, ONE_STEP_ROWS_PER_REJECTED * n_rejected)
+    return n_groups >= fewest and n_classes <= ONE_STEP_CLASSES

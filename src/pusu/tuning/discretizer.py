@@ -88,6 +88,7 @@ class _Numbers(Discretizer):
         self._values, self.codes, self._counts = np.unique(
             batch.numbers(name), return_inverse=True, return_counts=True
         )
+        self._made: dict[Cut, NumericBins] = {}
 
     def main_effect_binnings(self, wide: bool, n_classes: int) -> list[BinnedColumn]:
         if wide:
@@ -113,7 +114,12 @@ class _Numbers(Discretizer):
         return [*map(self._bins, _MAIN_EFFECT_CUTS), *tail]
 
     def _bins(self, cut: Cut) -> NumericBins:
-        known = ~np.isnan(self._values)
+        if cut not in self._made:
+            self._made[cut] = self._make_bins(cut)
+        return self._made[cut]
+
+    def _make_bins(self, cut: Cut) -> NumericBins:
+        known = slice(-1 if np.isnan(self._values[-1]) else None)  # NaN is sorted last
         values, counts = self._values[known], self._counts[known]
         edges = (
             uniform_edges(values, cut.bins) if cut.equal_width else quantile_edges(values, counts, cut.bins)

@@ -54,10 +54,38 @@ class _Column(NamedTuple):
         others = np.column_stack([equal - 1, within - equal, batch.size - within])
         return cls(codes, values, np.log(np.maximum(others, 1) / batch.size), coarse)
 
-    def agreement(self, pairs: np.ndarray) -> np.ndarray:
-        first, second = self.codes.take(pairs)
-        close = np.abs(self.values.take(first) - self.values.take(second)) <= 1
-        return np.where(first == second, _EQUAL, np.where(close, _CLOSE, _APART))
+
+class _Patterns(NamedTuple):
+    """How some pairs of rows agree."""
+
+    agreements: np.ndarray  # (columns, pairs): equal, close or apart
+    log_chances: np.ndarray  # (pairs,): of the pattern, for rows taken at random
+
+    @classmethod
+    def of(cls, columns: list[_Column], pairs: np.ndarray) -> _Patterns:
+        agreements, log_chances = np.empty((len(columns), pairs.shape[1]), np.int8), np.zeros(pairs.shape[1])
+        for column, own in zip(columns, agreements, strict=True):
+            first, second = column.codes.take(pairs)
+            close = np.abs(column.values.take(first) - column.values.take(second)) <= 1
+            own[:] = np.where(close, _CLOSE, _APART)
+            own[first == second] = _EQUAL
+            log_chances += column.log_chances.ravel().take(3 * first + own)
+        return cls(agreements, log_chances)
+
+    def take(self, pairs: np.ndarray) -> _Patterns:
+        return _Patterns(self.agreements.take(pairs, axis=1), self.log_chances.take(pairs))
+
+    def log_rates(self) -> np.ndarray:
+        """How often these pairs are equal, close and apart, as (columns, 3)."""
+        rates = np.column_stack([(self.agreements == way).mean(axis=1) for way in range(3)]) + _LEAST_RATE
+        return np.log(rates / rates.sum(axis=1, keepdims=True))
+
+    def scores(self, log_rates: np.ndarray) -> np.ndarray:
+        """Given how often two records of one thing agree in each way."""
+        scores = -self.log_chances
+        for own_rates, own in zip(log_rates, self.agreements, strict=True):
+            scores += own_rates.take(own)
+        return scores
 
 
 class Comparison:
@@ -69,13 +97,13 @@ class Comparison:
         self._neighbours = [_neighbours(self._columns, turn) for turn in range(_ORDERS)]
         self._bar = math.log(batch.size / FALSE_LINKS)
         probed = np.hstack([pairs[:, :: 1 + batch.size // _PROBED_PAIRS] for pairs in self._neighbours])
-        scores = _scores(self._columns, probed, np.log([_FIRST_GUESS] * len(self._columns)))
-        self._probed = probed[:, np.argsort(-scores, kind="stable")]  # the best first
+        self._probed = _Patterns.of(self._columns, probed)
+        scores = self._probed.scores(np.log([_FIRST_GUESS] * len(self._columns)))
+        self._best_first = np.argsort(-scores, kind="stable")
 
     def _rates_among_best(self, share: float) -> np.ndarray:
-        return _log_rates(
-            self._columns, self._probed[:, : max(FEWEST_ROWS, int(share * self._probed.shape[1]))]
-        )
+        n_pairs = max(FEWEST_ROWS, int(share * len(self._best_first)))
+        return self._probed.take(self._best_first[:n_pairs]).log_rates()
 
     def shared_columns(self) -> list[list[np.ndarray]]:
         """Sets of columns, as codes, in which nearly all of the best pairs are equal."""
@@ -86,11 +114,11 @@ class Comparison:
     def linked_rows(self) -> np.ndarray:
         """Pairs of rows, as (2, pairs), that are about the same thing."""
         columns, probed, bar, none = self._columns, self._probed, self._bar, np.zeros((2, 0), np.int64)
-        linked = _scores(columns, probed, self._rates_among_best(_BEST_SHARE)) > bar
+        linked = probed.scores(self._rates_among_best(_BEST_SHARE)) > bar
         if linked.mean() < _LEAST_LINKED_SHARE:
             return none
-        log_rates = _log_rates(columns, probed[:, linked])
-        scores = _scores(columns, probed, log_rates)
+        log_rates = probed.take(np.flatnonzero(linked)).log_rates()
+        scores = probed.scores(log_rates)
         # Copies stand apart from other pairs. Where many pairs nearly pass, columns depend on one another, so
         # chance goes further than was reckoned.
         if (scores > bar).sum() < _CLEAR_MAJORITY * ((scores > 0) & (scores <= bar)).sum():
@@ -98,7 +126,7 @@ class Comparison:
         if (scores > bar).mean() < _LEAST_LINKED_SHARE:
             return none
         pairs = np.hstack(self._neighbours)
-        return pairs[:, _scores(columns, pairs, log_rates) > bar]
+        return pairs[:, _Patterns.of(columns, pairs).scores(log_rates) > bar]
 
 
 def _neighbours(columns: list[_Column], turn: int) -> np.ndarray:
@@ -117,18 +145,3 @@ def _neighbours(columns: list[_Column], turn: int) -> np.ndarray:
         keys, room = keys * size + codes, room // size
     order = np.sort(keys * n_rows + np.arange(n_rows)) % n_rows  # several times as quick as a stable argsort
     return np.array([order[:-1], order[1:]])
-
-
-def _log_rates(columns: list[_Column], pairs: np.ndarray) -> np.ndarray:
-    """How often these pairs are equal, close and apart, as (columns, 3)."""
-    counts = np.array([np.bincount(column.agreement(pairs), minlength=3) for column in columns])
-    rates = counts / pairs.shape[1] + _LEAST_RATE
-    return np.log(rates / rates.sum(axis=1, keepdims=True))
-
-
-def _scores(columns: list[_Column], pairs: np.ndarray, log_rates: np.ndarray) -> np.ndarray:
-    scores = np.zeros(pairs.shape[1])
-    for column, own_rates in zip(columns, log_rates, strict=True):
-        ratios = own_rates - column.log_chances
-        scores += ratios.ravel().take(3 * column.codes.take(pairs[0]) + column.agreement(pairs))
-    return scores

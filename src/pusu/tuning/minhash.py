@@ -7,6 +7,7 @@ signatures agree in a whole band are compared.
 import numpy as np
 
 from pusu.kernels.counts import drop_repeats
+from pusu.kernels.minhash import least_hashes
 from pusu.runtime.arrays import lengths_to_indptr, splitmix64
 from pusu.schema.typed import Texts
 from pusu.schema.words import Tokenizer
@@ -40,11 +41,10 @@ def _signatures(texts: Texts) -> tuple[np.ndarray, np.ndarray]:
     """As (rows, hashes), and the number of words that each row's was made from."""
     words, n_words = _telling_words(texts)
     hashes = splitmix64(np.arange(words.max(initial=0) + 1)).astype(np.uint32).take(words)
-    filled = np.flatnonzero(n_words)
-    starts, least = lengths_to_indptr(n_words)[filled], np.zeros((len(_FACTORS), len(n_words)), np.uint32)
-    for own, factor in zip(least, _FACTORS.astype(np.uint32), strict=True) if len(filled) else ():
-        own[filled] = np.minimum.reduceat(hashes * factor, starts)
-    return least.T, n_words
+    least = np.full((len(n_words), len(_FACTORS)), np.iinfo(np.uint32).max, np.uint32)
+    lower = least_hashes.for_workload(len(hashes) * len(_FACTORS))
+    lower(lengths_to_indptr(n_words), hashes, _FACTORS.astype(np.uint32), least)
+    return least, n_words
 
 
 def _telling_words(texts: Texts) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ import numpy as np
 
 from pusu.distributions.posterior import probabilities
 from pusu.kernels.stacking import contest_differences, draw_contests
-from pusu.runtime.threads import ordered_map, over_rows
+from pusu.runtime.threads import over_rows
 
 # The penalty on a class's bias, which holds it at zero about as firmly as a few rows would.
 _BIAS_RIDGE = 2.0
@@ -133,10 +133,13 @@ def fits_without(problem: Problem, fit: Fit, left_out: np.ndarray) -> list[Fit]:
     point = objective.pack(fit)
     predicted = fit.predict(problem.evidence, problem.log_prior)
     step = partial(objective.newton_step, point, predicted)
-    steps = ordered_map(
-        lambda pair: step(*pair), zip(objective.gradients(predicted, kept), kept, strict=True)
+    gradients = objective.gradients(predicted, kept)
+    runs = over_rows(
+        lambda low, high: list(map(step, gradients[low:high], kept[low:high], strict=True)),
+        len(kept),
+        problem.evidence.size // _CELLS_PER_STEP,
     )
-    return [objective.unpack(point + own) for own in steps]
+    return [objective.unpack(point + own) for run in runs for own in run]
 
 
 class _Objective:

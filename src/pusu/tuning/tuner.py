@@ -126,7 +126,8 @@ class Tuner:
         n_folds = budgets.outer_folds(len(rows), n_columns, sample.n_classes)
         if self.thorough or sample.n_groups < min(budgets.FEW_GROUPS, len(sample)):
             n_folds = FOLDS
-        if not n_columns and budgets.one_step_suffices(sample.n_groups, sample.n_classes):
+        n_rejected = n_columns and n_columns - len(self.screened.passed)
+        if budgets.one_step_suffices(sample.n_groups, sample.n_classes, n_rejected, bool(self.precounted)):
             return self._approximate_cross_validation(offered, n_folds)
 
         def select(fold: int | None, guide: Sequence[Stage]) -> StackedModel:
@@ -137,6 +138,8 @@ class Tuner:
 
         def hold_out(fold: int, model: StackedModel) -> tuple[np.ndarray, np.ndarray]:
             held = rows[sample.folds[rows] == fold]
+            if not n_columns:  # the fit scored every row, and gave these no weight
+                return held, model.scores[held]
             return held, model.fit.scores(model.evidence(weights, held, by_fold=True))
 
         first = select(0, ())
@@ -154,13 +157,14 @@ class Tuner:
     def _approximate_cross_validation(
         self, offered: StackingFeatures, n_folds: int
     ) -> tuple[StackedModel, OutOfFold]:
-        """The same where there are no tables to select, so that a fold changes only the weights."""
-        rows, weights, evidence = self.rows, self.sample.targets.weights, offered.log_likelihood_ratios
+        """The same from one selection, where that flatters little: a fold then changes only the weights."""
+        rows, weights = self.rows, self.sample.targets.weights
         model = forward_select(self.candidates, offered, self.log_prior, weights, rows)
         held = self.sample.folds[rows] == np.arange(n_folds)[:, None]
-        fits = fits_without(model.problem(evidence, weights, rows), model.fit, held)
+        fits = fits_without(model.problem(model.evidence(weights, rows), weights, rows), model.fit, held)
         # One product reads the evidence once for all the folds.
-        sums = np.tensordot(np.array([fit.weights for fit in fits], np.float32), evidence, 1)
+        by_fold = np.array([fit.weights for fit in fits], np.float32)
+        sums = np.tensordot(by_fold, model.evidence(weights, rows, by_fold=True), 1)
         scores = [own[mask] + fit.bias for own, mask, fit in zip(sums, held, fits, strict=True)]
         return model, OutOfFold(np.nonzero(held)[1], LogScores(np.concatenate(scores)))
 

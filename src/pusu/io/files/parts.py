@@ -15,12 +15,7 @@ from pusu import limits
 from pusu.errors import PusuError, listing, plural
 from pusu.io.files.archive import is_archive, unpack
 from pusu.io.files.base import EmptyFileError, FileSource
-from pusu.io.files.combined import Combined
-from pusu.io.files.documents import ClassLines, Documents
 from pusu.io.files.encoding import encoding_among_others
-from pusu.io.files.formats import TABLE_ENDINGS, open_file, prose_lines
-from pusu.io.files.layout import is_position
-from pusu.io.files.libsvm import Libsvm
 from pusu.io.files.mailboxes import (
     Place,
     holds_mail,
@@ -31,10 +26,15 @@ from pusu.io.files.mailboxes import (
 )
 from pusu.io.files.partitions import Partition, Partitioned, partition_of, telling_partitions
 from pusu.io.files.paths import File, Listing, expand, files_under, is_clutter, uncompressed
-from pusu.io.files.text import TextFile
 from pusu.io.source import ReadOptions
 from pusu.wording import shell_quoted
+lazy from pusu.io.files.combined import Combined
+lazy from pusu.io.files.documents import ClassLines, Documents
+lazy from pusu.io.files.formats import TABLE_ENDINGS, open_file, prose_lines
+lazy from pusu.io.files.layout import is_position
+lazy from pusu.io.files.libsvm import Libsvm
 lazy from pusu.io.files.messages import Messages
+lazy from pusu.io.files.text import TextFile
 
 # Beside a CSV file or the like, these are usually copies of it, so they count only where there is none.
 _SPARE_ENDINGS = {".arff", ".svm", ".libsvm", ".zip"}

@@ -19,7 +19,6 @@ from pusu.wording import option
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 50
-_CACHED_BYTES = 2**16
 
 
 class Block(NamedTuple):
@@ -122,9 +121,7 @@ class TextFile:
 def count_lines(data: bytes) -> int:
     """The number of line ends of any kind. NumPy counts several times faster than bytes.count."""
     codes = np.frombuffer(data, np.uint8)
-    count = sum(
-        np.count_nonzero(codes[low : low + _CACHED_BYTES] == 10) for low in range(0, len(data), _CACHED_BYTES)
-    )
+    count = np.count_nonzero(codes == 10)
     if b"\r" in data:
         count += np.count_nonzero(codes.take(np.flatnonzero(codes == 13) + 1, mode="clip") != 10)
     return int(count)
