@@ -3,6 +3,7 @@
 python benchmarks/processes.py DATA [large|small|mail|formats|streaming|first]...
 """
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -296,6 +297,9 @@ def first(data):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
+    compileall.compile_dir(
+        Path(__file__).parent.parent / "src", quiet=1
+    )  # as installing does, and the peers have
     print("| work | script | pusu | ratio | target |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)

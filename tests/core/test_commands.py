@@ -81,6 +81,21 @@ def test_predict_writes_each_format(command, spam, tmp_path, ending, read):
     ]
 
 
+def test_an_option_is_not_taken_for_the_name_of_the_output(command, examples, tmp_path):
+    done = command("train", examples / "penguins.csv", "--target", "species", "-o", "--plain", status=2)
+    assert "--plain is an option" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.environ.get("PUSU_KERNELS") == "compiled", reason="every kernel is compiled")
+def test_learning_from_a_file_does_not_load_scipy(spam, tmp_path):
+    (tmp_path / "new.txt").write_text("free prize\n")
+    line = [sys.executable, "-X", "importtime", *PUSU[1:], "learn", spam, tmp_path / "new.txt"]
+    done = subprocess.run([*line, "--label", "spam"], capture_output=True, text=True)
+    assert "Learned 1 row" in done.stdout
+    assert "scipy" not in {line.split()[-1] for line in done.stderr.splitlines()}
+
+
 @pytest.mark.skipif(os.environ.get("PUSU_KERNELS") == "compiled", reason="every kernel is compiled")
 def test_one_message_loads_neither_numba_nor_pandas(spam):
     done = subprocess.run(

@@ -43,7 +43,7 @@ def test_the_metrics_agree_with_scikit_learn(classes, bins, monkeypatch):
     )
     assert [(own.precision, own.recall, own.f1, own.rows) for own in result.per_class] == [
         pytest.approx(row)
-        for row in zip(*metrics.precision_recall_fscore_support(labels, answers), strict=True)
+        for row in zip(*metrics.precision_recall_fscore_support(labels, answers, average=None), strict=True)
     ]
     assert result.roc_auc == pytest.approx(
         metrics.roc_auc_score(labels, shares[:, 1] if classes == 2 else shares, multi_class="ovr"), abs=1e-4

@@ -1,4 +1,4 @@
-import httpx
+import httpx2
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -17,7 +17,7 @@ def model():
 def client(model, serve, tmp_path_factory):
     model.save(path := tmp_path_factory.mktemp("served") / "m.pusu")
     address = serve(path, "--max-bytes", "5000", "--allow-host", "models.test")
-    with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+    with httpx2.Client(base_url=address, trust_env=False, timeout=60) as client:
         yield client
 
 
@@ -111,7 +111,7 @@ def test_a_port_in_use_is_a_users_mistake(client, model, command, tmp_path):
 def test_it_follows_the_model_file_and_outlives_a_broken_one(serve, command, tmp_path):
     path = tmp_path / "m.pusu"
     pusu.train({"text": ["win cash", "see you"], "label": ["spam", "ham"]}, "label").save(path)
-    with httpx.Client(base_url=serve(path), trust_env=False, timeout=60) as client:
+    with httpx2.Client(base_url=serve(path), trust_env=False, timeout=60) as client:
 
         def verdict(row):
             return client.post("/predict", json={"rows": [row]}).json()["predictions"][0]["label"]

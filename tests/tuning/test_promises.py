@@ -331,3 +331,17 @@ def test_empty_texts_are_no_copies_of_one_another():
     outcome = model.evaluate(texts[2000:], labels[2000:])
     assert model.estimate.log_loss == pytest.approx(outcome.log_loss, abs=0.03)
     assert model.estimate.accuracy == pytest.approx(outcome.accuracy, abs=0.06)
+
+
+@pytest.mark.parametrize("rows", [500, 2400])
+def test_weak_columns_among_noise_do_not_flatter_the_estimate(rows):
+    """The larger table's columns are selected only once. Doing so for the smaller would fail."""
+    gaps = []
+    for seed in range(16):
+        random = np.random.default_rng(seed)
+        labels = random.integers(0, 2, rows + 4000)
+        means = random.normal(0, 2.7 / rows**0.5, (2, 32)) * (np.arange(32) % 2)
+        cells = random.normal(size=(len(labels), 32)) + means[labels]
+        model = pusu.train(cells[:rows], labels[:rows], simple=True)
+        gaps.append(model.evaluate(cells[rows:], labels[rows:]).log_loss - model.estimate.log_loss)
+    assert np.mean(gaps) < 0.007

@@ -28,8 +28,8 @@ FEW_GROUPS = 500
 ONE_STEP_ROWS, ONE_STEP_TEXT_ROWS, ONE_STEP_ROWS_PER_REJECTED, ONE_STEP_CLASSES = 500, 1000, 80, 20
 # Accuracy measured on this many rows has a standard error under a point.
 HELD_OUT_ROWS = 3000
-# Otherwise selection is repeated for each fold, within this many steps in all. One step is a column's evidence for one
-# row and class; a column also has a fixed cost in Python, and each pair of classes one in the optimiser.
+# Folds are held out within this many steps of selection in all. One step is a column's evidence for one row
+# and class; a column also has a fixed cost in Python, and each pair of classes one in the optimiser.
 SELECTION_STEPS, STEPS_PER_COLUMN, STEPS_PER_CLASS_PAIR = 20_000_000, 5000, 100
 # A plain model's estimate scores this many (rows × classes), but at least this many rows.
 PLAIN_ESTIMATE_CELLS, FEWEST_PLAIN_ESTIMATE_ROWS = 4_000_000, 1000

@@ -3,7 +3,8 @@
 1. Leave-one-out or k-fold evidence from each feature (`Feature.held_out`), and from each candidate table.
 2. Forward selection of tables by a score test under false-discovery control (`selection`, `screening`).
 3. Stacking: non-negative, L2-penalised logistic regression on that evidence (`newton`).
-4. Nested cross-validation of steps 2 and 3, which gives scores that they did not flatter.
+4. Nested cross-validation of steps 2 and 3, which gives scores that they did not flatter. With many rows
+   it is approximate.
 5. Temperature scaling on those scores (`calibration`). The estimate and the threshold come from them too.
 """
 

@@ -4,20 +4,20 @@ import re
 from collections.abc import Callable
 from statistics import mode
 
-from pusu.io.files.arff import Arff, is_arff
 from pusu.io.files.base import EmptyFileError, FileSource
-from pusu.io.files.delimited import Delimited
-from pusu.io.files.dialect import SEPARATORS, Sample, take_sample
-from pusu.io.files.encoding import encoding_among_others
-from pusu.io.files.layout import named_row
-from pusu.io.files.libsvm import Libsvm, is_libsvm
-from pusu.io.files.lines import FastText, PlainLines, is_fasttext
 from pusu.io.files.paths import File
-from pusu.io.files.records import JsonArray, JsonLines
-from pusu.io.files.text import TextFile
 from pusu.io.source import ReadOptions
+lazy from pusu.io.files.arff import Arff, is_arff
+lazy from pusu.io.files.delimited import Delimited
+lazy from pusu.io.files.dialect import SEPARATORS, Sample, take_sample
+lazy from pusu.io.files.encoding import encoding_among_others
 lazy from pusu.io.files.excel import Workbook
+lazy from pusu.io.files.layout import named_row
+lazy from pusu.io.files.libsvm import Libsvm, is_libsvm
+lazy from pusu.io.files.lines import FastText, PlainLines, is_fasttext
 lazy from pusu.io.files.parquet import Parquet
+lazy from pusu.io.files.records import JsonArray, JsonLines
+lazy from pusu.io.files.text import TextFile
 
 _CSV = {".csv", ".tsv", ".tab"}
 _JSON = {".json", ".jsonl", ".ndjson"}
