@@ -239,3 +239,11 @@ def test_a_typed_row_is_the_row_in_the_file(command, tmp_path, mode):
         cells = [f"--set={name}={str(cell).upper()}" for name, cell in row.drop("species").dropna().items()]
         command("unlearn", "model", *cells, "--label", row["species"])
     assert pusu.load(tmp_path / "model").evaluate(penguins).learned == 340
+
+
+def test_new_rows_that_were_picked_for_a_common_pattern_flatter_nothing():
+    amounts = [*[0.0] * 20, *np.linspace(1, 2, 980)]
+    model = pusu.train({"amount": amounts}, ["yes"] * 500 + ["no"] * 500, plain=True)
+    picked = model.evaluate({"amount": [*[0.0] * 15, *np.linspace(3, 4, 35)]}, ["yes"] * 50)
+    assert (picked.learned, picked.flattered) == (15, False)
+    assert model.evaluate({"amount": amounts[:50]}, ["yes"] * 50).flattered

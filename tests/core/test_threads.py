@@ -1,6 +1,7 @@
 """Reading ahead keeps the order, stays within its budget, and stops when it is abandoned."""
 
 import threading
+import time
 
 import pytest
 
@@ -28,10 +29,12 @@ def test_the_first_item_alone_costs_no_more():
     assert fetched == [1]
 
 
-@pytest.mark.parametrize(("size", "most"), [(2**30, 1), (2**24, 5), (1, 17)])
-def test_few_large_items_wait(size, most):
-    for item in read_ahead(counted(fetched := []), lambda _: size):
-        assert len(fetched) <= item + most
+@pytest.mark.parametrize(("size", "most"), [(2**30, 1), (2**24, 4), (1, 16)])
+def test_few_large_items_wait_even_after_small_ones(size, most):
+    for item in read_ahead(counted(fetched := []), lambda item: size if item > 3 else 1):
+        time.sleep(0.001)
+        assert len(fetched) <= max(item, 3) + most
+    assert item == 100
 
 
 def test_an_error_comes_after_the_items_before_it():

@@ -33,6 +33,7 @@ def trained_on(tmp_path, header, rows, **options):
         (["İyi", "iyi", "kötü"], ["iyi", "kötü"]),
         (["spam", "sp\u200bam", "ham\ufeff"], ["ham", "spam"]),
         (["007", "7", "8"], ["007", "7", "8"]),
+        (["Sam’s", "Sam's", "“Jo’s”"], ["Sam's", "“Jo’s”"]),
     ],
 )
 def test_which_labels_are_one_class(tmp_path, labels, classes):

@@ -86,7 +86,13 @@ def test_untidy_files_give_the_same_rows(load, content, note, expected):
     assert note in " ".join(source.notes)
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
+def after_a_skippable_frame(data):
+    return b"\x50\x2a\x4d\x18\x04\0\0\0size" + zstd.compress(data)
+
+
+@pytest.mark.parametrize(
+    "compress", [gzip.compress, bz2.compress, lzma.compress, zstd.compress, after_a_skippable_frame]
+)
 def test_compressed(load, compress):
     packed = compress((HEADER + BODY).encode())
     assert rows(load(packed)) == ROWS

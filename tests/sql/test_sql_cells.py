@@ -29,6 +29,7 @@ def model_of(values, kind="categorical", name="x"):
             ["ÉCOLE", "МОСКВА", "οδος", "STRASSE", "straße", "上海"],
         ),
         (["AA", "Aa", "aa"], ["aA", " Aa ", "aa", "TRUE"]),
+        (["Sam's", "Jo’s", '"Al"'], ["SAM’S", "jo's", "Jo‘s", "“al”", "Sams"]),
         (["NA", "FR", "DE"], ["na", "fr", "US"]),
         (
             ["1", "2.5", "1000", "01", "0"],

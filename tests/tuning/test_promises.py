@@ -345,3 +345,31 @@ def test_weak_columns_among_noise_do_not_flatter_the_estimate(rows):
         model = pusu.train(cells[:rows], labels[:rows], simple=True)
         gaps.append(model.evaluate(cells[rows:], labels[rows:]).log_loss - model.estimate.log_loss)
     assert np.mean(gaps) < 0.007
+
+
+@pytest.mark.parametrize(("rows", "values"), [(600, 60), (2000, 200)])
+def test_categories_of_many_values_promise_nothing_on_noise(rows, values):
+    random = np.random.default_rng(0)
+    table = {f"c{at}": [f"v{own}" for own in random.integers(0, values, rows)] for at in range(6)}
+    model = pusu.train(table, random.integers(0, 2, rows))
+    assert model.estimate.accuracy < model.estimate.baseline_accuracy + 0.03
+    assert not model.inspect()["joint"]
+
+
+def test_many_columns_that_say_the_same_do_not_flatter_the_estimate():
+    gaps = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        labels = random.integers(0, 2, 4520)
+        cells = random.normal(size=(4520, 100)) + random.normal(size=(4520, 1)) + 0.7 * labels[:, None]
+        model = pusu.train(cells[:520], labels[:520], simple=True)
+        gaps.append(model.estimate.accuracy - model.evaluate(cells[520:], labels[520:]).accuracy)
+    assert np.mean(gaps) < 0.02
+
+
+def test_many_reposts_of_one_class_leave_the_classes_their_shares():
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in random.integers(0, 3000, 20)) for _ in range(1210)]
+    reposts = [f"{text} n{copy}" for text in texts[1200:] for copy in range(40)]
+    model = pusu.train(texts[:1200] + reposts, ["spam"] * 400 + ["ham"] * 1200)
+    assert model.estimate.top_tenth.share == pytest.approx(0.25)

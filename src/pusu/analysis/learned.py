@@ -1,6 +1,7 @@
 """Labelled rows set against a model's record: how many it has learned, and the first that it has not."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -27,17 +28,20 @@ class Overlap:
     rows: int = 0
     weight: float = 0.0
     checksum: int = 0  # the sum of their prints
+    unique: int = 0  # those that equal a row that was learned only once
 
     @classmethod
     def of(cls, scorer: Scorer, batch: Batch, targets: Targets) -> Overlap:
         if not ((record := scorer.counts.record) and targets.classes):
             return cls()
         prints = row_prints(scorer.plan.features, batch, targets)
-        found = record.entries.find(prints)[1] & (targets.codes >= 0)
-        return cls(int(found.sum()), float(targets.weights @ found), int(prints[found].sum()))
+        places, found = record.entries.find(prints)
+        found &= targets.codes >= 0
+        unique = np.count_nonzero(record.entries.copies[places[found]] == 1)
+        return cls(int(found.sum()), float(targets.weights @ found), int(prints[found].sum()), int(unique))
 
     def __add__(self, other: Overlap) -> Overlap:
-        return Overlap(self.rows + other.rows, self.weight + other.weight, self.checksum + other.checksum)
+        return Overlap(*map(add, astuple(self), astuple(other), strict=True))
 
 
 class Familiarity(NamedTuple):
@@ -61,6 +65,8 @@ def familiarity(record: Record | None, overlap: Overlap, rows: int) -> Familiari
     # A chance match adds two rows to the learned that have a copy, which doubles that variance.
     error = (chance * (1 - chance) * (1 / rows + 2 / times.sum())) ** 0.5
     many = overlap.rows / rows - chance >= max(_MANY, _STANDARD_ERRORS * error)
+    # Rows that were picked, as for a call list, may coincide more often, but with rows that have copies.
+    many &= overlap.unique / rows >= _MANY * (1 - chance)
     same = (rows, overlap.rows, overlap.checksum) == (copies.sum(), rows, prints @ copies)
     flattered = many or (same and np.isclose(overlap.weight, weights.sum()))
     return Familiarity(overlap.rows, round(chance * rows), bool(flattered))

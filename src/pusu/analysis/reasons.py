@@ -79,13 +79,18 @@ def _with_records(
     classes = verdicts[rows]
     records = zip(places[ranks, rows].tolist(), classes.tolist(), counts.tolist(), strict=True)
     told = [
-        f"{names[place]} ({scorer.labels[label]} in {own[label]:,.10g} of {sum(own):,.10g} rows)"
+        f"{names[place]} ({scorer.labels[label]} in {_shown(own[label])} of {_shown(sum(own))} rows)"
         if any(own)
         else names[place]
         for place, label, own in records
     ]
     places[ranks, rows] = len(names) + np.arange(len(told))
     return Reasons(names + told, places)
+
+
+def _shown(rows: float) -> str:
+    """A weighted row counts as its weight."""
+    return f"{round(rows, 2):,.10g}"
 
 
 def _strongest(features: list[Lines], n_rows: int, count: int) -> np.ndarray:

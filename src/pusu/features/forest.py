@@ -41,7 +41,6 @@ from pusu.statistics.vocabulary import Vocabulary
 _SPLIT = np.dtype([("node", "<u2"), ("column", "u1"), ("low", "u1"), ("high", "u1")])
 _MOST_COLUMNS, _MOST_CLASSES = 250, 100
 _MOST_BINS, _MOST_VALUES = 250, 128
-_ORDERING_ROWS = 5.0  # of the prior, added to each value's when values are put in order
 _PARTS = 3  # each tree holds out one
 # Small tables need many trees, and can afford them. The number is this many rows over the sample's, within
 # limits.
@@ -197,24 +196,11 @@ def _axis(sample: DedupedSample, name: str) -> Axis | None:
     if sample.schema.by_name[name].reads == "numbers":
         [binning] = quantile_bins(name, sample.batch.numbers(name), [_MOST_BINS])
     else:
-        binning = CategoryLevels(name, _ordered_values(sample, name))
+        # An order by class shares would suit tests of ranges, but would carry the held-out rows' labels.
+        binning = CategoryLevels(name, common_values(sample.batch.categories(name), _MOST_VALUES))
     sizes = np.bincount(binning.transform(sample.batch), minlength=len(binning) + 1)
     blanks, others = (sizes[-2:] >= BLANK_ROWS).tolist()
     return Axis(binning, blanks, others) if np.count_nonzero(sizes[:-2]) + blanks + others > 1 else None
-
-
-def _ordered_values(sample: DedupedSample, name: str) -> tuple[str, ...]:
-    """The common values, along the principal component of their class shares, so that a range is a set."""
-    keys, n_classes = common_values(sample.batch.categories(name), _MOST_VALUES), sample.n_classes
-    if len(keys) <= 2:
-        return keys
-    flat = CategoryLevels(name, keys).transform(sample.batch) * n_classes + sample.targets.codes
-    counts = np.bincount(flat, minlength=(len(keys) + 2) * n_classes).reshape(-1, n_classes)
-    prior, counts = counts.sum(axis=0) / counts.sum(), counts[: len(keys)]
-    leanings = trees.shrunk(counts, counts.sum(axis=1, keepdims=True), prior, _ORDERING_ROWS) - prior
-    direction = np.linalg.svd(leanings, full_matrices=False)[2][0].round(6)
-    along = leanings @ direction * np.sign(direction[np.abs(direction).argmax()])
-    return tuple(keys[at] for at in np.argsort(along.round(9), kind="stable"))
 
 
 class _HeldOut:

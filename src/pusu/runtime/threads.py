@@ -56,22 +56,34 @@ def ordered_map[Item, Result](function: Callable[[Item], Result], items: Iterabl
 
 
 def read_ahead[Item](items: Iterator[Item], n_bytes: Callable[[Item], float]) -> Iterator[Item]:
-    """The items, fetched on another thread while earlier ones are in use.
+    """The items, fetched on another thread while earlier ones are in use, within a budget of bytes.
 
-    That starts once the second is asked for, since some callers want only the first. The size of the first
-    says how many may wait.
+    That starts once the second is asked for, since some callers want only the first.
     """
-    if thread_count() == 1 or (item := next(items, None)) is None:
+    if thread_count() == 1:
         yield from items
         return
-    depth = 1 + min(_MOST_AHEAD, int(_BYTES_AHEAD / max(n_bytes(item), 1)))
-    yield item
+    yield from islice(items, 1)
+    fetched = taken = 0.0  # bytes; each is written by one thread
+
+    def fetch() -> tuple[Item, float] | None:
+        """None if enough is waiting. It never blocks, or an abandoned reader would keep the process alive."""
+        nonlocal fetched
+        if fetched - taken >= _BYTES_AHEAD:
+            return None
+        size = n_bytes(item := next(items))
+        fetched += size
+        return item, size
+
     reader = ThreadPoolExecutor(1, "pusu-reader")
     try:
-        coming = deque(reader.submit(next, items, None) for _ in range(depth))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(reader.submit(next, items, None))
-            yield item
+        coming = deque(reader.submit(fetch) for _ in range(_MOST_AHEAD))
+        while not isinstance(coming[0].exception(), StopIteration):
+            found = coming.popleft().result()
+            taken += found[1] if found else 0
+            coming.append(reader.submit(fetch))
+            if found:
+                yield found[0]
     finally:
         reader.shutdown(cancel_futures=True)
 

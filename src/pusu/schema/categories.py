@@ -28,6 +28,9 @@ _CODE_SHARE, _LONGEST_CODE = 0.8, 5
 # Case is a slip if one way of writing has this share of a value's rows: of two ways, or of more.
 _SLIP_OF_TWO, _SLIP_OF_MORE = 0.9, 0.99
 _WIDEST_CODE = 40
+# Phones and word processors curl the quotes that are typed.
+STRAIGHT_QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"'}
+_STRAIGHTEN = str.maketrans(STRAIGHT_QUOTES)
 _SIGNED_OR_POINTED = re.compile(r"[-+.][0-9.]*[0-9]")
 
 
@@ -40,7 +43,8 @@ class CategoryNormalizer(Struct, frozen=True, forbid_unknown_fields=True, omit_d
     # Digits are stripped of leading zeros, and padded with them to this width; +1 is 1, and .5 is 0.5.
     # None takes all of those as written.
     digits: Annotated[int, Meta(ge=0, le=_WIDEST_CODE)] | None = 0
-    invisibles: bool = False  # characters with no width count, and so does the dot that İ leaves when folded
+    # Characters with no width count, and so do the curl of a quote and the dot that İ leaves when folded.
+    invisibles: bool = False
     aliases: dict[str, str] = field(default_factory=dict)  # from a folded cell to the key that it stands for
     shown: dict[str, str] = field(default_factory=dict)  # the usual way to write each key; only for show
 
@@ -61,6 +65,8 @@ class CategoryNormalizer(Struct, frozen=True, forbid_unknown_fields=True, omit_d
         if self.versions and has_trailing_zero(cell):
             return tidy(str(cell))
         text = " ".join(canonical_str(cell).split())
+        if not (self.invisibles or text.isascii()):
+            text = text.translate(_STRAIGHTEN)
         folded = text.casefold() if self.invisibles else caseless(text)
         if folded in MISSING and not (self.codes and folded == "na"):
             return ""

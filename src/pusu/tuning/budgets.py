@@ -24,8 +24,9 @@ UNHEEDED_GROUPING = 0.02
 # With fewer groups than this, every fold is held out in turn.
 FEW_GROUPS = 500
 # With enough rows, tables are selected once, and a fold's weights take one Newton step. With fewer rows, or
-# more useless columns or classes, either would flatter the estimate.
-ONE_STEP_ROWS, ONE_STEP_TEXT_ROWS, ONE_STEP_ROWS_PER_REJECTED, ONE_STEP_CLASSES = 500, 1000, 80, 20
+# more columns or classes, either would flatter the estimate.
+ONE_STEP_ROWS, ONE_STEP_TEXT_ROWS, ONE_STEP_CLASSES = 500, 1000, 20
+ONE_STEP_ROWS_PER_COLUMN, ONE_STEP_ROWS_PER_REJECTED = 45, 80
 # Accuracy measured on this many rows has a standard error under a point.
 HELD_OUT_ROWS = 3000
 # Folds are held out within this many steps of selection in all. One step is a column's evidence for one row
@@ -66,7 +67,11 @@ def outer_folds(n_rows: int, n_columns: int, n_classes: int) -> int:
     return max(1, min(FOLDS, needed, SELECTION_STEPS // steps))
 
 
-def one_step_suffices(n_groups: int, n_classes: int, n_rejected: int, has_text: bool) -> bool:
+def one_step_suffices(n_groups: int, n_classes: int, n_columns: int, n_rejected: int, has_text: bool) -> bool:
     """`n_rejected` columns failed screening. The more did, the likelier it is that others passed by luck."""
-    fewest = max(ONE_STEP_TEXT_ROWS if has_text else ONE_STEP_ROWS, ONE_STEP_ROWS_PER_REJECTED * n_rejected)
+    fewest = max(
+        ONE_STEP_TEXT_ROWS if has_text else ONE_STEP_ROWS,
+        ONE_STEP_ROWS_PER_COLUMN * n_columns,
+        ONE_STEP_ROWS_PER_REJECTED * n_rejected,
+    )
     return n_groups >= fewest and n_classes <= ONE_STEP_CLASSES

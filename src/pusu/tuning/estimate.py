@@ -51,6 +51,11 @@ class Predicted(NamedTuple):
             weights = weights * sample.discounts[out_of_fold.rows]
         return cls(out_of_fold.probabilities(LogScores.log(scorer.prior.shares)), labels, weights)
 
+    def with_class_weights(self, wanted: np.ndarray) -> Predicted:
+        """With each class's rows scaled to its `wanted` weight."""
+        totals = np.bincount(self.labels, self.weights, len(wanted))
+        return self._replace(weights=self.weights * wanted[self.labels] / totals[self.labels])
+
     def performance(self, scorer: Scorer, column: str | None = None) -> Performance:
         predicted, labels, weights = self
         commonest = scorer.counts.weights.argmax()

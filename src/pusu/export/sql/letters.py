@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from pusu.cells.values import INVISIBLES, MISSING, caseless
-from pusu.schema.categories import CategoryNormalizer
+from pusu.schema.categories import STRAIGHT_QUOTES, CategoryNormalizer
 
 
 class Letters(NamedTuple):
@@ -41,6 +41,7 @@ def letters_for(keys: Iterable[str], normalizer: CategoryNormalizer, normalised:
         ):
             doubtful.add(letter)
     if not normalizer.invisibles:
+        swaps |= {curled: straight for curled, straight in STRAIGHT_QUOTES.items() if straight in alphabet}
         doubtful.update(INVISIBLES + "\u0307" * ("i" in alphabet))
     if not normalised:
         # An accent may be written apart from its letter, and two accents in either order.
