@@ -373,3 +373,12 @@ def test_many_reposts_of_one_class_leave_the_classes_their_shares():
     reposts = [f"{text} n{copy}" for text in texts[1200:] for copy in range(40)]
     model = pusu.train(texts[:1200] + reposts, ["spam"] * 400 + ["ham"] * 1200)
     assert model.estimate.top_tenth.share == pytest.approx(0.25)
+
+
+def test_the_luckiest_of_many_noise_columns_are_not_taken_to_act_together():
+    admitted = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        model = pusu.train(random.normal(size=(200, 120)), random.integers(0, 2, 200))
+        admitted.append(bool(model.inspect()["joint"]))
+    assert sum(admitted) <= 1

@@ -57,7 +57,7 @@ class JointTuner:
         self.alone = self._stack([])
 
     def propose(self, columns: Sequence[str]) -> Tuned:
-        """With whatever is admitted. `columns` are those that it may read, the most telling first."""
+        """With whatever is admitted. `columns` are those that it may read, in order of preference."""
         if self.alone.losses.sum() < _LEAST_LOSS:
             return self.tuned
         useful = self.alone

@@ -19,8 +19,8 @@ _NEGLIGIBLE = 1e-12
 
 
 class Screened(NamedTuple):
-    ranked: list[str]  # all columns, the most promising first
-    passed: list[str]  # likewise
+    passed: list[str]  # the most promising first
+    failed: list[str]  # in the table's order: a ranking would pick out those that chance favoured
 
 
 class ScoreTest(NamedTuple):
@@ -40,7 +40,8 @@ def screen_main_effects(
     ranked = np.argsort(-gains, kind="stable")
     p_values = np.append(p_values, np.ones(len(every) - len(binnings)))
     passed = ranked[benjamini_hochberg(p_values, _FALSE_DISCOVERY_RATE)[ranked]]
-    return Screened(*(list(dict.fromkeys(binnings[at].column for at in some)) for some in (ranked, passed)))
+    names = dict.fromkeys(binnings[at].column for at in passed)
+    return Screened(list(names), [name for name in candidates.main_effects if name not in names])
 
 
 def score_test(statistics: np.ndarray) -> ScoreTest:

@@ -127,7 +127,7 @@ class Tuner:
         n_folds = budgets.outer_folds(len(rows), n_columns, sample.n_classes)
         if self.thorough or sample.n_groups < min(budgets.FEW_GROUPS, len(sample)):
             n_folds = FOLDS
-        n_rejected = n_columns - len(self.screened.passed) if n_columns else 0
+        n_rejected = len(self.screened.failed) if n_columns else 0
         if budgets.one_step_suffices(
             sample.n_groups, sample.n_classes, n_columns, n_rejected, bool(self.precounted)
         ):
