@@ -247,3 +247,9 @@ def test_new_rows_that_were_picked_for_a_common_pattern_flatter_nothing():
     picked = model.evaluate({"amount": [*[0.0] * 15, *np.linspace(3, 4, 35)]}, ["yes"] * 50)
     assert (picked.learned, picked.flattered) == (15, False)
     assert model.evaluate({"amount": amounts[:50]}, ["yes"] * 50).flattered
+
+
+def test_rows_that_were_learned_twice_are_flattered():
+    amounts, labels = np.linspace(1, 2, 1000), ["yes", "no"] * 500
+    model = pusu.train({"amount": amounts}, labels, plain=True).learn({"amount": amounts[:100]}, labels[:100])
+    assert model.evaluate({"amount": amounts[:100]}, labels[:100]).flattered

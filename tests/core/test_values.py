@@ -13,6 +13,7 @@ import pytest
 
 import pusu
 from pusu.errors import UnseenValues
+from pusu.schema.categories import CategoryNormalizer
 
 
 def trained_on(tmp_path, header, rows, **options):
@@ -206,3 +207,9 @@ def test_a_feature_set_that_lacks_keys_is_told_how_to_fill_them():
     model = pusu.train([({"good": True, "bad": False}, "pos"), ({"good": False, "bad": True}, "neg")])
     with pytest.raises(pusu.PusuError, match="'bad': None if unknown, or False"):
         model.predict([{"good": True}])
+
+
+def test_counts_that_were_made_under_other_rules_for_quotes_are_not_added():
+    straightened = CategoryNormalizer(shown={"sam's": "Sam’s"})
+    assert not straightened.agrees_with(CategoryNormalizer(invisibles=True, shown={"sam’s": "Sam’s"}))
+    assert CategoryNormalizer(shown={"sam": "Sam"}).agrees_with(CategoryNormalizer(invisibles=True))

@@ -377,8 +377,16 @@ def test_many_reposts_of_one_class_leave_the_classes_their_shares():
 
 def test_the_luckiest_of_many_noise_columns_are_not_taken_to_act_together():
     admitted = []
-    for seed in range(8):
+    for seed in range(12):
         random = np.random.default_rng(seed)
-        model = pusu.train(random.normal(size=(200, 120)), random.integers(0, 2, 200))
+        model = pusu.train(random.normal(size=(200, 300)), random.integers(0, 2, 200))
         admitted.append(bool(model.inspect()["joint"]))
     assert sum(admitted) <= 1
+
+
+def test_correlated_numbers_are_found_at_the_end_of_a_wide_table():
+    random = np.random.default_rng(0)
+    labels, cells = random.integers(0, 2, 3000), random.normal(size=(3000, 80))
+    cells[:, -2:] = 0.1 * cells[:, -2:] + random.normal(size=(3000, 1)) + np.outer(labels, [0.1, -0.1])
+    model = pusu.train(cells[:1000], labels[:1000])
+    assert model.evaluate(cells[1000:], labels[1000:]).accuracy > 0.6

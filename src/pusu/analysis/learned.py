@@ -65,8 +65,9 @@ def familiarity(record: Record | None, overlap: Overlap, rows: int) -> Familiari
     # A chance match adds two rows to the learned that have a copy, which doubles that variance.
     error = (chance * (1 - chance) * (1 / rows + 2 / times.sum())) ** 0.5
     many = overlap.rows / rows - chance >= max(_MANY, _STANDARD_ERRORS * error)
-    # Rows that were picked, as for a call list, may coincide more often, but with rows that have copies.
-    many &= overlap.unique / rows >= _MANY * (1 - chance)
+    # New rows that were picked, as for a call list, may coincide more often, but with rows that have copies.
+    most = overlap.rows / rows - chance >= (1 - chance) / 2
+    many &= most or overlap.unique / rows >= _MANY * (1 - chance)
     same = (rows, overlap.rows, overlap.checksum) == (copies.sum(), rows, prints @ copies)
     flattered = many or (same and np.isclose(overlap.weight, weights.sum()))
     return Familiarity(overlap.rows, round(chance * rows), bool(flattered))

@@ -54,8 +54,13 @@ class Factors(NamedTuple):
 class Shortfall(NamedTuple):
     """What the evidence so far leaves to be explained."""
 
-    columns: Sequence[str]  # of numbers and categories, the most telling first
+    telling: Sequence[str]  # the numbers and categories that passed screening, the most telling first
+    others: Sequence[str]  # the rest, in an order that owes nothing to the labels
     predicted: np.ndarray  # its held-out probabilities for the sample's first rows, as (rows, classes)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.telling, *self.others]
 
 
 class Proposal(NamedTuple):

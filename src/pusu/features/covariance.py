@@ -29,6 +29,7 @@ from pusu.statistics.base import Statistics, Tensors
 from pusu.statistics.sparse_counts import SparseCounts, TermSet
 
 _MOST_COLUMNS, _MOST_CLASSES = 32, 100
+_MOST_COMPARED, _COMPARED_ROWS = 1000, 2000
 _FEWEST_VALUES, _MOST_MISSING, _CLIPPED = 3, 0.2, 0.002
 # Numbers are counted as whole steps across their range, so that their sums add and subtract exactly.
 _STEPS = 4096
@@ -78,9 +79,14 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
     @classmethod
     def propose(cls, task: HeldOutTask, shortfall: Shortfall) -> Iterator[Proposal]:
         sample = task.sample
-        numeric = (name for name in shortfall.columns if sample.schema.by_name[name].reads == "numbers")
+        telling, others = (
+            [name for name in names if sample.schema.by_name[name].reads == "numbers"]
+            for names in (shortfall.telling, shortfall.others)
+        )
+        if len(telling) < _MOST_COLUMNS < len(telling) + len(others):
+            others = _most_correlated_first(sample.batch, others, telling)
         limits: dict[str, np.ndarray] = {}
-        for name in numeric:
+        for name in (*telling, *others):
             if len(limits) < _MOST_COLUMNS and (own := _limits(sample.batch.numbers(name))) is not None:
                 limits[name] = own
         if len(limits) < 2 or sample.n_classes > _MOST_CLASSES:
@@ -141,6 +147,19 @@ class CovarianceFeature(Feature, frozen=True, tag="covariance"):
         if not isinstance(params, LogRatioParams) or len(params.weights) != len(_SHRINKAGES):
             raise ValueError("its weights do not fit its covariance")
         return FittedCovariance(self, statistics, params, context) if any(params.weights) else None
+
+
+def _most_correlated_first(batch: Batch, names: list[str], beside: list[str]) -> list[str]:
+    """A column that says nothing alone can help only by its correlation with these, or those `beside`."""
+    compared, known = names[:_MOST_COMPARED], []
+    for name in (*compared, *beside):
+        numbers = batch.numbers(name)[:_COMPARED_ROWS]
+        centred = np.nan_to_num(numbers - np.nansum(numbers) / max(1, np.isfinite(numbers).sum()))
+        known.append(centred / (np.linalg.norm(centred) or 1))
+    standardised = np.array(known)
+    correlations = np.abs(standardised[: len(compared)] @ standardised.T)
+    np.fill_diagonal(correlations, 0)
+    return [compared[at] for at in np.argsort(-correlations.max(axis=1).round(6), kind="stable")]
 
 
 def _limits(numbers: np.ndarray) -> np.ndarray | None:

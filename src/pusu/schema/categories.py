@@ -52,8 +52,9 @@ class CategoryNormalizer(Struct, frozen=True, forbid_unknown_fields=True, omit_d
         """Whether counts made under the two can be added."""
         rules = [(own.cased, own.codes, own.versions, own.digits or 0) for own in (self, other)]
         clash = self.aliases.keys() & other.aliases.values() or other.aliases.keys() & self.aliases.values()
-        usual = () if self.digits == other.digits else (*self.shown.values(), *other.shown.values())
-        respelt = any(self.key(text) != other.key(text) for text in usual if text[-1:].isdigit())
+        alike = (self.digits, self.invisibles) == (other.digits, other.invisibles)
+        usual = () if alike else (*self.shown.values(), *other.shown.values())
+        respelt = any(self.key(text) != other.key(text) for text in usual)
         return rules[0] == rules[1] and not clash and not respelt
 
     def key(self, cell: object) -> str:
@@ -85,7 +86,7 @@ def infer_normalizer(values: Iterable[tuple[object, int]]) -> CategoryNormalizer
     decimals: defaultdict[str, set[str]] = defaultdict(set)  # the ways that each fraction was written
     for cell, count in values:
         cell = visible(cell) if isinstance(cell, str) else cell
-        text = canonical_str(cell)
+        text = canonical_str(cell).translate(_STRAIGHTEN)
         variants[caseless(text)][text] += count
         # 1.0 is shown as 1, but 3.10, full-width letters and TRUE stay as they were written.
         as_written = isinstance(cell, str) and (not text[-1:].isdigit() or has_trailing_zero(cell))

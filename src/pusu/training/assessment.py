@@ -27,7 +27,7 @@ def assess(trained: Trained, held_out: HeldOut, options: Options) -> None:
     if sample.identifier:
         cases.append(Predicted.of(scorer, sample, held_out.new_groups, new_groups=True))
     elif not column and sample.discounts.min() < 1:
-        # Large groups of near copies were discounted, but new rows will have the classes in their old shares.
+        # Large groups of near copies were discounted, but new rows will have training's class shares.
         cases = [cases[0].with_class_weights(counts.weights)]
     if rate := options.max_false_positive_rate:
         limit = FalseAlarmLimit(class_key(options.positive, trained.plan, counts), float(rate))

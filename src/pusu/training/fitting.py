@@ -101,7 +101,7 @@ def fit_tuned(job: Job, plan: Plan, sample: DedupedSample) -> tuple[Trained, Hel
             alternative = gaussian_tuner.tune([])
             tuned = alternative if improves_on(alternative, tuned, tuner.task) else tuned
         if not options.simple and len(tuner.candidates.main_effects) > 1:
-            tuned = JointTuner(tuner.task, tuned).propose([*tuner.screened.passed, *tuner.screened.failed])
+            tuned = JointTuner(tuner.task, tuned).propose(tuner.screened)
     plan = replace(tuned.plan, features=(*tuned.plan.features, last)) if last else tuned.plan
     counts = _count_the_rest(job, plan, early)
     params, held_out = finish_tuning(tuner, tuned, last, counts)

@@ -18,6 +18,7 @@ from pusu.features.catalog import FEATURE_CLASSES
 from pusu.tuning.calibration import OutOfFold, Tuned, fit_inverse_temperature
 from pusu.tuning.newton import Fit, Problem, fit_weights
 from pusu.tuning.sample import with_copies_together
+from pusu.tuning.screening import Screened
 
 
 class _Bar(NamedTuple):
@@ -56,13 +57,13 @@ class JointTuner:
         self._scores[tuned.out_of_fold.rows] = tuned.out_of_fold.evidence.finite
         self.alone = self._stack([])
 
-    def propose(self, columns: Sequence[str]) -> Tuned:
-        """With whatever is admitted. `columns` are those that it may read, in order of preference."""
+    def propose(self, screened: Screened) -> Tuned:
+        """With whatever is admitted. It reads only columns that were `screened`."""
         if self.alone.losses.sum() < _LEAST_LOSS:
             return self.tuned
         useful = self.alone
         for kind in FEATURE_CLASSES:
-            tried, shortfall = None, Shortfall(columns, useful.predicted)
+            tried, shortfall = None, Shortfall(screened.passed, screened.failed, useful.predicted)
             for proposal in kind.propose(self.task, shortfall):
                 tried = self._stack([*useful.proposals, proposal])
                 if not self._clears(_PROMISING, tried, useful):
