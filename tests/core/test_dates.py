@@ -294,3 +294,12 @@ def test_segments_follow_each_file_s_own_order(model, tmp_path):
     spelt(table[400:], "%m/%d/%Y").to_csv(paths[1], index=False)
     rows = {own.segment: own.rows for own in model.evaluate(paths, by="due").segments}
     assert rows == table.due.dt.strftime("%Y-%m").value_counts().to_dict()
+
+
+@pytest.mark.parametrize("width", [30, 31, 40])
+def test_a_date_beside_many_numbers(width):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(800, width))).add_prefix("c")
+    table["when"] = pd.Timestamp("2020") + pd.to_timedelta(random.integers(0, 900, 800), "D")
+    table["y"] = table["c0"] + random.normal(size=800) > 0
+    assert pusu.train(table[:500], "y").evaluate(table[500:]).accuracy > 0.65

@@ -253,3 +253,13 @@ def test_rows_that_were_learned_twice_are_flattered():
     amounts, labels = np.linspace(1, 2, 1000), ["yes", "no"] * 500
     model = pusu.train({"amount": amounts}, labels, plain=True).learn({"amount": amounts[:100]}, labels[:100])
     assert model.evaluate({"amount": amounts[:100]}, labels[:100]).flattered
+
+
+def test_the_likeliest_new_rows_of_a_coarse_table_flatter_nothing():
+    random = np.random.default_rng(0)
+    cells = random.random((4000, 16)) < 0.2
+    table = pd.DataFrame(cells).add_prefix("c").assign(y=cells.sum(axis=1) + random.normal(size=4000) < 2)
+    model = pusu.train(table[:3000], "y", plain=True)
+    listed = model.evaluate(model.predict(table[3000:], positive=True, top=100))
+    assert listed.learned > listed.learned_by_chance + 30 and not listed.flattered
+    assert model.evaluate(table[:1000]).flattered

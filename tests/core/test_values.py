@@ -34,6 +34,7 @@ def trained_on(tmp_path, header, rows, **options):
         (["İyi", "iyi", "kötü"], ["iyi", "kötü"]),
         (["spam", "sp\u200bam", "ham\ufeff"], ["ham", "spam"]),
         (["007", "7", "8"], ["007", "7", "8"]),
+        (["Levi’s 501", "Levi’s 505", "Wrangler"], ["Levi’s 501", "Levi’s 505", "Wrangler"]),
         (["Sam’s", "Sam's", "“Jo’s”"], ["Sam's", "“Jo’s”"]),
     ],
 )

@@ -19,6 +19,8 @@ from pusu.schema.labels import Targets, read_targets
 _MANY = 0.1
 # And where that excess is this many standard errors.
 _STANDARD_ERRORS = 3
+# Exports that overlap give a row this many copies. More are the mark of a common pattern.
+_FEW_COPIES = 2
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Overlap:
     rows: int = 0
     weight: float = 0.0
     checksum: int = 0  # the sum of their prints
-    unique: int = 0  # those that equal a row that was learned only once
+    rare: int = 0  # those that equal a row with few learned copies
 
     @classmethod
     def of(cls, scorer: Scorer, batch: Batch, targets: Targets) -> Overlap:
@@ -37,8 +39,8 @@ class Overlap:
         prints = row_prints(scorer.plan.features, batch, targets)
         places, found = record.entries.find(prints)
         found &= targets.codes >= 0
-        unique = np.count_nonzero(record.entries.copies[places[found]] == 1)
-        return cls(int(found.sum()), float(targets.weights @ found), int(prints[found].sum()), int(unique))
+        rare = np.count_nonzero(record.entries.copies[places[found]] <= _FEW_COPIES)
+        return cls(int(found.sum()), float(targets.weights @ found), int(prints[found].sum()), int(rare))
 
     def __add__(self, other: Overlap) -> Overlap:
         return Overlap(*map(add, astuple(self), astuple(other), strict=True))
@@ -62,15 +64,20 @@ def familiarity(record: Record | None, overlap: Overlap, rows: int) -> Familiari
     # Whole weights usually stand for that many rows.
     times = copies if (weights % 1).any() else weights
     chance = float(times[times > 1].sum() / times.sum())
-    # A chance match adds two rows to the learned that have a copy, which doubles that variance.
-    error = (chance * (1 - chance) * (1 / rows + 2 / times.sum())) ** 0.5
-    many = overlap.rows / rows - chance >= max(_MANY, _STANDARD_ERRORS * error)
-    # New rows that were picked, as for a call list, may coincide more often, but with rows that have copies.
-    most = overlap.rows / rows - chance >= (1 - chance) / 2
-    many &= most or overlap.unique / rows >= _MANY * (1 - chance)
+    many = _excess_is_clear(overlap.rows, rows, chance, times.sum(), _MANY)
+    # New rows that were picked, as for a call list, meet common patterns more often, but not rare ones.
+    rare_chance = float(copies[(copies > 1) & (copies <= _FEW_COPIES + 1)].sum() / copies.sum())
+    many &= _excess_is_clear(overlap.rare, rows, rare_chance, copies.sum(), _MANY / 2)
     same = (rows, overlap.rows, overlap.checksum) == (copies.sum(), rows, prints @ copies)
     flattered = many or (same and np.isclose(overlap.weight, weights.sum()))
     return Familiarity(overlap.rows, round(chance * rows), bool(flattered))
+
+
+def _excess_is_clear(matches: int, rows: int, chance: float, learned: float, least: float) -> bool:
+    """Whether the share of the rows that match exceeds `chance` by `least`, and by more than its error."""
+    # A chance match adds two rows to the learned that have a copy, which doubles that variance.
+    error = (chance * (1 - chance) * (1 / rows + 2 / learned)) ** 0.5
+    return bool(matches / rows - chance >= max(least, _STANDARD_ERRORS * error))
 
 
 @dataclass

@@ -42,8 +42,10 @@ class Plan(Schema, frozen=True):
         other_target = (
             self.target and other.target and normalize_name(self.target) != normalize_name(other.target)
         )
-        if not self.labels.agrees_with(other.labels) or other_target:
-            return f"their labels differ ({self.target or 'labels'!r} and {other.target or 'labels'!r})"
+        if other_target:
+            return f"their labels differ ({self.target!r} and {other.target!r})"
+        if not self.labels.agrees_with(other.labels):
+            return "their labels differ in which spellings count as one class"
         return None
 
     def require_same(self, other: Plan) -> None:

@@ -131,6 +131,8 @@ class Batch:
     def _plain_table(self, names: tuple[str, ...]) -> np.ndarray | None:
         """The columns in one conversion, unchecked, where none has a decimal comma or another scale."""
         table = self._raw.table
+        if any(self.specs[name].sources for name in names):  # a date's parts are not among the cells
+            return None
         if not table.all_numbers:
             for name in names:
                 trained = self.specs[name].format

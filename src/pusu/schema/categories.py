@@ -86,8 +86,9 @@ def infer_normalizer(values: Iterable[tuple[object, int]]) -> CategoryNormalizer
     decimals: defaultdict[str, set[str]] = defaultdict(set)  # the ways that each fraction was written
     for cell, count in values:
         cell = visible(cell) if isinstance(cell, str) else cell
-        text = canonical_str(cell).translate(_STRAIGHTEN)
-        variants[caseless(text)][text] += count
+        text = canonical_str(cell)
+        straight = text.translate(_STRAIGHTEN)
+        variants[caseless(straight)][straight] += count
         # 1.0 is shown as 1, but 3.10, full-width letters and TRUE stay as they were written.
         as_written = isinstance(cell, str) and (not text[-1:].isdigit() or has_trailing_zero(cell))
         written[shown := str(cell).strip() if as_written else text] += count
